@@ -1,0 +1,1 @@
+"""Measure how easily a text classifier is fooled."""

@@ -1,0 +1,1 @@
+"""The default preset: a generator that decodes a sequence of edits."""

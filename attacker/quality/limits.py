@@ -1,0 +1,48 @@
+"""The settings of the quality limits, and what was measured of one rewrite."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import regex
+from pydantic import Field, field_validator
+
+from attacker.frozen import Frozen
+
+
+class Limits(Frozen):
+    """In a text of several passages, each changed passage has to meet the model-based limits."""
+
+    enabled: bool = True
+    """False lets raw output through. Edit rate and similarity are still reported."""
+    max_edit_rate: float = Field(0.30, gt=0, le=1)
+    min_similarity: float = Field(0.80, ge=-1, le=1)
+    max_perplexity_ratio: float = Field(2.0, gt=0)
+    """Per word, under the fluency model. Only the default preset has one."""
+    max_contradiction: float = Field(0.5, gt=0, le=1)
+    """The entailment model's probability of contradiction. Only the default preset has one."""
+    protect: tuple[str, ...] = ()
+    """Regular expressions whose matches stay untouched."""
+
+    @field_validator("protect")
+    @classmethod
+    def _compile(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            try:
+                regex.compile(pattern)
+            except regex.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        return patterns
+
+
+Breach = Literal["protected", "negation", "edit_rate", "similarity", "fluency", "contradiction"]
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Checks run cheapest first and stop at a breach, so later measures may be None."""
+
+    edit_rate: float
+    similarity: float | None = None
+    perplexity_ratio: float | None = None
+    contradiction: float | None = None
+    breach: Breach | None = None

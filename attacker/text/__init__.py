@@ -1,0 +1,1 @@
+"""Words, edits and passages: text handling that needs no model."""

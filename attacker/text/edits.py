@@ -1,0 +1,46 @@
+"""Edits as character offsets, so that everything else in a text survives untouched."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replace `original[start:end]`, which is `old`, with `new`."""
+
+    start: int
+    end: int
+    old: str
+    new: str
+
+    def shifted(self, offset: int) -> "Edit":
+        return Edit(self.start + offset, self.end + offset, self.old, self.new)
+
+
+Edits = tuple[Edit, ...]
+"""Sorted by position, and never overlapping."""
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    pieces, position = [], 0
+    for edit in edits:
+        assert position <= edit.start, "edits overlap or are out of order"
+        assert text[edit.start : edit.end] == edit.old, "the edit belongs to another text"
+        pieces += [text[position : edit.start], edit.new]
+        position = edit.end
+    return "".join([*pieces, text[position:]])
+
+
+def edit_rate(original: str, rewrite: str) -> float:
+    """Words inserted, deleted or replaced, as a share of the original's words."""
+    words = original.split()
+    return Levenshtein.distance(words, rewrite.split()) / max(1, len(words))
+
+
+def match_case(word: str, model: str) -> str:
+    """Write a lower-case `word` in the case of `model`."""
+    if len(model) > 1 and model.isupper():
+        return word.upper()
+    return word.capitalize() if model[:1].isupper() else word
