@@ -1,0 +1,63 @@
+"""What both commands do alike: show untrusted text safely, and end without a traceback."""
+
+import io
+import logging
+import re
+import sys
+from typing import NoReturn
+
+import typer
+
+from shared.errors import DancinError, InputError
+
+_INTERRUPTED = 130
+# Controls, line separators, marks that reorder text, and lone surrogates. Joiners are left alone,
+# because emoji and several scripts need them.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    r"""`text` on one line, with whatever a terminal would act on spelt out, as in `\x1b`.
+
+    Rich markup is not touched: give Rich the result as a `rich.text.Text`.
+    """
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command line. Notices and errors go to stderr; an error sets the exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    notices = _Notices()
+    loggers = [logging.getLogger(name) for name in ("attacker", "oracle_service", "shared")]
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(notices)
+    try:
+        app()
+    except DancinError as error:
+        _stop(f"Error: {error}", error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _stop(f"Error: {place}{error.strerror or error}", InputError.exit_code)
+    except KeyboardInterrupt:
+        _stop("Interrupted.", _INTERRUPTED)
+    finally:
+        for logger in loggers:
+            logger.removeHandler(notices)
+
+
+class _Notices(logging.Handler):
+    """Looks up `sys.stderr` each time, so that a progress bar can redirect it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _tell(self.format(record))
+
+
+def _tell(message: str) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _stop(message: str, exit_code: int) -> NoReturn:
+    _tell(message)
+    raise SystemExit(exit_code)

@@ -1,0 +1,188 @@
+"""What both HTTP services do alike: problem documents, a body limit, an API key, and start-up."""
+
+import hmac
+import json
+import socket
+from collections.abc import Callable, Collection, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.supervisors import Multiprocess
+
+from shared.errors import InputError
+from shared.wire import PROBLEM_MEDIA_TYPE, Problem, ProblemType
+
+_PROBLEM_IN_OPENAPI: dict[str, Any] = {
+    "description": "An RFC 9457 problem document",
+    "content": {PROBLEM_MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+}
+
+
+class ProblemError(HTTPException):
+    """Raise it in a route to answer with a problem document."""
+
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        kind: str = "about:blank",
+        *,
+        limit: int | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, detail, headers)
+        self.kind = kind
+        self.limit = limit
+
+    def response(self) -> Response:
+        status = self.status_code
+        problem = {"type": self.kind, "title": HTTPStatus(status).phrase, "status": status}
+        problem["detail"] = self.detail
+        if self.limit is not None:
+            problem["limit"] = self.limit
+        # json.dumps escapes a lone surrogate quoted from the request; UTF-8 could not carry it.
+        return Response(json.dumps(problem), status, self.headers, PROBLEM_MEDIA_TYPE)
+
+
+def new_api(
+    title: str,
+    *,
+    max_body_bytes: int,
+    api_key: str | None = None,
+    open_paths: Collection[str] = ("/health", "/openapi.json"),
+    **options: Any,
+) -> FastAPI:
+    """An app whose every error is a problem document. `options` go to `FastAPI`.
+
+    With an `api_key`, all but `open_paths` need `Authorization: Bearer KEY` or `X-API-Key: KEY`.
+    """
+    app = FastAPI(
+        title=title,
+        docs_url=None,  # Both viewers load scripts from other hosts.
+        redoc_url=None,
+        responses={"4XX": _PROBLEM_IN_OPENAPI, "5XX": _PROBLEM_IN_OPENAPI},
+        **options,
+    )
+    for error_type in (HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(error_type, _answer_error)
+    app.add_middleware(_BodyLimit, limit=max_body_bytes)
+    if api_key:
+        app.add_middleware(_KeyCheck, key=api_key, open_paths=open_paths)
+    return app
+
+
+async def _answer_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, ProblemError):
+        return error.response()
+    if isinstance(error, HTTPException):
+        return ProblemError(error.status_code, error.detail, headers=error.headers).response()
+    if isinstance(error, RequestValidationError):
+        return ProblemError(422, _describe_invalid(error), ProblemType.INVALID_REQUEST).response()
+    return ProblemError(500, "The service failed. Its log has the cause.").response()
+
+
+def _describe_invalid(error: RequestValidationError) -> str:
+    if isinstance(error.body, bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()[:3]
+    )
+
+
+class _BodyLimit:
+    """Stops reading at the limit. Starlette's own limit answers in plain text."""
+
+    def __init__(self, app: ASGIApp, limit: int) -> None:
+        self._app = app
+        self._limit = limit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        declared = Headers(scope=scope).get("content-length", "")
+        if declared.isdecimal() and int(declared) > self._limit:
+            return await self._refusal().response()(scope, receive, send)
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._limit:
+                raise self._refusal()
+            return message
+
+        return await self._app(scope, receive_within_limit, send)
+
+    def _refusal(self) -> ProblemError:
+        detail = f"The body is larger than the limit of {self._limit:,} bytes."
+        return ProblemError(413, detail, ProblemType.BODY_TOO_LARGE, limit=self._limit)
+
+
+class _KeyCheck:
+    """Refuses a request without the key before its body is read."""
+
+    def __init__(self, app: ASGIApp, key: str, open_paths: Collection[str]) -> None:
+        self._app = app
+        self._key = key.encode(errors="surrogateescape")
+        self._open_paths = open_paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in self._open_paths or self._has_key(scope):
+            return await self._app(scope, receive, send)
+        refusal = ProblemError(
+            401,
+            "Send the API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'.",
+            ProblemType.UNAUTHORIZED,
+            headers={"WWW-Authenticate": "Bearer"},
+        )
+        return await refusal.response()(scope, receive, send)
+
+    def _has_key(self, scope: Scope) -> bool:
+        headers = Headers(scope=scope)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        offers = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+        return any(hmac.compare_digest(offer.encode("latin-1"), self._key) for offer in offers)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take a port, or any free one for port 0. Do it early: a taken port is a common mistake."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(
+            f"Can't listen on {host}, port {port}: {cause}. Choose another --port or --host."
+        ) from error
+    # Connections inherit it. Without it, a small answer can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def base_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int = 1) -> None:
+    """Answer requests until Ctrl-C or SIGTERM. For several workers, `make_app` must pickle."""
+    config = uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        log_level="warning",
+        timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=60,  # A worker is silent while it imports its libraries.
+    )
+    with listener:
+        if workers == 1:
+            uvicorn.Server(config).run([listener])
+        else:
+            Multiprocess(config, sockets=[listener]).run()
