@@ -1,0 +1,1 @@
+"""The audit: split, train, test on held-out messages, and record what was found."""

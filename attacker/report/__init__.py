@@ -1,0 +1,1 @@
+"""What people read: the HTML report, the gate as JUnit XML, and results as CSV."""

@@ -1,0 +1,39 @@
+"""One self-contained HTML document, which may run its own script and style and nothing else."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def render_document(folder: Path, name: str, *, connect: str = "'none'", **context: Any) -> str:
+    """Fill `name.html` from `folder`, with `name.css` and `name.js` inlined.
+
+    `connect` is where the script may send requests, as a Content Security Policy source.
+    """
+    style = "".join(p.read_text("utf-8") for p in (TEMPLATES / "theme.css", folder / f"{name}.css"))
+    script = (folder / f"{name}.js").read_text("utf-8")
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    environment = Environment(
+        loader=FileSystemLoader([folder, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(context)
+    return environment.get_template(f"{name}.html").render(
+        policy=policy, style=Markup(style), script=Markup(script)
+    )
+
+
+def _source(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
