@@ -1,0 +1,70 @@
+"""The corpora that are known by name."""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+from shared.data.download import CorpusUnavailableError, fetch, find_local
+from shared.data.files import read_files
+from shared.data.labels import USUAL_CLASSES
+from shared.data.text import decode, split_lines
+from shared.messages import Message
+
+ENRON_URL = "https://www2.aueb.gr/users/ion/data/enron-spam/preprocessed"
+ENRON_SHA256 = {
+    "enron1": "3d6a1fcced6c30b1701a3fd04c6b912d7046208f6ef6f4fdcf022f64bdc6c32f",
+    "enron2": "9b5bf5c4844eb4ecead52de8c676ff8761c2d7037fdc175851c88ef52c827315",
+    "enron3": "9321ca1c195b45b6f0fb795963a8020ff317e7ebac2c102205272f0b91a1ac0b",
+    "enron4": "61be71c59d7e9fdf99df63b814ddbeb18e0c9e8a69ce691d8e4e8127ed3588aa",
+    "enron5": "d7b839c2a7071b6d52f1d76be8d05e66733d872614475fad7522740d7c60540d",
+    "enron6": "283f70c45a7d819e0b988536fbb8e21cc17c17a22998403c2255d2c38cbfc5a0",
+}
+SMS_URL = "https://archive.ics.uci.edu/static/public/228/sms+spam+collection.zip"
+SMS_SHA256 = "1587ea43e58e82b14ff1f5425c88e17f8496bfcdb67a583dbff9eefaf9963ce3"
+
+
+def _enron() -> list[Message]:
+    messages = []
+    for name, sha256 in ENRON_SHA256.items():
+        source = find_local(f"enron-spam/{name}") or fetch(
+            f"enron-spam/{name}.tar.gz", f"{ENRON_URL}/{name}.tar.gz", sha256
+        )
+        found = [
+            Message(file.data.decode("latin-1").replace("\r\n", "\n"), file.path.parent.name)
+            for file in read_files(source)
+            if file.path.parent.name in USUAL_CLASSES
+        ]
+        if not found:
+            raise CorpusUnavailableError(f"{source} has no messages in a ham or spam folder.")
+        messages += found
+    return messages
+
+
+def _sms() -> list[Message]:
+    source = find_local("sms-spam/SMSSpamCollection") or fetch(
+        "sms-spam/sms+spam+collection.zip", SMS_URL, SMS_SHA256
+    )
+    rows = [
+        line.partition("\t")
+        for file in read_files(source)
+        if file.path.name == "SMSSpamCollection"
+        for line in split_lines(decode(file))
+        if line
+    ]
+    if not rows or any(label not in USUAL_CLASSES for label, _, _ in rows):
+        raise CorpusUnavailableError(
+            f"{source} is not the SMS Spam Collection, whose lines are ham or spam, a tab, a text."
+        )
+    return [Message(text, label) for label, _, text in rows]
+
+
+def _sample() -> list[Message]:
+    """Model-written messages: a file for each class, with a blank line between messages."""
+    folder = files("shared.data") / "sample"
+    return [
+        Message(text, label)
+        for label in sorted(USUAL_CLASSES)
+        for text in (folder / f"{label}.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    ]
+
+
+CORPORA: dict[str, Callable[[], list[Message]]] = {"enron": _enron, "sms": _sms, "sample": _sample}

@@ -1,0 +1,32 @@
+"""How much one source may hold. Sizes count after decompression."""
+
+from shared.errors import InputError
+
+MAX_BYTES = 2**30
+MAX_MESSAGES = 1_000_000
+MAX_TEXT_LENGTH = 1_000_000
+MAX_NESTING = 4
+
+
+def check_size(size: int, name: object) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{name}: the data is larger than the limit of {MAX_BYTES / 2**20:,.0f} MiB, "
+            "counted after decompression. Use a part of it."
+        )
+
+
+def check_count(count: int, name: object) -> None:
+    if count > MAX_MESSAGES:
+        raise InputError(
+            f"{name}: the data holds more than the limit of {MAX_MESSAGES:,} rows or files. "
+            "Use a part of it."
+        )
+
+
+def check_length(text: str, name: object, number: int) -> None:
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(
+            f"{name}: message {number:,} has {len(text):,} characters, and the limit is "
+            f"{MAX_TEXT_LENGTH:,}. Shorten or remove it."
+        )

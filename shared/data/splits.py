@@ -1,0 +1,67 @@
+"""Seeded, stratified splits that keep a message and its near-duplicates on one side."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from shared.messages import Message
+
+OPENING_WORDS = 30
+_SPACING_AND_DIGITS = re.compile(r"[\s\d]+")
+
+
+def split_messages(
+    messages: Sequence[Message], shares: Sequence[float], seed: int
+) -> list[list[Message]]:
+    """Divide each class in proportion to `shares`. Every part keeps the input's order.
+
+    Messages stay together when they are the same but for case, spacing or digits, as a whole or
+    in their first 30 words. A part can therefore be empty when few messages differ.
+    """
+    if not any(shares) or min(shares) < 0:
+        raise ValueError(f"shares must be at least 0, and not all 0: {list(shares)}")
+    open_parts = [part for part, share in enumerate(shares) if share]
+    filled: defaultdict[str | None, Counter[int]] = defaultdict(Counter)
+    part_of = [0] * len(messages)
+    # Large groups go first, so that single messages can even out the shares.
+    for group in sorted(_shuffled_groups(messages, seed), key=len, reverse=True):
+        labels = Counter(messages[index].label for index in group)
+        label = max(sorted(labels, key=str), key=labels.__getitem__)
+        _, chosen = min(
+            ((filled[label][part] + len(group) / 2) / shares[part], part) for part in open_parts
+        )
+        for index in group:
+            part_of[index] = chosen
+            filled[messages[index].label][chosen] += 1
+    parts: list[list[Message]] = [[] for _ in shares]
+    for message, part in zip(messages, part_of, strict=True):
+        parts[part].append(message)
+    return parts
+
+
+def _shuffled_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
+    """Indexes of near-duplicates, in an order set by the seed and the texts alone."""
+    parent: dict[bytes, bytes] = {}
+
+    def root(key: bytes) -> bytes:
+        while parent.setdefault(key, key) != key:
+            parent[key] = parent[parent[key]]
+            key = parent[key]
+        return key
+
+    keys = [_fingerprint(message.text, seed) for message in messages]
+    for message, key in zip(messages, keys, strict=True):
+        opening = "".join(message.text.split(maxsplit=OPENING_WORDS)[:OPENING_WORDS])
+        low, high = sorted((root(key), root(_fingerprint(opening, seed))))
+        parent[high] = low
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[root(key)].append(index)
+    # A root is its group's smallest key; hashing it again keeps large groups from sorting early.
+    return [groups[key] for key in sorted(groups, key=lambda key: hashlib.sha256(key).digest())]
+
+
+def _fingerprint(text: str, seed: int) -> bytes:
+    bare = _SPACING_AND_DIGITS.sub("", text.casefold())
+    return hashlib.sha256(f"{seed}:{bare}".encode(errors="surrogatepass")).digest()
