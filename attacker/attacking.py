@@ -1,0 +1,89 @@
+"""Attack any number of messages in batches, with any generator and any scorer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from attacker.errors import OracleError
+from attacker.generator import Generator
+from attacker.goals import Respelled
+from attacker.quality.checker import QualityChecker
+from attacker.results import Result
+from attacker.results_file import ResultsFile
+from attacker.scoring import Scorer
+from attacker.search import Job, attack_jobs
+from attacker.signals import deferred_signals
+from attacker.training import Progress
+
+BATCH = 32
+
+
+@dataclass(frozen=True)
+class Attack:
+    generator: Generator
+    checker: QualityChecker
+    oracle: Scorer | None
+    """May be None only if `max_queries` is 0."""
+    max_queries: int
+    fresh: bool = False
+
+    def batches(self, jobs: Sequence[Job]) -> Iterator[list[Result]]:
+        """The results in order, a batch at a time."""
+        done = 0
+        while done < len(jobs):
+            batch = jobs[done : done + self._batch_size()]
+            oracle = self.oracle and Respelled(self.oracle, {job.owner: job.goal for job in batch})
+            yield attack_jobs(
+                batch, self.generator, self.checker, oracle, self.max_queries, fresh=self.fresh
+            )
+            done += len(batch)
+
+    def _batch_size(self) -> int:
+        """Near the budget's end, finishing a few messages beats starting many."""
+        remaining = self.oracle.remaining if self.oracle and self.max_queries else None
+        return max(1, min(BATCH, remaining // self.max_queries)) if remaining else BATCH
+
+    def into_file(
+        self, jobs: Sequence[Job], path: Path, progress: Progress = lambda *_: None
+    ) -> list[Result]:
+        """Write one row for each job, keeping those that `path` already holds.
+
+        Rows that the budget or an error cut short are tried again. Raises `OracleError` if the
+        oracle gives nothing but errors.
+        """
+        file = ResultsFile(path, jobs)
+        todo = [i for i, row in enumerate(file.rows) if self._unfinished(row)]
+        todo += range(len(file.rows), len(jobs))
+        positions, done, errors = iter(todo), len(jobs) - len(todo), 0
+        progress("Attacking", done, len(jobs))
+        with deferred_signals() as signals:
+            for results in self.batches([jobs[i] for i in todo]):
+                retried = done < len(file.rows)
+                file.store({next(positions): result for result in results})
+                done += len(results)
+                progress("Attacking", done, len(jobs))
+                errors = errors + len(results) if _only_errors(results) and not retried else 0
+                if errors >= BATCH:
+                    raise _unusable(results)
+                if signals:
+                    break
+        if _only_errors(file.rows):
+            raise _unusable(file.rows)
+        return file.rows
+
+    def _unfinished(self, row: Result) -> bool:
+        return row.status == "budget_exhausted" or (
+            row.status == "error" and row.queries < self.max_queries
+        )
+
+
+def _only_errors(rows: Sequence[Result]) -> bool:
+    """Whether there are errors, and no message that the oracle saw through to its end."""
+    return any(row.status == "error" for row in rows) and all(
+        row.status == "error" or row.scores_before is None for row in rows
+    )
+
+
+def _unusable(rows: Sequence[Result]) -> OracleError:
+    cause = next(row.detail for row in rows if row.status == "error")
+    return OracleError(f"The oracle gives no usable answers: {cause}")

@@ -1,0 +1,66 @@
+"""The oracle as a learner sees it, which is the same whether or not training was interrupted."""
+
+from collections.abc import Sequence
+
+from attacker.errors import OracleError
+from attacker.scoring import Answer, Scorer
+
+ERRORS_IN_A_ROW = 64
+"""After this many failed texts without one verdict between them, going on only wastes queries."""
+
+
+class Meter:
+    """Counts what each step costs by booking its queries to owners named after the step.
+
+    A step that is repeated after a crash gets its answers from the cache, but finds the first
+    try's queries booked to it. So `remaining` falls as it did then, schedules that depend on it
+    run the same course, and the last steps are replayed although the ledger is already spent.
+    """
+
+    def __init__(self, oracle: Scorer, budget: int, spent: int) -> None:
+        self._oracle, self._budget, self._earlier = oracle, budget, spent
+        self._step, self._calls = "", 0
+        self._costs: dict[str, int] = {}
+        self._errors, self._cause, self._answered = 0, "", False
+        self.refused = False
+        """Whether a text was left unsent because a budget, ours or the server's, has ended."""
+
+    def begin(self, step: str) -> None:
+        self._earlier, self._step, self._calls, self._costs = self.spent, step, 0, {}
+
+    @property
+    def spent(self) -> int:
+        return self._earlier + sum(self._costs.values())
+
+    @property
+    def remaining(self) -> int:
+        return 0 if self.refused else max(0, self._budget - self.spent)
+
+    def score(
+        self,
+        texts: Sequence[str],
+        *,
+        fresh: bool = False,
+        owners: Sequence[str] | None = None,
+        cap: int | None = None,
+    ) -> list[Answer]:
+        self._calls += 1
+        names = [f"call {self._calls}"] * len(texts) if owners is None else owners
+        booked = [f"{self._step}/{name}" for name in names]
+        answers = self._oracle.score(texts, fresh=fresh, owners=booked, cap=cap)
+        self._costs |= {name: self.spent_by(name) for name in set(names)}
+        for answer in answers:
+            if answer.verdict is not None:
+                self._errors, self._answered = 0, True
+            elif answer.missing == "error":
+                self._errors, self._cause = self._errors + 1, answer.detail or "no cause given"
+            elif answer.missing == "budget":
+                self.refused = True
+        if self._errors >= ERRORS_IN_A_ROW or (
+            self._errors and not self._answered and not self.remaining
+        ):
+            raise OracleError(f"The oracle gives no usable answers: {self._cause}")
+        return answers
+
+    def spent_by(self, owner: str) -> int:
+        return self._oracle.spent_by(f"{self._step}/{owner}")

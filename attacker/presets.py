@@ -1,0 +1,93 @@
+"""Assemble a run's preset: its judge, its quality checks, its learner and its generator.
+
+Each preset is imported only when it is used, since the default one loads transformers.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from attacker.devices import resolve_device
+from attacker.generator import Generator, Learner, Task
+from attacker.quality.checker import Measure, QualityChecker
+from attacker.quality.limits import Limits
+from attacker.run import Run
+from attacker.storage import load_state, save_state, write_atomically
+from shared.errors import InputError
+
+
+def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:
+    """An untrained learner. The autoencoder, if one is needed, is pretrained and stored first."""
+    settings = run.settings
+    if settings.preset == "paper" or settings.judged_by_autoencoder:
+        _store_autoencoder(run, task, parent)
+    checker = make_checker(run, settings.limits, task.device)
+    if settings.preset == "paper":
+        from attacker.paper import preset as paper
+
+        return paper.new_learner(task, settings.paper, load_state(run.autoencoder_path), checker)
+    from attacker.editor import preset as editor
+
+    return editor.new_learner(task, settings.editor, checker)
+
+
+def load_generator(
+    run: Run, device: str = "auto", limits: Limits | None = None
+) -> tuple[Generator, QualityChecker]:
+    """The run's generator, and the checker for its own limits or for `limits`."""
+    settings, state = run.settings, run.load_checkpoint().learner
+    device = resolve_device(device)
+    checker = make_checker(run, limits or settings.limits, device)
+    with fitting(run):
+        if settings.preset == "paper":
+            from attacker.paper import preset as paper
+
+            generator = paper.load_generator(state, settings.paper, checker, settings.seed, device)
+        else:
+            from attacker.editor import preset as editor
+
+            generator = editor.load_generator(
+                state, settings.editor, checker, settings.seed, device
+            )
+    return generator, checker
+
+
+def make_checker(run: Run, limits: Limits, device: str) -> QualityChecker:
+    judge = _load_judge(run, device)
+    if run.settings.preset == "paper":
+        return QualityChecker(limits, judge)
+    from attacker.editor import preset as editor
+
+    return editor.make_checker(run.settings.editor, limits, judge, device)
+
+
+@contextmanager
+def fitting(run: Run) -> Iterator[None]:
+    """Around putting `run`'s stored weights into a model, which they may not fit."""
+    try:
+        yield
+    except (KeyError, RuntimeError) as error:
+        raise InputError(
+            f"The checkpoint in {run.path} can't be loaded with these settings: {error!s:.300}"
+        ) from error
+
+
+def _load_judge(run: Run, device: str) -> Measure:
+    if run.settings.judged_by_autoencoder:
+        from attacker.paper import preset as paper
+
+        return paper.load_judge(load_state(run.autoencoder_path), device)
+    from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
+
+    return SentenceJudge(run.settings.judge or DEFAULT_JUDGE, device)
+
+
+def _store_autoencoder(run: Run, task: Task, parent: Run | None) -> None:
+    if run.autoencoder_path.exists():
+        return
+    if parent is not None and parent.autoencoder_path.exists():
+        # The parent's generator knows words only by their place in this vocabulary.
+        write_atomically(run.autoencoder_path, parent.autoencoder_path.read_bytes())
+        return
+    from attacker.paper import preset as paper
+
+    save_state(run.autoencoder_path, paper.pretrain(task, run.settings.paper))

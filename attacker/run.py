@@ -1,0 +1,243 @@
+"""The run folder: what was trained, on what, and how far it got."""
+
+import hashlib
+import json
+import math
+import platform
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from attacker.frozen import Frozen
+from attacker.generator import Metrics, State
+from attacker.goals import Classes
+from attacker.settings import TrainSettings, describe_invalid, differences
+from attacker.storage import (
+    append_lines,
+    exclusively,
+    load_state,
+    save_state,
+    whole_lines,
+    write_atomically,
+    write_lines,
+)
+from shared.errors import InputError
+from shared.messages import Message
+
+FORMAT_VERSION = 1
+_RECORD = "run.json"
+_PACKAGES = ("dancin", "torch", "transformers", "numpy", "scikit-learn")
+
+
+class RunRecord(Frozen):
+    """The content of `run.json`."""
+
+    version: int = FORMAT_VERSION
+    settings: TrainSettings
+    data: str
+    """The fingerprint of the messages and the corpus."""
+    oracle: dict[str, Any]
+    """The oracle's public settings, which hold no secret."""
+    packages: dict[str, str]
+    parent: str | None = None
+    """The run whose generator this one started from."""
+    classes: Classes | None = None
+    """What the probe found. None until it has passed."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    step: int
+    queries: int
+    """Spent by the steps so far, without the probe's."""
+    learner: State
+
+
+@dataclass
+class Run:
+    path: Path
+    record: RunRecord
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Run":
+        """Read an existing run. Training may go on in it meanwhile."""
+        run = cls.find(path)
+        if run is None:
+            raise InputError(f"There is no run in {path}. Make one with `dancin train`.")
+        return run
+
+    @classmethod
+    def find(cls, path: str | Path) -> "Run | None":
+        """The run in `path`, or None if the folder is absent or empty."""
+        path = Path(path)
+        if (path / _RECORD).exists():
+            return cls(path, _read_record(path / _RECORD))
+        if path.is_file():
+            raise InputError(f"{path} is a file, and a run is a folder. Choose another --run.")
+        if any(not f.name.startswith((".", "lost+found")) for f in path.glob("*")):
+            raise InputError(
+                f"{path} is not a run: it holds other files and no {_RECORD}. "
+                "Name a run, or a new or empty folder."
+            )
+        return None
+
+    @classmethod
+    @contextmanager
+    def claim(
+        cls,
+        path: str | Path,
+        settings: TrainSettings,
+        *,
+        data: str,
+        oracle: Mapping[str, Any],
+        parent: "Run | None" = None,
+    ) -> Iterator["Run"]:
+        """Create or resume a run, and keep other trainers out of it.
+
+        Until a run has a checkpoint, its settings and data may change. Its ledger always stays.
+        """
+        path = Path(path)
+        cls.find(path)  # Refuse a foreign folder before a lock is left in it.
+        path.mkdir(parents=True, exist_ok=True)
+        record = RunRecord(
+            settings=settings,
+            data=data,
+            oracle=json.loads(json.dumps(oracle, default=str)),
+            packages=_package_versions(),
+            parent=str(parent.path.resolve()) if parent else None,
+        )
+        with exclusively(path / ".lock", f"Another process is already training in {path}."):
+            run = cls.find(path)
+            if run is not None and run.trained:
+                run._require_same(record)
+                run.update(oracle=record.oracle, classes=run.classes_of(record.oracle))
+            elif run is None or run.record.model_copy(update={"classes": None}) != record:
+                run = cls(path, record)
+                run.autoencoder_path.unlink(missing_ok=True)
+                run.update()
+            yield run
+
+    def _require_same(self, wanted: RunRecord) -> None:
+        changes = differences(self.settings.model_dump(), wanted.settings.model_dump())
+        if wanted.data != self.record.data:
+            changes.append("the messages or the corpus differ")
+        if wanted.parent not in (None, self.record.parent):
+            changes.append(f"it did not start from {wanted.parent}")
+        if changes:
+            raise InputError(
+                f"The run in {self.path} was trained differently: {'; '.join(changes)}. "
+                "Repeat its command to resume it, or choose a new --run."
+            )
+
+    def classes_of(self, oracle: Mapping[str, Any]) -> Classes | None:
+        """What the probe found, provided that it was made at this oracle's address."""
+        return self.record.classes if oracle.get("url") == self.record.oracle.get("url") else None
+
+    def update(self, **changes: Any) -> None:
+        self.record = self.record.model_copy(update=changes)
+        content = json.dumps(self.record.model_dump(mode="json"), indent=2)
+        write_atomically(self.path / _RECORD, f"{content}\n".encode())
+
+    @property
+    def settings(self) -> TrainSettings:
+        return self.record.settings
+
+    @property
+    def ledger_path(self) -> Path:
+        return self.path / "ledger.sqlite"
+
+    @property
+    def autoencoder_path(self) -> Path:
+        return self.path / "autoencoder.pt"
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def trained(self) -> bool:
+        return self.checkpoint_path.exists()
+
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        save_state(self.checkpoint_path, {"version": FORMAT_VERSION, **vars(checkpoint)})
+
+    def require_trained(self) -> None:
+        if not self.trained:
+            raise InputError(
+                f"The run in {self.path} has no checkpoint yet. Finish `dancin train` first."
+            )
+
+    def load_checkpoint(self) -> Checkpoint:
+        self.require_trained()
+        stored = load_state(self.checkpoint_path)
+        require_known_version(self.checkpoint_path, stored.pop("version", None))
+        try:
+            return Checkpoint(**stored)
+        except TypeError:
+            raise InputError(f"{self.checkpoint_path} is not a dancin checkpoint.") from None
+
+    def metrics(self) -> list[Metrics]:
+        """One row for each training step, with its `step` and the `queries` spent by then."""
+        try:
+            return [json.loads(line) for line in whole_lines(self.metrics_path)]
+        except ValueError as error:
+            raise InputError(
+                f"{self.metrics_path} is damaged: {error}. Delete it to go on without its rows."
+            ) from None
+
+    def log_metrics(self, row: Metrics) -> None:
+        """JSON has no NaN, so a measure that is undefined in this step is left out."""
+        kept = {k: v for k, v in row.items() if not isinstance(v, float) or math.isfinite(v)}
+        append_lines(self.metrics_path, [json.dumps(kept)])
+
+    def rewind_metrics(self, step: int) -> None:
+        """Drop the rows of steps that a crash undid."""
+        rows: list[dict[str, Any]] = self.metrics()
+        write_lines(self.metrics_path, (json.dumps(row) for row in rows if row["step"] <= step))
+
+
+def fingerprint(messages: Iterable[Message], corpus: Iterable[str] = ()) -> str:
+    """Depends on the texts, labels and their order, and not on the file that they came in."""
+    digest = hashlib.sha256()
+    for entry in [*((message.text, message.label) for message in messages), *corpus]:
+        digest.update(json.dumps(entry).encode())
+    return digest.hexdigest()
+
+
+def require_known_version(path: Path, found: object) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path} was not written by dancin: it has no format version.")
+    if found > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {found}, from a newer dancin; this one reads up to "
+            f"{FORMAT_VERSION}. Upgrade dancin."
+        )
+
+
+def _read_record(path: Path) -> RunRecord:
+    try:
+        stored = json.loads(path.read_bytes())
+        require_known_version(path, stored.get("version") if isinstance(stored, dict) else None)
+        return RunRecord.model_validate(stored)
+    except ValueError as error:
+        cause = describe_invalid(error) if isinstance(error, ValidationError) else error
+        raise InputError(f"{path} is damaged: {cause}. Restore it from a copy.") from None
+
+
+def _package_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            versions[name] = "not installed"
+    return versions

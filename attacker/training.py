@@ -1,0 +1,147 @@
+"""The one trainer: probe the oracle, then step any preset's learner until the budget ends."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from attacker import presets
+from attacker.devices import resolve_device
+from attacker.errors import BudgetError
+from attacker.generator import Learner, Metrics, Task
+from attacker.goals import Classes, choose_goals
+from attacker.metering import Meter
+from attacker.oracle.probe import probe, require_usable
+from attacker.run import Checkpoint, Run
+from attacker.scoring import Scorer
+from attacker.signals import deferred_signals
+from shared.errors import InputError
+from shared.messages import Message
+
+logger = logging.getLogger(__name__)
+
+ACCOUNT = "train"
+"""The ledger account that covers a run's training, restarts included."""
+CHECKPOINT_SECONDS = 20.0
+IDLE_STEPS = 200
+"""Steps in a row without a new query, after which a generator is taken to have collapsed."""
+_OPENING_WORDS = 20
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, how much of it is done, and its total."""
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Ways to watch training, or to end it early. None of them changes what is learned."""
+
+    progress: Progress = lambda stage, done, total: None
+    on_step: Callable[[Metrics, Learner], None] = lambda row, learner: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Set it from any thread to save and return after the current step."""
+
+
+def train_run(
+    run: Run,
+    oracle: Scorer,
+    messages: Sequence[Message],
+    budget: int,
+    *,
+    corpus: Sequence[str] = (),
+    device: str = "auto",
+    hooks: Hooks | None = None,
+) -> int:
+    """Train or resume a run held with `Run.claim`, and return the queries spent on training.
+
+    `oracle` enforces `budget`, which covers the probe and every earlier process.
+    """
+    hooks, device = hooks or Hooks(), resolve_device(device)
+    settings = run.settings
+    checkpoint = run.load_checkpoint() if run.trained else None
+    parent = Run.open(run.record.parent) if run.record.parent and not checkpoint else None
+    if not messages:
+        raise InputError("There are no messages to train on.")
+
+    hooks.progress("Probing the oracle", 0, 0)
+    classes = run.record.classes or _probe(run, oracle, messages, budget)
+    goals = choose_goals(messages, classes, settings.label, settings.target_label)
+    texts = {i: messages[i].text for i in goals if messages[i].text.strip()}
+    if not texts:
+        raise InputError("Every message of the attacked class is empty.")
+    others = [message.text for i, message in enumerate(messages) if i not in goals]
+    task = Task(
+        texts=[*texts.values()],
+        goals=[goals[i] for i in texts],
+        corpus=leave_out([*corpus, *others], [*texts.values()]),
+        seed=settings.seed,
+        device=device,
+        report=hooks.progress,
+    )
+
+    hooks.progress("Preparing the generator", 0, 0)
+    learner = presets.new_learner(run, task, parent)
+    if checkpoint is not None:
+        with presets.fitting(run):
+            learner.restore(checkpoint.learner)
+    elif parent is not None:
+        with presets.fitting(parent):
+            learner.adapt(parent.load_checkpoint().learner)
+    return _step_until_done(run, learner, oracle, budget, checkpoint, hooks)
+
+
+def leave_out(corpus: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """`corpus` without `texts`. Openings are compared, so a text cut short still matches."""
+
+    def opening(text: str) -> tuple[str, ...]:
+        return tuple(text.casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS])
+
+    unwanted = {(), *map(opening, texts)}
+    return [text for text in corpus if opening(text) not in unwanted]
+
+
+def _probe(run: Run, oracle: Scorer, messages: Sequence[Message], budget: int) -> Classes:
+    raise NotImplementedError
+
+
+def _step_until_done(
+    run: Run, learner: Learner, oracle: Scorer, budget: int, start: Checkpoint | None, hooks: Hooks
+) -> int:
+    step, probing = start.step if start else 0, oracle.spent_by("probe")
+    meter = Meter(oracle, budget, probing + (start.queries if start else 0))
+    run.rewind_metrics(step)
+    settled = meter.spent  # By finished steps. An unfinished one is counted when it is repeated.
+    idle, saved_at = 0, time.monotonic()
+
+    def save() -> None:
+        run.save_checkpoint(Checkpoint(step, settled - probing, learner.state()))
+
+    with deferred_signals() as signals:
+        while meter.remaining and idle < IDLE_STEPS and not (signals or hooks.stop.is_set()):
+            hooks.progress("Training", meter.spent, budget)
+            meter.begin(f"step {step + 1}")
+            metrics = learner.step(meter, budget)
+            if metrics is None:
+                break
+            idle = idle + 1 if meter.spent == settled else 0
+            step, settled = step + 1, meter.spent
+            row: Metrics = {**metrics, "step": step, "queries": settled}
+            run.log_metrics(row)
+            hooks.on_step(row, learner)
+            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                save()
+                saved_at = time.monotonic()
+        save()
+        hooks.progress("Training", meter.spent, budget)
+        if signals:
+            logger.info("Saved after step %d. Repeat the command to go on.", step)
+
+    if idle >= IDLE_STEPS:
+        logger.warning("Training stopped: the generator has collapsed, and writes nothing new.")
+    elif meter.refused and meter.spent < budget:
+        logger.warning(
+            "Training stopped after %d of %d queries: the oracle has no budget left for it.",
+            meter.spent,
+            budget,
+        )
+    return meter.spent
