@@ -25,7 +25,7 @@ from attacker.quality.checker import QualityChecker
 from attacker.scoring import Scorer
 from attacker.text.edits import edit_rate
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 IDLE_STEPS = 50
 """Training ends once it has sampled nothing new for this many steps, and for a whole epoch."""
@@ -88,7 +88,7 @@ class PaperLearner:
             if due and progress.step > max(0, progress.rated_step):
                 return self._rate_checkpoint(oracle)
             if idle:
-                log.warning("Training ended early: the generator only repeats earlier rewrites.")
+                logger.warning("Training ended early: the generator only repeats earlier rewrites.")
             if finished:
                 return None
             batch = batch_at(progress.step, progress.messages, self.settings, self.task.seed)
@@ -140,7 +140,7 @@ class PaperLearner:
         texts, goals = self.task.texts, self.task.goals
         ranked = self.training[: max(1, budget // 2)]
         if len(ranked) < len(self.training):
-            log.warning(
+            logger.warning(
                 "Ranking may take half the budget, so training uses %d of the %d messages.",
                 len(ranked),
                 len(self.training),
@@ -188,7 +188,7 @@ class PaperLearner:
         for name in failures:
             if name not in progress.failures:
                 progress.failures[name] = epoch
-                log.warning(
+                logger.warning(
                     "Training has failed at epoch %.1f: %s. The best checkpoint is kept.",
                     epoch,
                     name,

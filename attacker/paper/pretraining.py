@@ -2,14 +2,11 @@
 
 import logging
 import math
-import os
-import pickle
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import torch
 from filelock import FileLock, Timeout
 from rapidfuzz.distance import Levenshtein
@@ -19,12 +16,15 @@ from attacker.paper.decoding import decode, fingerprint, random_source
 from attacker.paper.network import VERSION, Seq2Seq, Shape, copy_to_cpu, pad
 from attacker.paper.settings import PretrainSettings
 from attacker.paper.vocabulary import END, PAD, UNKNOWN, Vocabulary, window_words
+from attacker.storage import load_state, save_state
+from shared.data import cache_dir
 from shared.errors import InputError
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 SAVE_EVERY_SECONDS = 20
-STAGE = "pretraining"
+CORPUS_RATIO = 10
+"""A corpus under this many times the messages may be just the other class, and lack their words."""
 
 
 def pretrain(task: Task, settings: PretrainSettings) -> State:
@@ -39,7 +39,7 @@ def pretrain(task: Task, settings: PretrainSettings) -> State:
         try:
             lock.acquire(timeout=0.5)
         except Timeout:
-            task.report("waiting for another process's pretraining", 0, steps)
+            task.report("Waiting for another process's pretraining", 0, steps)
     try:
         saved = _load(path)
         if saved is None or saved["step"] < steps:
@@ -51,12 +51,12 @@ def pretrain(task: Task, settings: PretrainSettings) -> State:
 
 
 def pretraining_texts(task: Task, window: int) -> list[tuple[str, ...]]:
-    """The corpus's distinct windows without those of the messages, or else the messages'."""
+    """The corpus's distinct windows. The training messages join only one that is too small."""
     messages = {tuple(window_words(text, window)) for text in task.texts} - {()}
     corpus = {tuple(window_words(text, window)) for text in task.corpus} - {()} - messages
     if not corpus and not messages:
         raise InputError("there is no text to pretrain on: every message is empty")
-    return sorted(corpus or messages)
+    return sorted(corpus if len(corpus) >= CORPUS_RATIO * len(messages) else corpus | messages)
 
 
 def reconstruction_accuracy(network: Seq2Seq, texts: Sequence[str]) -> float:
@@ -89,7 +89,7 @@ def _train(
     sources = [vocabulary.encode(words) for words in texts]
     saved_at = time.monotonic()
     for step in range(saved["step"] if saved else 0, steps):
-        task.report(STAGE, step, steps)
+        task.report("Pretraining", step, steps)
         batch = _batch(sources, step, settings, len(vocabulary))
         targets = pad([[*source, END] for source in batch], network.device)
         predicted = network.log_probabilities(network.encode(batch), targets)
@@ -102,11 +102,11 @@ def _train(
         optimizer.step()
         if time.monotonic() - saved_at >= SAVE_EVERY_SECONDS:
             moments = copy_to_cpu(optimizer.state_dict())
-            _save({"step": step + 1, "network": network.pack(), "optimizer": moments}, path)
+            save_state(path, {"step": step + 1, "network": network.pack(), "optimizer": moments})
             saved_at = time.monotonic()
     finished = {"step": steps, "network": network.pack()}
-    _save(finished, path)
-    task.report(STAGE, steps, steps)
+    save_state(path, finished)
+    task.report("Pretraining", steps, steps)
     return finished
 
 
@@ -126,8 +126,7 @@ def _batch(
 
 
 def _cache_folder() -> Path:
-    root = os.environ.get("DANCIN_CACHE_DIR") or platformdirs.user_cache_dir("dancin")
-    folder = Path(root) / "autoencoders"
+    folder = cache_dir() / "autoencoders"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -141,14 +140,7 @@ def _load(path: Path) -> State | None:
     if not path.exists():
         return None
     try:
-        saved: State = torch.load(path, weights_only=True)
-    except (OSError, RuntimeError, EOFError, ValueError, LookupError, pickle.UnpicklingError):
-        log.warning("The cached autoencoder %s is damaged, so pretraining starts again.", path)
+        return load_state(path)
+    except InputError:
+        logger.warning("The cached autoencoder %s is damaged, so pretraining starts again.", path)
         return None
-    return saved
-
-
-def _save(saved: State, path: Path) -> None:
-    partial = path.with_suffix(".partial")
-    torch.save(saved, partial)
-    partial.replace(path)
