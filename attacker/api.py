@@ -19,7 +19,6 @@ from attacker.quality.checker import QualityChecker
 from attacker.quality.limits import Limits
 from attacker.results import Result
 from attacker.run import Run, fingerprint
-from attacker.scoring import Goal
 from attacker.search import Job
 from attacker.settings import TrainSettings, override
 from attacker.training import ACCOUNT, Hooks, Progress, train_run
@@ -119,7 +118,7 @@ class Rewriter:
             raise InputError("Name the oracle with --oracle, or pass --max-queries 0.")
         target = oracle_settings(oracle) if max_queries and oracle is not None else None
         messages = as_messages(data)
-        goals = self.goals(messages, target, label, target_label)
+        goals = choose_goals(messages, self.classes(target), *self.labels(label, target_label))
         jobs = [Job(messages[i].text, goal, f"message {i}") for i, goal in goals.items()]
         if out is None:
             with self._open(target, f"python:{uuid.uuid4().hex[:12]}", budget, max_queries) as it:
@@ -137,18 +136,11 @@ class Rewriter:
             with self._open(target, account, budget, max_queries) as attack:
                 return attack.into_file(jobs, Path(out), progress)
 
-    def goals(
-        self,
-        messages: Sequence[Message],
-        oracle: OracleSettings | None,
-        label: str | None,
-        target_label: str | None,
-    ) -> dict[int, Goal]:
-        """By position. A label that is not given is the run's own."""
-        settings = self.run.settings
+    def labels(self, label: str | None, target_label: str | None) -> tuple[str | None, str | None]:
+        """Without a `label`, the run's own label and target apply."""
         if label is None:
-            label, target_label = settings.label, target_label or settings.target_label
-        return choose_goals(messages, self.classes(oracle), label, target_label)
+            return self.run.settings.label, target_label or self.run.settings.target_label
+        return label, target_label
 
     def classes(self, oracle: OracleSettings | None) -> Classes:
         """At another address than in training, the oracle may have classes of its own."""
@@ -172,8 +164,7 @@ def settings_for(
 ) -> TrainSettings:
     """Changes apply to the settings of the run that is resumed or adapted, else to the defaults."""
     if not isinstance(settings, TrainSettings):
-        resumed = Run.find(run)
-        source = resumed if resumed and resumed.trained else parent
+        source = Run.find_trained(run) or parent
         settings = override(source.settings if source else TrainSettings(), settings or {})
     if parent is not None:
         parent.require_trained()

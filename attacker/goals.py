@@ -76,7 +76,9 @@ def _why_none(labels: Counter[str | None], classes: Classes, common: Goal | None
     if not labels:
         return "There are no messages."
     if not named:
-        return f"The messages have no labels. Name their class with --label: {_listed(classes.names)}."
+        return (
+            f"The messages have no labels. Name their class with --label: {_listed(classes.names)}."
+        )
     wanted = f"is labelled {common.label!r}" if common else "is of a class that can be attacked"
     return (
         f"No message {wanted}. Their labels are {_listed(named)}, and the oracle's classes are "

@@ -87,6 +87,11 @@ class Run:
         return None
 
     @classmethod
+    def find_trained(cls, path: str | Path) -> "Run | None":
+        run = cls.find(path)
+        return run if run and run.trained else None
+
+    @classmethod
     @contextmanager
     def claim(
         cls,

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 
 from attacker import presets
 from attacker.devices import resolve_device
-from attacker.errors import BudgetError
 from attacker.generator import Learner, Metrics, Task
 from attacker.goals import Classes, choose_goals
 from attacker.metering import Meter
-from attacker.oracle.probe import probe, require_usable
 from attacker.run import Checkpoint, Run
 from attacker.scoring import Scorer
 from attacker.signals import deferred_signals

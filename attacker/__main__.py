@@ -1,0 +1,6 @@
+"""`python -m attacker` is `dancin`."""
+
+from attacker.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Progress and results on the terminal. Messages are shown as text, never as markup."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from attacker.audit.rates import wilson
+from attacker.results import Result
+from attacker.training import Progress
+
+_LOG_SECONDS = 15
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On stderr: a bar for each stage, or in a log a line now and then."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    if not console.is_terminal:
+        yield _progress_lines(console)
+        return
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TextColumn("{task.fields[count]}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=console) as display:
+
+        def show(stage: str, done: int, total: int) -> None:
+            last = display.tasks[-1] if display.tasks else None
+            if last is None or last.description != stage:
+                if last is not None and last.total is None:
+                    display.remove_task(last.id)
+                elif last is not None:
+                    display.stop_task(last.id)
+                display.add_task(stage, total=None, count="")
+            if total:
+                count = f"{done:,} of {total:,}"
+                display.update(display.tasks[-1].id, completed=done, total=total, count=count)
+
+        yield show
+
+
+def _progress_lines(console: Console) -> Progress:
+    shown, shown_at = "", 0.0
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal shown, shown_at
+        if stage != shown or time.monotonic() - shown_at >= _LOG_SECONDS:
+            console.print(f"{stage}: {done:,} of {total:,}" if total else stage)
+            shown, shown_at = stage, time.monotonic()
+
+    return show
+
+
+def summarize(results: Sequence[Result]) -> str:
+    counts = Counter(result.status for result in results)
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    queries = sum(result.queries for result in results)
+    summary = f"{len(results):,} messages, {queries:,} queries: {statuses}."
+    if tested := counts["flipped"] + counts["held"]:
+        low, high = wilson(counts["flipped"], tested)
+        summary += (
+            f"\nFlip rate: {counts['flipped'] / tested:.0%} of {tested:,} "
+            f"(95% interval {low:.0%} to {high:.0%})."
+        )
+    return summary

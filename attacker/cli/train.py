@@ -1,0 +1,54 @@
+"""`dancin train`."""
+
+from typing import Annotated
+
+import typer
+
+from attacker import api
+from attacker.cli.display import progress_bar
+from attacker.cli.options import (
+    Columns,
+    DataOption,
+    DeviceOption,
+    Labels,
+    LimitOptions,
+    RunOption,
+    TrainOptions,
+    with_groups,
+)
+from attacker.cli.oracle_options import with_oracle_options
+from attacker.oracle.ledger import Ledger
+from attacker.oracle.settings import OracleSettings
+from attacker.training import ACCOUNT, Hooks
+from shared.terminal import printable
+
+
+@with_oracle_options
+@with_groups
+def train(
+    oracle: OracleSettings,
+    data: DataOption,
+    run: RunOption,
+    budget: Annotated[int, typer.Option(min=0, help="Queries for all of the run's training.")],
+    columns: Columns,
+    labels: Labels,
+    training: TrainOptions,
+    limits: LimitOptions,
+    device: DeviceOption = "auto",
+) -> None:
+    """Train a generator against the oracle. Repeat the command to resume it."""
+    with progress_bar() as progress:
+        trained = api.train(
+            oracle,
+            columns.read(data),
+            run,
+            budget,
+            settings=training.changes(labels, limits),
+            corpus=training.read_corpus(columns),
+            parent=training.parent,
+            device=device,
+            hooks=Hooks(progress),
+        )
+    with Ledger(trained.run.ledger_path) as ledger:
+        spent = ledger.spent(ACCOUNT)
+    typer.echo(f"Trained with {spent:,} of {budget:,} queries. The run is in {printable(str(run))}")

@@ -1,0 +1,1 @@
+"""The attacker over HTTP: `POST /attack`, and what it takes to run it as a service."""
