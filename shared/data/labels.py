@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from shared.messages import Message
+
 # Names that are a class wherever they stand: as a folder, a file or a column's only value.
 USUAL_CLASSES = frozenset({"spam", "ham"})
 
@@ -9,6 +11,15 @@ USUAL_CLASSES = frozenset({"spam", "ham"})
 def tidy_label(label: str) -> str | None:
     """The label in lower case with single spaces, or None if it is blank."""
     return " ".join(label.lower().split()) or None
+
+
+def usual_class(name: str) -> str | None:
+    label = tidy_label(name)
+    return label if label in USUAL_CLASSES else None
+
+
+def with_default_label(messages: list[Message], label: str | None) -> list[Message]:
+    return [Message(message.text, message.label or label) for message in messages]
 
 
 def match_label(label: str, classes: Iterable[str]) -> str | None:

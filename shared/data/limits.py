@@ -5,6 +5,7 @@ from shared.errors import InputError
 MAX_BYTES = 2**30
 MAX_MESSAGES = 1_000_000
 MAX_TEXT_LENGTH = 1_000_000
+MAX_COLUMNS = 1_000
 MAX_NESTING = 4
 
 
@@ -21,6 +22,14 @@ def check_count(count: int, name: object) -> None:
         raise InputError(
             f"{name}: the data holds more than the limit of {MAX_MESSAGES:,} rows or files. "
             "Use a part of it."
+        )
+
+
+def check_columns(count: int, name: object) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{name}: the records have more than the limit of {MAX_COLUMNS:,} different fields. "
+            "Keep the text and the label."
         )
 
 

@@ -1,28 +1,44 @@
 """The way in: a file, a folder or a corpus name becomes messages."""
 
-import json
+import os
+from itertools import islice
 from pathlib import Path
 
+from shared.data import limits
 from shared.data.corpora import CORPORA
 from shared.data.files import read_files
-from shared.data.labels import tidy_label
-from shared.data.text import decode, split_lines
+from shared.data.folders import read_folder
+from shared.data.formats import read_file
+from shared.data.table import Columns
+from shared.errors import InputError
 from shared.messages import Message
 
 
 def load_messages(
     source: str | Path, *, text_column: str | None = None, label_column: str | None = None
 ) -> list[Message]:
-    """Read every message in `source`, in its order. Labels come in lower case."""
-    if str(source) in CORPORA:
-        return CORPORA[str(source)]()
-    rows = [
-        json.loads(line)
-        for file in read_files(Path(source))
-        for line in split_lines(decode(file))
-        if line.strip()
-    ]
-    return [
-        Message(row[text_column or "text"], tidy_label(row.get(label_column or "label") or ""))
-        for row in rows
-    ]
+    """Every message in a file, a folder or a known corpus, in order, with labels in lower case.
+
+    A column is given by its name or its number from 1. Guesses, and anything left out, are logged
+    as warnings. Input that can't be read, is ambiguous or holds no message raises `InputError`.
+    """
+    name = str(source)
+    path = Path(source).expanduser()
+    if name in CORPORA and not (isinstance(source, Path) and path.exists()):
+        return CORPORA[name]()
+    if not name or not os.path.lexists(path):
+        raise InputError(
+            f"There is no file or folder {name!r}, and the known corpora are {', '.join(CORPORA)}."
+        )
+    files = read_files(path)
+    columns = Columns(text_column or None, label_column or None)
+    if len(files) == 1 and not files[0].path.parent.parts:
+        messages = read_file(files[0], columns, whole=False)
+    else:
+        messages = list(islice(read_folder(files, columns, name), limits.MAX_MESSAGES + 1))
+    if not messages:
+        raise InputError(f"{name} holds no messages.")
+    limits.check_count(len(messages), name)
+    for number, message in enumerate(messages, 1):
+        limits.check_length(message.text, name, number)
+    return messages

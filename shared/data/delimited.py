@@ -1,0 +1,122 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from shared.data import limits
+from shared.data.labels import USUAL_CLASSES, tidy_label
+from shared.data.table import HEAD_ROWS, Columns, Row, Table, check_widths, from_grid, names_text
+from shared.data.text import split_lines
+from shared.errors import InputError
+
+SEPARATORS = "\t,;|"
+# Stands in for the separator of a file with one column. No text holds a lone surrogate.
+_NO_SEPARATOR = "\ud800"
+_SAMPLE_LENGTH = 2**20
+_SAMPLE_ROWS = 200
+
+
+def read_delimited(text: str, name: str, columns: Columns) -> Table:
+    separator = find_separator(text, columns) or _NO_SEPARATOR
+    rows = _raw_rows(text) if separator == "\t" and _has_bare_quotes(text) else None
+    table = from_grid(rows or _rows(text, separator, name), name, columns)
+    check_widths(table)
+    return table
+
+
+def find_separator(text: str, columns: Columns) -> str | None:
+    """The separator that yields a header or labels, else the one that yields even rows."""
+    evidence = {separator: _evidence(text, separator, columns) for separator in SEPARATORS}
+    best = max(evidence, key=evidence.__getitem__)
+    is_telling, evenness = evidence[best]
+    if is_telling:
+        return best
+    head = _sample(text, _NO_SEPARATOR)[:1]
+    return best if evenness >= 0.8 and not any(names_text(row, columns) for row in head) else None
+
+
+def is_table(text: str, columns: Columns) -> bool:
+    """Whether a file that could be plain lines has a header, labels, or a tab in each line."""
+    evidence = {separator: _evidence(text, separator, columns) for separator in SEPARATORS}
+    return evidence["\t"][1] >= 0.9 or any(
+        is_telling and evenness >= 0.5 for is_telling, evenness in evidence.values()
+    )
+
+
+def _evidence(text: str, separator: str, columns: Columns) -> tuple[bool, float]:
+    """Whether a header or labels appear, and the share of rows that have the usual width."""
+    rows = _sample(text, separator)
+    wide = [row for row in rows if len(row.cells) > 1]
+    if not wide:
+        return False, 0
+    [(_, usual)] = Counter(len(row.cells) for row in wide).most_common(1)
+    evenness = usual / len(rows)
+    labelled = sum(any(tidy_label(cell) in USUAL_CLASSES for cell in row.cells) for row in wide)
+    has_header = any(
+        names_text(row, columns) and all(len(cell.split()) <= 4 for cell in row.cells)
+        for row in wide[:HEAD_ROWS]
+    )
+    return 2 * labelled > len(rows) or (has_header and 2 * len(wide) >= len(rows)), evenness
+
+
+def _sample(text: str, separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(InputError):
+        found = _rows(text[:_SAMPLE_LENGTH], separator, "", strict=False)
+        rows.extend(islice((row for row in found if row.filled()), _SAMPLE_ROWS))
+    return rows
+
+
+def _rows(text: str, separator: str, name: str, strict: bool = True) -> Iterator[Row]:
+    csv.field_size_limit(limits.MAX_BYTES)
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        strict=strict,
+        skipinitialspace=_is_padded(text, separator),
+    )
+    number = 1
+    try:
+        for cells in reader:
+            yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}: the quotes in the row at line {number} don't pair up ({error}). "
+            'Inside a quoted text, write a quote as "".'
+        ) from error
+
+
+def _is_padded(text: str, separator: str) -> bool:
+    """Whether a space follows every separator, as in a file typed by hand."""
+    head = re.sub(r'"[^"]*"', "x", text[: _SAMPLE_LENGTH // 16])
+    return head.count(separator) == head.count(f"{separator} ") + head.count(f"{separator}\n") and (
+        f"{separator} " in head
+    )
+
+
+def _has_bare_quotes(text: str) -> bool:
+    """Whether quotes are part of the texts, as in a TSV file made by joining cells with tabs."""
+    if '"' not in text:
+        return False
+    lines = [line for line in split_lines(text) if line]
+    [(tabs, count)] = Counter(line.count("\t") for line in lines).most_common(1)
+    try:
+        rows = [row for row in _rows(text, "\t", "") if row.cells]
+    except InputError:
+        return True
+    # Where every line is a whole row, a quote that joins lines is not quoting.
+    joins_rows = tabs > 0 and count == len(lines) > len(rows)
+    # A program that quotes would have quoted a cell that holds a quote.
+    unquoted = re.sub(r'(?<![^\t\n])"(?:[^"]|"")*+"', "", text)
+    return joins_rows or (len(rows) == len(lines) and '"' in unquoted)
+
+
+def _raw_rows(text: str) -> Iterator[Row]:
+    for number, line in enumerate(split_lines(text), 1):
+        yield Row(number, line.split("\t"))

@@ -1,0 +1,167 @@
+"""JSON and JSON Lines."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+from typing import Any
+
+from shared.data import limits
+from shared.data.labels import USUAL_CLASSES, tidy_label
+from shared.data.table import Columns, Row, Table, as_cell, from_grid, header_key, names_text
+from shared.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Numbers stay as they are written, so that the text 1.50 is not read as 1.5.
+_DECODER = json.JSONDecoder(
+    parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
+)
+
+
+def is_json(text: str) -> bool:
+    """Whether the text opens with a JSON object or array that ends its line."""
+    start = _skip_space(text, 0)
+    if not text.startswith(("{", "["), start):
+        return False
+    try:
+        _, end = _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return False
+    return not text[end : end + 100].partition("\n")[0].strip()
+
+
+def read_json(text: str, name: str, columns: Columns) -> Table:
+    """One document, or one after another as in JSON Lines."""
+    records = list(islice(_documents(text, name), limits.MAX_MESSAGES + 1))
+    try:
+        if len(records) == 1:
+            records = _unwrap(records[0], name, columns)
+        limits.check_count(len(records), name)
+        return _table(records, name, columns)
+    except RecursionError as error:
+        raise InputError(f"{name}: the JSON is nested too deeply.") from error
+
+
+def from_records(records: Iterable[dict[str, Any]], name: str) -> Table:
+    """Keys that differ only in case or spacing are one column. `a.b` is a nested field."""
+    header: list[str] = []
+    places: dict[str, int] = {}
+    by_key: dict[str, int] = {}
+    rows = []
+    for number, record in enumerate(records, 1):
+        cells: dict[int, str] = {}
+        for key, value in _fields(record):
+            if key not in places:
+                place = by_key.setdefault(header_key(key), len(header))
+                places[key] = len(header) if place in cells else place
+                if places[key] == len(header):
+                    header.append(key)
+                    limits.check_columns(len(header), name)
+            cells[places[key]] = _cell(value, name, number)
+        rows.append(Row(number, [cells.get(place, "") for place in range(len(header))]))
+    return Table(name, header, rows)
+
+
+def _documents(text: str, name: str) -> Iterator[Any]:
+    position = _skip_space(text, 0)
+    while position < len(text):
+        try:
+            document, end = _DECODER.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            start = text.count("\n", 0, position) + 1
+            raise InputError(
+                f"{name}: the JSON that starts on line {start} is not valid "
+                f"({error.msg}: line {error.lineno}, column {error.colno})."
+            ) from error
+        except RecursionError as error:
+            raise InputError(f"{name}: the JSON is nested too deeply.") from error
+        yield document
+        position = _skip_space(text, end)
+
+
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _unwrap(document: Any, name: str, columns: Columns) -> list[Any]:
+    """The records in a lone document, in the shapes that exports and data frames have."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if any(
+        names_text(Row(0, [key]), columns) for key in document if isinstance(document[key], str)
+    ):
+        return [document]
+    if "columns" in lists and "data" in lists:
+        return [
+            dict(zip(map(as_cell, lists["columns"]), _list(row), strict=False))
+            for row in lists["data"]
+        ]
+    if lists and {tidy_label(key) for key in document} <= USUAL_CLASSES:
+        return [
+            {"label": label} | (item if isinstance(item, dict) else {"text": item})
+            for label, items in lists.items()
+            for item in items
+        ]
+    nested = [key for key, items in lists.items() if items and isinstance(items[0], dict | list)]
+    if len(nested) > 1:
+        raise InputError(
+            f"{name}: more than one list could hold the messages: "
+            f"{', '.join(map(repr, nested))}. Save one of them as a file of its own."
+        )
+    if nested:
+        return lists[nested[0]]
+    if lists:
+        return [dict(zip(lists, row, strict=True)) for row in zip_longest(*lists.values())]
+    if values and all(isinstance(value, dict) for value in values):
+        if not names_text(Row(0, list(document)), columns):
+            return values if len(values) > 1 else _unwrap(values[0], name, columns)
+        indexes = dict.fromkeys(index for column in values for index in column)
+        return [{key: column.get(index) for key, column in document.items()} for index in indexes]
+    return [document]
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _table(records: list[Any], name: str, columns: Columns) -> Table:
+    if records and all(isinstance(record, list) for record in records):
+        grid = (
+            Row(number, [_cell(value, name, number) for value in record])
+            for number, record in enumerate(records, 1)
+        )
+        return from_grid(grid, name, columns)
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict | str):
+            raise InputError(
+                f"{name}: record {number} is not a text or an object such as "
+                '{"text": "...", "label": "..."}.'
+            )
+    return from_records(
+        (record if isinstance(record, dict) else {"text": record} for record in records), name
+    )
+
+
+def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _cell(value: Any, name: str, number: int) -> str:
+    if isinstance(value, list):
+        value = ", ".join(_cell(item, name, number) for item in value)
+    cell = as_cell(value)
+    if not cell.isascii() and _SURROGATE.search(cell):
+        logger.warning("%s: record %d has half of a character, read as U+FFFD.", name, number)
+        return _SURROGATE.sub("\ufffd", cell)
+    return cell
