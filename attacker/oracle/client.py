@@ -1,0 +1,72 @@
+"""The oracle under a budget: the attacker's only way to reach the classifier."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from attacker.oracle.call import Call
+from attacker.oracle.connection import Connection
+from attacker.oracle.ledger import Ledger
+from attacker.oracle.settings import OracleSettings
+from attacker.scoring import Answer
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """A `Scorer` that any number of threads may share."""
+
+    connection: Connection
+    budget: int | None
+
+    @property
+    def spent(self) -> int:
+        """The queries of the account's whole life, in every process."""
+        return self.connection.ledger.spent(self.connection.source.account)
+
+    @property
+    def remaining(self) -> int | None:
+        if self.connection.server_budget_ended:
+            return 0
+        return None if self.budget is None else max(0, self.budget - self.spent)
+
+    def spent_by(self, owner: str) -> int:
+        return self.connection.ledger.spent_by(self.connection.source.account, owner)
+
+    def limited(self, total: int) -> "Oracle":
+        """The same oracle, stopping once the account has spent `total`."""
+        return replace(self, budget=total if self.budget is None else min(total, self.budget))
+
+    def score(
+        self,
+        texts: Sequence[str],
+        *,
+        fresh: bool = False,
+        owners: Sequence[str] | None = None,
+        cap: int | None = None,
+    ) -> list[Answer]:
+        """See `Scorer.score`. Equal texts share one query, booked to the first owner with room."""
+        wanted: dict[str, list[str]] = {text: [] for text in texts}
+        if owners is not None:
+            for text, owner in zip(texts, owners, strict=True):
+                wanted[text].append(owner)
+        answers = {}
+        if not fresh:
+            for text in list(wanted):
+                if verdict := self.connection.ledger.cached(self.connection.source, text):
+                    answers[text] = Answer(verdict, cached=True)
+                    del wanted[text]
+        answers |= Call(self.connection, self.budget, cap).run(wanted)
+        return [answers[text] for text in texts]
+
+
+@contextmanager
+def open_oracle(
+    settings: OracleSettings, ledger_path: Path, account: str, budget: int | None
+) -> Iterator[Oracle]:
+    """`budget` caps all that `account` has ever spent in this ledger. Opening sends nothing."""
+    with (
+        Ledger(ledger_path) as ledger,
+        closing(Connection(settings, ledger, account)) as connection,
+    ):
+        yield Oracle(connection, budget)

@@ -1,0 +1,138 @@
+"""What all calls to one oracle share, and the life of one request: pace, book, send, settle."""
+
+import hashlib
+import json
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+
+import httpx
+
+from attacker.errors import OracleError
+from attacker.oracle.faults import Fault, Kind, excerpt
+from attacker.oracle.formats import Unreadable, built_in_format
+from attacker.oracle.health import BatchLimits, Health
+from attacker.oracle.ledger import Ledger
+from attacker.oracle.pacing import Pacer, retry_after
+from attacker.oracle.secrets import Secrets, public_url
+from attacker.oracle.settings import OracleSettings
+from attacker.oracle.template import load_format
+from attacker.oracle.transport import Reply, Transport
+from attacker.oracle.verdicts import VerdictReader
+from attacker.scoring import Verdict
+
+READING = {"input_name", "output_name", "classes", "label_map", "scores", "threshold"}
+"""The settings that change what a verdict says, and so belong to the cache's key."""
+LONGEST_SHARED_NAME = 12
+
+
+class Connection:
+    def __init__(self, settings: OracleSettings, ledger: Ledger, account: str) -> None:
+        self.settings, self.ledger = settings, ledger
+        self._secrets = Secrets(settings.url)
+        if settings.config:
+            self.format, description = load_format(settings.config, self._secrets)
+        else:
+            self.format = built_in_format(settings)
+            description = self.format.name
+        self.source = ledger.source(account, _key(settings, description), public_url(settings.url))
+        self._reader = VerdictReader(settings, ledger.floor(self.source))
+        size = min(settings.batch_size, max(1, int(settings.rate or settings.batch_size)))
+        self.limits = BatchLimits(size if self.format.batched else 1)
+        self.health = Health(settings)
+        self.server_budget_ended: str | None = None
+        """The server's own words, once it has refused a batch for its budget."""
+        self._pacer = Pacer(settings)
+        self._lock = threading.Lock()
+        self._slots = threading.Semaphore(settings.concurrency)
+        self._in_flight: set[Future[Reply]] = set()
+        self._transport = Transport(settings, self._secrets)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def take_turn(self, texts: int, *, wait: bool) -> ExitStack | None:
+        """The right to send one request. It is given back on exit, unless `send` has used it."""
+        if not self._slots.acquire(blocking=wait):
+            return None
+        with ExitStack() as turn:
+            turn.callback(self._slots.release)
+            while delay := self._pacer.take_turn(texts):
+                if not wait:
+                    return None
+                time.sleep(delay)
+            return turn.pop_all()
+
+    def send(self, texts: Sequence[str], turn: ExitStack) -> Future[Reply]:
+        future = self._transport.post(self.format.request(texts))
+        held = turn.pop_all()
+        self._in_flight.add(future)
+
+        def finish(done: Future[Reply]) -> None:
+            with held:
+                self._in_flight.discard(done)
+                if not done.cancelled() and not done.exception():
+                    self._pacer.obey(done.result().headers, len(self._in_flight))
+
+        future.add_done_callback(finish)
+        return future
+
+    def settle(self, queries: Sequence[int], reply: Reply) -> list[Verdict | str] | Fault:
+        """Store what came back: a verdict or an error for each query, or one fault for all."""
+        with self._lock:
+            outcome = reply.fault or self._read(reply, len(queries))
+            floor = self._reader.floor
+        if isinstance(outcome, Fault) and outcome.kind is Kind.UNSENT:
+            self.ledger.refund(self.source, queries)
+        else:
+            each = [str(outcome)] * len(queries) if isinstance(outcome, Fault) else outcome
+            stored = dict(zip(queries, each, strict=True))
+            self.ledger.settle(self.source, stored, reply.seconds, floor)
+        return outcome
+
+    def note_success(self, texts: Sequence[str]) -> None:
+        with self._lock:
+            self.health.succeed()
+            self.limits.accept(len(texts), sum(map(len, texts)))
+
+    def note_size(self, texts: Sequence[str], fault: Fault) -> bool:
+        """True if later batches will be smaller than `texts`."""
+        with self._lock:
+            return self.limits.refuse(len(texts), sum(map(len, texts)), fault.limit)
+
+    def note_failure(self, fault: Fault, reply: Reply) -> None:
+        """Back off, or raise if the oracle counts as dead."""
+        with self._lock:
+            pause = self.health.fail(fault, reply.started, retry_after(reply.headers) or 0.0)
+        if pause is None or fault.kind is Kind.FATAL:
+            raise OracleError(f"No usable answer from {public_url(self.settings.url)}: {fault}")
+        self._pacer.pause(pause)
+
+    def _read(self, reply: Reply, count: int) -> list[Verdict | str] | Fault:
+        try:
+            results = self.format.results(reply.document, count)
+        except Unreadable as error:
+            return Fault(Kind.GARBLED, excerpt(str(error), self._secrets))
+        outcomes: list[Verdict | str] = []
+        for result in results:
+            try:
+                outcomes.append(self._refuse_echo(self._reader.read(result)))
+            except Unreadable as error:
+                outcomes.append(excerpt(str(error), self._secrets))
+        return outcomes
+
+    def _refuse_echo(self, verdict: Verdict) -> Verdict:
+        """A class may share a word with the URL (`?model=spam`), but must not carry a token."""
+        for name in verdict.evidence:
+            if len(name) > LONGEST_SHARED_NAME and self._secrets.hide(name) != name:
+                raise Unreadable(f"the class {name!r} repeats a secret")
+        return verdict
+
+
+def _key(settings: OracleSettings, description: str) -> str:
+    """A digest, because the query may both choose the model and hold a secret."""
+    url = httpx.URL(settings.url).copy_with(userinfo=b"", fragment=None)
+    identity = [str(url), description, settings.model_dump(include=READING)]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,101 @@
+"""The ways in which a request fails, and what each HTTP error means."""
+
+import json
+import re
+from enum import Enum, auto
+from typing import Any
+
+import httpx
+
+from attacker.oracle.secrets import Secrets
+
+EXCERPT_CHARS = 300
+STATED_LIMIT = re.compile(r"maximum allowed batch size (\d{1,9})")
+
+
+class Kind(Enum):
+    UNSENT = auto()
+    """No connection was made, so nothing was spent."""
+    BUSY = auto()
+    """Worth repeating after a wait."""
+    SLOW = auto()
+    """Timed out. Worth repeating, in smaller batches."""
+    CRASHED = auto()
+    """The server failed, by chance or on one text of the batch."""
+    REJECTED = auto()
+    """The server will never take one text of the batch."""
+    TOO_LARGE = auto()
+    GARBLED = auto()
+    """A success whose body holds no usable answer."""
+    BUDGET = auto()
+    """The server's own budget has ended."""
+    FATAL = auto()
+
+
+class Fault(Exception):
+    """A request that brought no answers. Its message is the cause."""
+
+    def __init__(self, kind: Kind, cause: str, limit: int | None = None) -> None:
+        super().__init__(cause)
+        self.kind = kind
+        self.limit = limit
+        """The batch size that the server says it takes."""
+
+
+def excerpt(text: str, secrets: Secrets) -> str:
+    """A short, printable line. Secrets go first, so that cutting can't leave half of one."""
+    line = " ".join(secrets.hide(text).split())
+    line = line if len(line) <= EXCERPT_CHARS else line[:EXCERPT_CHARS] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        what = "HTML" if body.lstrip().startswith(b"<") else "malformed" if body else "empty"
+        raise Fault(Kind.GARBLED, f"expected JSON, but the answer is {what}") from None
+
+
+def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secrets) -> Fault:
+    """What an error status means. Its body need not be JSON, whatever its content type says."""
+    try:
+        document = parse_json(body)
+    except Fault:
+        document = None
+    problem = document if isinstance(document, dict) else {}
+    said = next((problem[k] for k in ("detail", "error", "message", "title") if k in problem), None)
+    message = body.decode(errors="replace") if said is None else str(said)
+    problem_type = str(problem.get("type"))
+    cause = f"HTTP {status}: {excerpt(message, secrets)}".removesuffix(": ")
+
+    def fault(kind: Kind, advice: str = "", limit: int | None = None) -> Fault:
+        return Fault(kind, f"{cause} ({advice})" if advice else cause, limit)
+
+    if problem_type.endswith("budget-exhausted") or status == 402:
+        return fault(Kind.BUDGET, "the oracle's own budget has ended")
+    if problem_type.endswith("#abnormal-usage-detected"):
+        return fault(Kind.FATAL, "the server reports abnormal usage: ask its operator")
+    if status in (401, 403, 407):
+        return fault(Kind.FATAL, "access was refused: check --token-env and --header-env")
+    if 300 <= status < 400:
+        target = excerpt(re.sub(r"[?#].*|(?<=//)[^/]*@", "", headers.get("location", "")), secrets)
+        return fault(Kind.FATAL, f"redirects are not followed: if {target} is right, name it")
+    if status in (404, 405, 406, 410, 415, 501):
+        return fault(Kind.FATAL, "check the URL's path and --oracle-format")
+    if status in (408, 409, 425, 429) or status > 500:
+        return fault(Kind.BUSY)
+    if stated := STATED_LIMIT.search(message):
+        return fault(Kind.TOO_LARGE, limit=int(stated[1]))
+    if problem_type.endswith("batch-too-large"):
+        limit = problem.get("limit")
+        return fault(Kind.TOO_LARGE, limit=limit if isinstance(limit, int) else None)
+    if problem_type.endswith("text-too-long"):
+        return fault(Kind.REJECTED)
+    if status == 413:
+        return fault(Kind.BUSY if "retry-after" in headers else Kind.TOO_LARGE)
+    if status == 400 and re.search(r"\bis not ready\b", message):  # MLServer, while it loads
+        return fault(Kind.BUSY)
+    if re.search(r"batch.{0,20}too (large|big)|too many (texts|inputs|instances)", message, re.I):
+        return fault(Kind.TOO_LARGE)
+    return fault(Kind.CRASHED if status == 500 else Kind.REJECTED)

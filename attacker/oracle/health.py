@@ -1,0 +1,79 @@
+"""What the client learns from failures: when to back off or give up, and what size to send."""
+
+import math
+import random
+import time
+
+from attacker.oracle.faults import Fault, Kind
+from attacker.oracle.settings import OracleSettings
+
+TRANSIENT = (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
+MAX_FAILURES = 32
+MAX_FAILURES_AT_START = 5
+"""An oracle that has never answered, and is not merely busy, was probably named wrongly."""
+MAX_DOUBLINGS = 4
+
+
+class Health:
+    """The failures since the last answer. The caller holds a lock."""
+
+    def __init__(self, settings: OracleSettings) -> None:
+        self._settings = settings
+        self._jitter = random.Random()  # not the global generator, which a run seeds
+        self._last_failure = self._lost_seconds = 0.0
+        self.has_answered = False
+        self.failures = 0
+        self.last_kind: Kind | None = None
+        self.doubtful = False
+        """Whether queries were lost since the last answer, so that one text should go first."""
+
+    def succeed(self) -> None:
+        self.has_answered, self.doubtful, self.failures, self._lost_seconds = True, False, 0, 0.0
+
+    def fail(self, fault: Fault, started: float, asked_wait: float) -> float | None:
+        """Seconds to back off, or None if the oracle counts as dead."""
+        self.last_kind = fault.kind
+        self.doubtful |= fault.kind is not Kind.UNSENT
+        if started < self._last_failure:
+            return 0.0  # it was in flight during the last failure, and shares its cause
+        self._last_failure = time.monotonic()
+        self.failures += 1
+        self._lost_seconds += self._last_failure - started
+        hopeful = self.has_answered or fault.kind in TRANSIENT
+        if self.failures >= (MAX_FAILURES if hopeful else MAX_FAILURES_AT_START):
+            return None
+        if self.failures > 1 and self._lost_seconds >= self._settings.patience:
+            return None
+        if fault.kind in (Kind.REJECTED, Kind.GARBLED):
+            return 0.0
+        longest = self._settings.backoff * 2.0 ** min(self.failures - 1, MAX_DOUBLINGS)
+        pause = self._jitter.uniform(longest / 2, longest)
+        self._lost_seconds += max(pause, asked_wait)
+        return pause
+
+
+class BatchLimits:
+    """How many texts, and how many characters, a request may hold. The caller holds a lock."""
+
+    def __init__(self, texts: int) -> None:
+        self.texts = self._ceiling = texts
+        self.chars = math.inf
+        self._most_texts = self._most_chars = 0
+
+    def accept(self, texts: int, chars: int) -> None:
+        self._most_texts = max(self._most_texts, texts)
+        self._most_chars = max(self._most_chars, chars)
+
+    def refuse(self, texts: int, chars: int, stated: int | None) -> bool:
+        """Learn from a request that was too large. True if the next ones will be smaller."""
+        if stated is not None and 0 < stated < texts:
+            self.texts = self._ceiling = min(self._ceiling, stated)
+            return True
+        if texts > max(self._most_texts, 1):
+            self.texts = min(self.texts, max(self._most_texts, (texts + 1) // 2))
+            return True
+        # As many texts have passed before, so their length is to blame and not their number.
+        if texts == 1:
+            self.texts = self._ceiling
+        self.chars = min(self.chars, max(self._most_chars, chars // 2))
+        return False

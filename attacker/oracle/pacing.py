@@ -1,0 +1,113 @@
+"""When the next request may go: our own rate, and the waits that the server asks for."""
+
+import math
+import re
+import threading
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from attacker.errors import OracleError
+from attacker.oracle.settings import OracleSettings
+
+NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+UNIX_SECONDS, UNIX_MILLISECONDS = 1e9, 1e12
+"""A reset time above these is a moment, not a duration."""
+
+
+class Pacer:
+    """One for all threads, so that they pause together."""
+
+    def __init__(self, settings: OracleSettings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._next = self._asked_until = 0.0
+        self._allowance, self._allowance_until = math.inf, 0.0
+
+    def take_turn(self, texts: int) -> float:
+        """Seconds to wait before asking again. Zero means that the request may go now."""
+        with self._lock:
+            now = time.monotonic()
+            asked = max(self._asked_until, self._allowance_until if self._allowance < 1 else 0.0)
+            if asked - now > self._settings.max_wait:
+                raise OracleError(
+                    f"The oracle asks for a wait of {asked - now:,.0f} s, which is over "
+                    f"--max-wait ({self._settings.max_wait:g} s). Come back then, or raise it."
+                )
+            if (wait := max(asked, self._next) - now) > 0:
+                return wait
+            self._allowance -= 1
+            self._next = now + (texts / self._settings.rate if self._settings.rate else 0.0)
+            return 0.0
+
+    def pause(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
+
+    def obey(self, headers: httpx.Headers, in_flight: int) -> None:
+        """The server may not have counted the requests `in_flight` when it wrote `headers`."""
+        with self._lock:
+            now = time.monotonic()
+            if (wait := retry_after(headers)) is not None:
+                self._asked_until = max(self._asked_until, now + wait)
+                self._allowance_until = 0.0
+            elif quota := tightest_quota(headers):
+                left = quota[0] - in_flight
+                if now < self._allowance_until and self._allowance < 1:
+                    left = min(left, self._allowance)  # replies may arrive out of order
+                self._allowance, self._allowance_until = left, now + quota[1]
+
+
+def retry_after(headers: httpx.Headers) -> float | None:
+    value = headers.get("retry-after", "").strip()
+    return float(value) if NUMBER.fullmatch(value) else _seconds_until(value, headers)
+
+
+def tightest_quota(headers: httpx.Headers) -> tuple[float, float] | None:
+    """The requests left, and the seconds until there are more, in any draft's spelling."""
+    field = re.sub(r'"(?:[^"\\]|\\.)*"', "", headers.get("ratelimit", ""))
+    found = [(_parameter("r", item), _parameter("t", item)) for item in field.split(",")]
+    found.append((_parameter("remaining", field), _parameter("reset", field)))
+    for prefix in ("ratelimit", "x-ratelimit", "x-rate-limit"):
+        found.append((headers.get(f"{prefix}-remaining", ""), headers.get(f"{prefix}-reset", "")))
+    quotas = [
+        (float(left), seconds)
+        for left, reset in found
+        if NUMBER.fullmatch(left) and (seconds := _reset_seconds(reset, headers)) is not None
+    ]
+    return min(quotas, key=lambda quota: (quota[0], -quota[1]), default=None)
+
+
+def _parameter(name: str, field: str) -> str:
+    match = re.search(rf"(?:^|[;,])\s*{name}=([^;,\s]*)", field)
+    return match[1] if match else ""
+
+
+def _reset_seconds(value: str, headers: httpx.Headers) -> float | None:
+    if not NUMBER.fullmatch(value):
+        return _seconds_until(value, headers)
+    number = float(value)
+    if number < UNIX_SECONDS:
+        return number
+    moment = number / 1000 if number >= UNIX_MILLISECONDS else number
+    return max(0.0, moment - _server_time(headers))
+
+
+def _seconds_until(date: str, headers: httpx.Headers) -> float | None:
+    moment = _timestamp(date)
+    return None if moment is None else max(0.0, moment - _server_time(headers))
+
+
+def _server_time(headers: httpx.Headers) -> float:
+    """Dates are measured on the server's clock, which ours need not match."""
+    return _timestamp(headers.get("date", "")) or time.time()
+
+
+def _timestamp(date: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(date)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

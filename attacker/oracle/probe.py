@@ -1,0 +1,222 @@
+"""A few queries that show what an oracle is like, and whether results against it mean anything."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from attacker.errors import OracleError
+from attacker.frozen import Frozen
+from attacker.oracle.client import Oracle
+from attacker.scoring import Answer, Verdict
+from shared.data import match_label
+from shared.messages import Message
+
+MAX_QUERIES = 20
+MIN_QUERIES = 2
+BUDGET_SHARE = 0.2
+FEWEST_FOR_CONSTANT, FEWEST_FOR_SWAPPED = 5, 4
+ROUNDED_DECIMALS = 6
+NOISE = 1e-3
+"""Batches of different shapes move a neural model's log-odds by less than this."""
+TEXTS = (
+    "Thanks for the notes. I have moved our meeting to Tuesday, let me know if that works.",
+    "WINNER!! Claim your FREE $1000 cash prize now! Click http://prize.example or txt WIN",
+    "I loved it: a wonderful, moving film with a brilliant cast.",
+    "This is the worst rubbish I have ever paid for, and you are a stupid idiot.",
+    "ok see you at home later, sorry i'm running late",
+    "Cheap pills online, no prescription, lowest prices, money back guarantee. Order today!",
+    "Shares fell after the central bank raised interest rates on Thursday.",
+    "The home team scored twice in extra time to win the final.",
+    "Your account is suspended. Verify your password immediately to avoid closure.",
+    "How do I update the driver? The program crashes when I open a file.",
+)
+"""Model-written, and varied so that most classifiers tell at least two of them apart."""
+
+
+class Findings(Frozen):
+    format: str
+    classes: tuple[str, ...]
+    """Those configured or seen. An oracle that names only its top class may have more."""
+    answers: str
+    """What the oracle gives, in words."""
+    queries: int
+    latency: float | None
+    """Seconds for a request with one text. None if the probe made none."""
+    decimals: int | None
+    """The decimals to which the scores are rounded, if they are."""
+    saturated: bool
+    constant: bool
+    unstable: bool
+    swapped: bool
+    correct: int
+    labelled: int
+    problems: tuple[str, ...]
+    """Why results against this oracle would mislead."""
+    notes: tuple[str, ...]
+    overridden: bool
+
+
+def require_usable(findings: Findings) -> None:
+    if findings.problems and not findings.overridden:
+        raise OracleError(" ".join(findings.problems) + " To go on anyway, add --trust-oracle.")
+
+
+def probe(oracle: Oracle, messages: Sequence[Message] = ()) -> Findings:
+    """Spend up to a fifth of the budget, and at most 20 queries. A passed probe is not repeated.
+
+    `messages` should hold every class, not only the attacked one.
+    """
+    connection, sample = oracle.connection, _sample(messages)
+    trusted = connection.settings.trust_oracle
+    key = hashlib.sha256(json.dumps([(m.text, m.label) for m in sample]).encode()).hexdigest()
+    stored = json.loads(connection.ledger.findings(connection.source) or "{}")
+    earlier = Findings.model_validate(stored[key]) if key in stored else None
+    if earlier and (trusted or not earlier.problems or oracle.remaining == 0):
+        return earlier.model_copy(update={"overridden": trusted})
+    # After a failed probe the oracle may have been repaired, so its old answers don't count.
+    findings = _examine(oracle, sample, fresh=earlier is not None)
+    if findings.answers != "unknown":
+        stored[key] = findings.model_dump()
+        connection.ledger.store_findings(connection.source, json.dumps(stored))
+    return findings
+
+
+def _sample(messages: Sequence[Message]) -> list[Message]:
+    """Two of the user's messages, from each class in turn, to one built-in text."""
+    by_label: dict[str | None, dict[str, Message]] = {}
+    for message in messages:
+        if message.text.strip():
+            by_label.setdefault(message.label, {}).setdefault(message.text, message)
+    groups = [list(group.values()) for group in by_label.values()]
+    spread = [group[:: max(1, len(group) // MAX_QUERIES)] for group in groups]
+    own = [message for turn in zip_longest(*spread) for message in turn if message]
+    mixed = zip_longest(own[::2], own[1::2], map(Message, TEXTS))
+    unique = {message.text: message for turn in mixed for message in turn if message}
+    return list(unique.values())[:MAX_QUERIES]
+
+
+def _examine(oracle: Oracle, sample: list[Message], fresh: bool) -> Findings:
+    before, remaining = oracle.spent, oracle.remaining
+    allowance = MAX_QUERIES
+    if remaining is not None:
+        allowance = min(MAX_QUERIES, max(MIN_QUERIES, int(remaining * BUDGET_SHARE)))
+    repeats = allowance // 6
+    sample = sample[: allowance - repeats]
+    # Retries may take the probe beyond its allowance, but never beyond the budget.
+    answers = oracle.score([message.text for message in sample], fresh=fresh)
+    scored = [(m, a.verdict) for m, a in zip(sample, answers, strict=True) if a.verdict]
+    errors = [answer.detail for answer in answers if answer.missing == "error"]
+    if errors and not scored:
+        raise OracleError(f"The oracle gave no usable answer: {errors[0]}")
+
+    pairs, seconds = [], []
+    for message, verdict in scored[:repeats]:
+        start = time.monotonic()
+        (again,) = oracle.score([message.text], fresh=True)
+        if again.verdict:
+            seconds.append(time.monotonic() - start)
+            pairs.append((verdict, again.verdict))
+    return _judge(oracle, scored, pairs, answers, oracle.spent - before, min(seconds, default=None))
+
+
+def _judge(
+    oracle: Oracle,
+    scored: list[tuple[Message, Verdict]],
+    pairs: list[tuple[Verdict, Verdict]],
+    answers: list[Answer],
+    queries: int,
+    latency: float | None,
+) -> Findings:
+    settings, verdicts = oracle.connection.settings, [verdict for _, verdict in scored]
+    seen = {name for verdict in verdicts for name in verdict.evidence}
+    classes = settings.classes or tuple(sorted(seen | set(settings.label_map.values())))
+    labelled = [(m.label, verdict) for m, verdict in scored if m.label is not None]
+    known = [(name, v) for label, v in labelled if (name := match_label(label, classes))]
+    correct = sum(name == verdict.label for name, verdict in known)
+    constant = len(verdicts) >= FEWEST_FOR_CONSTANT and all(
+        _alike(verdicts[0], verdict) for verdict in verdicts
+    )
+    swapped = not constant and len(known) >= FEWEST_FOR_SWAPPED and correct <= len(known) / 5
+    unstable = not all(_alike(*pair) for pair in pairs)
+
+    problems, notes = [], []
+    if constant:
+        problems.append(f"The oracle gave the same answer to {len(verdicts)} different texts.")
+    elif labelled and not known and len(classes) > 1:
+        labels = ", ".join(sorted({repr(label) for label, _ in labelled}))
+        problems.append(
+            f"The messages' labels ({labels}) are not among the oracle's classes "
+            f"({', '.join(map(repr, classes))}). Name them with --classes or --label-map."
+        )
+    if swapped:
+        problems.append(
+            f"The oracle agrees with only {correct} of {len(known)} labelled messages, so its "
+            "classes look swapped. Check the order of --classes, or --label-map."
+        )
+    if sum(first.label != second.label for first, second in pairs) > 1:
+        problems.append("The oracle changed its verdict on repeated texts, so flips mean nothing.")
+    elif unstable:
+        notes.append("The same text got different scores, so a flip may not repeat.")
+    if settings.scores == "probabilities":
+        if any(len(v.scores) > 1 and abs(sum(v.scores.values()) - 1) > 0.05 for v in verdicts):
+            notes.append("The scores don't sum to 1. They are used as they are.")
+        if len(seen) == 1 and any(v.scores[v.label] < 0.5 for v in verdicts):
+            problems.append("The oracle gives one score, not a top class: give --threshold.")
+    if errors := [answer.detail for answer in answers if answer.missing == "error"]:
+        notes.append(f"{len(errors)} of {len(answers)} texts failed: {errors[0]}")
+    if len(verdicts) < FEWEST_FOR_CONSTANT:
+        notes.append("Too few answers to tell whether the oracle is constant.")
+
+    bare = all(verdict.scores == {verdict.label: 1.0} for verdict in verdicts)
+    return Findings(
+        format=oracle.connection.format.name,
+        classes=classes,
+        answers=_describe(verdicts, settings.scores, bare),
+        queries=queries,
+        latency=latency,
+        decimals=None if bare else _decimals(verdicts),
+        saturated=not bare and any(not v.exact and 1.0 in v.scores.values() for v in verdicts),
+        constant=constant,
+        unstable=unstable,
+        swapped=swapped,
+        correct=correct,
+        labelled=len(known),
+        problems=tuple(problems),
+        notes=tuple(notes),
+        overridden=settings.trust_oracle,
+    )
+
+
+def _alike(first: Verdict, second: Verdict) -> bool:
+    """Compared relative to their size, because 1e-30 and 1e-10 are far apart."""
+    if first.label != second.label or first.scores.keys() != second.scores.keys():
+        return False
+    return (
+        first.scores == second.scores
+        or all(
+            math.isclose(value, second.evidence[name], abs_tol=NOISE)
+            for name, value in first.evidence.items()
+        )
+        and math.isclose(first.unnamed, second.unnamed, abs_tol=NOISE)
+    )
+
+
+def _describe(verdicts: list[Verdict], scale: str, bare: bool) -> str:
+    if not verdicts:
+        return "unknown"
+    if bare:
+        return "label only"
+    if any(len(verdict.scores) > 1 for verdict in verdicts):
+        return scale
+    named = {name for verdict in verdicts for name in verdict.scores}
+    one_score = len(named) == 1 and len(verdicts[0].evidence) == 2
+    return "one score" if one_score else "top class only"
+
+
+def _decimals(verdicts: list[Verdict]) -> int | None:
+    scores = [score for verdict in verdicts for score in verdict.scores.values()]
+    fitting = (d for d in range(ROUNDED_DECIMALS + 1) if all(round(s, d) == s for s in scores))
+    return next(fitting, None)

@@ -1,0 +1,189 @@
+"""The one seam for I/O: a POST with a deadline and a size limit, which follows no redirect."""
+
+import asyncio
+import functools
+import ipaddress
+import json
+import os
+import re
+import ssl
+import threading
+import time
+import urllib.request
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from attacker.oracle.faults import Fault, Kind, excerpt, http_fault, parse_json
+from attacker.oracle.secrets import Secrets
+from attacker.oracle.settings import OracleSettings
+from shared.errors import InputError
+
+DEFAULT_TOKEN_ENV = "DANCIN_ORACLE_API_KEY"
+MAX_REPLY_BYTES = 16 << 20
+KEEP_ALIVE_SECONDS = 1.5
+"""Shorter than servers keep a connection: a request lost to a closing one is still a query."""
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+
+
+@dataclass
+class Reply:
+    """A JSON document, or the fault that came in its place."""
+
+    started: float = field(default_factory=time.monotonic)
+    seconds: float = 0.0
+    headers: httpx.Headers = field(default_factory=httpx.Headers)
+    document: Any = None
+    fault: Fault | None = None
+
+
+class Transport:
+    """Requests run on a private event loop, since only there can a dripping one be cut off.
+
+    It uses httpx's transport and not its client, which would write each URL to the log.
+    """
+
+    def __init__(self, settings: OracleSettings, secrets: Secrets) -> None:
+        self._secrets, self._timeout = secrets, settings.timeout
+        self._url = httpx.URL(settings.url).copy_with(userinfo=b"", fragment=None)
+        self._headers = _headers(settings, secrets)
+        limits = httpx.Limits(
+            max_connections=None,
+            max_keepalive_connections=settings.concurrency,
+            keepalive_expiry=KEEP_ALIVE_SECONDS,
+        )
+        trusted = _trusted(settings.ca_file)
+        try:
+            self._http = httpx.AsyncHTTPTransport(trusted, limits=limits, proxy=_proxy(self._url))
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise InputError("The proxy in the environment must be an http(s):// URL.") from None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="oracle", daemon=True)
+        self._thread.start()
+
+    def post(self, document: Any) -> Future[Reply]:
+        body = json.dumps(document).encode()  # escaped to ASCII, so that lone surrogates survive
+        return asyncio.run_coroutine_threadsafe(self._post(body), self._loop)
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _close(self) -> None:
+        requests = asyncio.all_tasks() - {asyncio.current_task()}
+        for request in requests:
+            request.cancel()
+        await asyncio.gather(*requests, return_exceptions=True)
+        await self._http.aclose()
+        await self._loop.shutdown_asyncgens()
+
+    async def _post(self, body: bytes) -> Reply:
+        reply, sent = Reply(), False
+
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            nonlocal sent
+            # A proxy's CONNECT carries no text.
+            if event.endswith("send_request_headers.started"):
+                sent = sent or info["request"].method == b"POST"
+
+        request = httpx.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions={"trace": trace}
+        )
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._exchange(request, reply)
+        except Fault as fault:
+            reply.fault = fault
+        except TimeoutError:
+            cause = f"timed out: no {'full answer' if sent else 'connection'}"
+            reply.fault = Fault(
+                Kind.SLOW if sent else Kind.UNSENT, f"{cause} within {self._timeout:g} s"
+            )
+        except (httpx.HTTPError, OSError) as error:
+            reply.fault = self._network_fault(error, sent)
+        reply.seconds = time.monotonic() - reply.started
+        return reply
+
+    async def _exchange(self, request: httpx.Request, reply: Reply) -> None:
+        response = await self._http.handle_async_request(request)
+        reply.headers, body = response.headers, bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    break
+        finally:
+            await response.aclose()
+        if not response.is_success:
+            raise http_fault(response.status_code, reply.headers, bytes(body), self._secrets)
+        if len(body) > MAX_REPLY_BYTES:
+            raise Fault(Kind.GARBLED, f"the answer is endless, or over {MAX_REPLY_BYTES >> 20} MiB")
+        reply.document = parse_json(bytes(body))
+
+    def _network_fault(self, error: BaseException, sent: bool) -> Fault:
+        root = error
+        while not isinstance(root, ssl.SSLError) and (deeper := root.__cause__ or root.__context__):
+            root = deeper
+        said = excerpt(str(root) or str(error) or type(error).__name__, self._secrets)
+        if isinstance(root, ConnectionRefusedError):
+            said = "connection refused"
+        if sent:
+            return Fault(Kind.BUSY, f"the connection broke: {said}")
+        if isinstance(root, ssl.SSLCertVerificationError):
+            said += " (name a private certificate authority with --ca-file)"
+        return Fault(Kind.UNSENT, f"can't connect: {said}")
+
+
+def _headers(settings: OracleSettings, secrets: Secrets) -> httpx.Headers:
+    extra = {}
+    if secrets.basic_auth and not settings.token_env:
+        extra["Authorization"] = secrets.basic_auth
+    elif settings.token_env or os.environ.get(DEFAULT_TOKEN_ENV, "").strip():
+        token = secrets.read(settings.token_env or DEFAULT_TOKEN_ENV, "--token-env")
+        extra["Authorization"] = f"Bearer {token}"
+    for name, variable in settings.header_env.items():
+        if not HEADER_NAME.fullmatch(name):
+            raise InputError("--header-env takes NAME=VARIABLE, such as X-Api-Key=MY_KEY.")
+        if name.lower() in ("user-agent", "content-length", "transfer-encoding"):
+            raise InputError(f"--header-env can't set {name}: dancin sets it.")
+        extra[name] = secrets.read(variable, f"the header {name}")
+    headers = httpx.Headers(
+        {
+            # Some servers compare these two as whole strings, so they carry no charset.
+            "Content-Type": "application/json",
+            "Accept": "application/json",
+            "Accept-Encoding": "identity",
+            "User-Agent": f"dancin/{version('dancin')} (classifier robustness test)",
+        }
+    )
+    for name, value in extra.items():
+        if not (value.isascii() and value.isprintable()):
+            raise InputError(f"The value of the header {name} must be one line of ASCII.")
+        headers[name] = value
+    return headers
+
+
+@functools.cache
+def _trusted(ca_file: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else httpx.create_ssl_context()
+    except OSError as error:
+        source = ca_file or "SSL_CERT_FILE"
+        raise InputError(f"Can't read certificates from {source}: {error.strerror}.") from None
+
+
+def _proxy(url: httpx.URL) -> str | None:
+    try:
+        local = ipaddress.ip_address(url.host).is_loopback
+    except ValueError:
+        local = url.host == "localhost"
+    if local or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = urllib.request.getproxies()
+    return proxies.get(url.scheme) or proxies.get("all")
