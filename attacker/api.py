@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from attacker import presets
 from attacker.attacking import Attack
 from attacker.devices import resolve_device
@@ -20,7 +22,7 @@ from attacker.quality.limits import Limits
 from attacker.results import Result
 from attacker.run import Run, fingerprint
 from attacker.search import Job
-from attacker.settings import TrainSettings, override
+from attacker.settings import TrainSettings, describe_invalid, override
 from attacker.training import ACCOUNT, Hooks, Progress, train_run
 from shared.data import load_messages
 from shared.errors import InputError
@@ -145,8 +147,11 @@ class Rewriter:
     def classes(self, oracle: OracleSettings | None) -> Classes:
         """At another address than in training, the oracle may have classes of its own."""
         known = self.run.record.classes or Classes()
-        probed = self.run.classes_of(oracle.public()) if oracle else known
-        return probed or Classes(names=known.names)
+        if oracle is None:
+            return known
+        if oracle.classes:
+            return Classes(names=oracle.classes, complete=True)
+        return self.run.classes_of(oracle.public()) or Classes(names=known.names)
 
     @contextmanager
     def _open(
@@ -187,7 +192,10 @@ def as_messages(data: Data) -> list[Message]:
 
 
 def oracle_settings(oracle: OracleLike) -> OracleSettings:
-    return OracleSettings(url=oracle) if isinstance(oracle, str) else oracle
+    try:
+        return OracleSettings(url=oracle) if isinstance(oracle, str) else oracle
+    except ValidationError as error:
+        raise InputError(f"Bad oracle {describe_invalid(error)}") from None
 
 
 def _require_count(name: str, value: int) -> None:

@@ -49,6 +49,10 @@ def choose_goals(
     messages: Sequence[Message], classes: Classes, label: str | None, target: str | None
 ) -> dict[int, Goal]:
     """The goal of each message that is to be attacked, by its position in `messages`."""
+    labels = Counter(message.label for message in messages)
+    if not classes.complete:
+        unseen = [own for own in labels if own and not match_label(own, classes.names)]
+        classes = Classes(names=(*classes.names, *unseen))
     common = classes.goal(label, target)
     target = None if target is None else classes.require(target)
 
@@ -60,7 +64,6 @@ def choose_goals(
         return None if name is None or name == target else Goal(name, target)
 
     goals = {i: goal for i, message in enumerate(messages) if (goal := goal_for(message.label))}
-    labels = Counter(message.label for message in messages)
     if not goals:
         raise InputError(_why_none(labels, classes, common))
     for own, count in labels.items():

@@ -22,8 +22,7 @@ class Meter:
         self._step, self._calls = "", 0
         self._costs: dict[str, int] = {}
         self._errors, self._cause, self._answered = 0, "", False
-        self.refused = False
-        """Whether a text was left unsent because a budget, ours or the server's, has ended."""
+        self._refused = False
 
     def begin(self, step: str) -> None:
         self._earlier, self._step, self._calls, self._costs = self.spent, step, 0, {}
@@ -34,7 +33,7 @@ class Meter:
 
     @property
     def remaining(self) -> int:
-        return 0 if self.refused else max(0, self._budget - self.spent)
+        return 0 if self._refused else max(0, self._budget - self.spent)
 
     def score(
         self,
@@ -55,7 +54,7 @@ class Meter:
             elif answer.missing == "error":
                 self._errors, self._cause = self._errors + 1, answer.detail or "no cause given"
             elif answer.missing == "budget":
-                self.refused = True
+                self._refused = True
         if self._errors >= ERRORS_IN_A_ROW or (
             self._errors and not self._answered and not self.remaining
         ):

@@ -31,6 +31,8 @@ from shared.messages import Message
 
 FORMAT_VERSION = 1
 _RECORD = "run.json"
+_GIVEN = ("settings", "data", "oracle", "parent")
+_NAMING = ("url", "classes", "label_map")
 _PACKAGES = ("dancin", "torch", "transformers", "numpy", "scikit-learn")
 
 
@@ -48,13 +50,15 @@ class RunRecord(Frozen):
     """The run whose generator this one started from."""
     classes: Classes | None = None
     """What the probe found. None until it has passed."""
+    probe_queries: int | None = None
+    """All that was spent before the first step."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     step: int
     queries: int
-    """Spent by the steps so far, without the probe's."""
+    """Spent by the probe and the steps so far."""
     learner: State
 
 
@@ -112,7 +116,7 @@ class Run:
         record = RunRecord(
             settings=settings,
             data=data,
-            oracle=json.loads(json.dumps(oracle, default=str)),
+            oracle=dict(oracle),
             packages=_package_versions(),
             parent=str(parent.path.resolve()) if parent else None,
         )
@@ -120,8 +124,7 @@ class Run:
             run = cls.find(path)
             if run is not None and run.trained:
                 run._require_same(record)
-                run.update(oracle=record.oracle, classes=run.classes_of(record.oracle))
-            elif run is None or run.record.model_copy(update={"classes": None}) != record:
+            elif run is None or any(getattr(run.record, k) != getattr(record, k) for k in _GIVEN):
                 run = cls(path, record)
                 run.autoencoder_path.unlink(missing_ok=True)
                 run.update()
@@ -140,8 +143,9 @@ class Run:
             )
 
     def classes_of(self, oracle: Mapping[str, Any]) -> Classes | None:
-        """What the probe found, provided that it was made at this oracle's address."""
-        return self.record.classes if oracle.get("url") == self.record.oracle.get("url") else None
+        """What the probe found, provided that it was this oracle, under these names."""
+        same = all(oracle.get(key) == self.record.oracle.get(key) for key in _NAMING)
+        return self.record.classes if same else None
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 from attacker import presets
 from attacker.devices import resolve_device
+from attacker.errors import BudgetError
 from attacker.generator import Learner, Metrics, Task
 from attacker.goals import Classes, choose_goals
 from attacker.metering import Meter
+from attacker.oracle.client import Oracle
+from attacker.oracle.probe import probe, require_usable
 from attacker.run import Checkpoint, Run
-from attacker.scoring import Scorer
 from attacker.signals import deferred_signals
 from shared.errors import InputError
 from shared.messages import Message
@@ -42,7 +44,7 @@ class Hooks:
 
 def train_run(
     run: Run,
-    oracle: Scorer,
+    oracle: Oracle,
     messages: Sequence[Message],
     budget: int,
     *,
@@ -57,12 +59,14 @@ def train_run(
     hooks, device = hooks or Hooks(), resolve_device(device)
     settings = run.settings
     checkpoint = run.load_checkpoint() if run.trained else None
+    if checkpoint and checkpoint.queries >= budget:
+        return checkpoint.queries
     parent = Run.open(run.record.parent) if run.record.parent and not checkpoint else None
     if not messages:
         raise InputError("There are no messages to train on.")
 
     hooks.progress("Probing the oracle", 0, 0)
-    classes = run.record.classes or _probe(run, oracle, messages, budget)
+    classes = check_oracle(run, oracle, messages)
     goals = choose_goals(messages, classes, settings.label, settings.target_label)
     texts = {i: messages[i].text for i in goals if messages[i].text.strip()}
     if not texts:
@@ -98,26 +102,48 @@ def leave_out(corpus: Sequence[str], texts: Sequence[str]) -> list[str]:
     return [text for text in corpus if opening(text) not in unwanted]
 
 
-def _probe(run: Run, oracle: Scorer, messages: Sequence[Message], budget: int) -> Classes:
-    raise NotImplementedError
+def check_oracle(run: Run, oracle: Oracle, messages: Sequence[Message]) -> Classes:
+    """Check the oracle, and note in the run where it is and which classes it has."""
+    findings, known = probe(oracle, messages), run.record.classes if run.trained else None
+    require_usable(findings)
+    if findings.answers == "unknown":
+        if known is None:
+            raise BudgetError("The budget ended before the oracle gave its first answer.")
+        return known
+    for note in findings.notes:
+        logger.info("%s", note)
+    settings = oracle.connection.settings
+    partial = findings.answers in ("label only", "top class only")
+    classes = Classes(names=findings.classes, complete=bool(settings.classes) or not partial)
+    if known and known.complete and not set(classes.names) <= set(known.names):
+        raise InputError(
+            f"The run in {run.path} was trained on an oracle with other classes. "
+            "Adapt it in a new --run, with --from."
+        )
+    if known and run.classes_of(settings.public()) is None:
+        logger.warning("This run was trained on %s so far.", run.record.oracle["url"])
+    run.update(oracle=settings.public(), classes=classes)
+    return classes
 
 
 def _step_until_done(
-    run: Run, learner: Learner, oracle: Scorer, budget: int, start: Checkpoint | None, hooks: Hooks
+    run: Run, learner: Learner, oracle: Oracle, budget: int, start: Checkpoint | None, hooks: Hooks
 ) -> int:
-    step, probing = start.step if start else 0, oracle.spent_by("probe")
-    meter = Meter(oracle, budget, probing + (start.queries if start else 0))
+    if run.record.probe_queries is None:
+        run.update(probe_queries=oracle.spent)
+    step = start.step if start else 0
+    meter = Meter(oracle, budget, start.queries if start else run.record.probe_queries or 0)
     run.rewind_metrics(step)
     settled = meter.spent  # By finished steps. An unfinished one is counted when it is repeated.
     idle, saved_at = 0, time.monotonic()
 
     def save() -> None:
-        run.save_checkpoint(Checkpoint(step, settled - probing, learner.state()))
+        run.save_checkpoint(Checkpoint(step, settled, learner.state()))
 
     with deferred_signals() as signals:
         while meter.remaining and idle < IDLE_STEPS and not (signals or hooks.stop.is_set()):
             hooks.progress("Training", meter.spent, budget)
-            meter.begin(f"step {step + 1}")
+            meter.begin(f"step {step + 1} from {settled}")
             metrics = learner.step(meter, budget)
             if metrics is None:
                 break
@@ -136,9 +162,9 @@ def _step_until_done(
 
     if idle >= IDLE_STEPS:
         logger.warning("Training stopped: the generator has collapsed, and writes nothing new.")
-    elif meter.refused and meter.spent < budget:
+    elif oracle.connection.server_budget_ended:
         logger.warning(
-            "Training stopped after %d of %d queries: the oracle has no budget left for it.",
+            "Training stopped after %d of %d queries: the oracle's own budget has ended.",
             meter.spent,
             budget,
         )

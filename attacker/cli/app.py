@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from attacker.cli.attack import attack
+from attacker.cli.probe import probe
 from attacker.cli.serve import serve
 from attacker.cli.train import train
 
@@ -17,8 +18,9 @@ class _Command(TyperCommand):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for option in self.params:
-            if option.opts[0].startswith("--") and not option.envvar:
+            if option.opts[0].startswith("--"):
                 option.envvar = f"DANCIN_{option.opts[0][2:].upper().replace('-', '_')}"
+                option.show_envvar = False  # type: ignore[attr-defined]
                 # One value a line: patterns and headers hold spaces.
                 option.split_envvar_value = _lines  # type: ignore[method-assign]
 
@@ -47,5 +49,7 @@ def _dancin(
     """Measure how easily a text classifier that you own or may test is fooled."""
 
 
-for command in (train, attack, serve):
-    app.command(cls=_Command)(command)
+for command in (probe, train, attack, serve):
+    app.command(cls=_Command, epilog="Each option is also a variable: --run is DANCIN_RUN.")(
+        command
+    )
