@@ -2,5 +2,13 @@
 
 import os
 
-os.environ["DANCIN_DATA_OFFLINE"] = "1"
-os.environ.pop("DANCIN_DATA_MIRROR", None)
+import pytest
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup():
+    """Set after every fixture, since some clear the environment."""
+    try:
+        return (yield)
+    finally:
+        os.environ["DANCIN_DATA_OFFLINE"] = "1"

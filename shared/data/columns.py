@@ -83,9 +83,10 @@ class _Chooser:
             [column for column, key in enumerate(self._keys) if key in names and column != taken]
             for names in ranks
         ]
-        if role == "text":
+        if role == "text" and found[-1]:
             # The last rank's names also head addresses and remarks.
-            found[-1] = [column for column in found[-1] if self._prose() in ([], [column])]
+            prose = self._prose()
+            found[-1] = [column for column in found[-1] if prose in ([], [column])]
         best = next(filter(None, found), None)
         if best is None:
             return None
@@ -95,12 +96,9 @@ class _Chooser:
         return column
 
     def _guess_text(self, taken: int | None) -> int:
-        filled = [column for column, values in self._values.items() if values and column != taken]
-        worded = [
-            column
-            for column in filled
-            if any(map(_LETTER.search, self._values[column])) and not self._is_usual(column)
-        ]
+        others = self._filled(taken)
+        filled = [column for column in others if not self._is_usual(column)]
+        worded = [column for column in filled if any(map(_LETTER.search, self._values[column]))]
         found = [column for column in self._prose() if column != taken] or (
             [column for column in worded if not self._is_repeating(column)] or worded or filled
         )
@@ -110,12 +108,12 @@ class _Chooser:
                 f"The columns are {self._listed(list(self._values))}."
             )
         column = self._only(found, "text", "no column is named 'text', and several could hold it")
-        if len(filled) > 1:
+        if len(others) > 1:
             self._tell(column, "text")
         return column
 
     def _guess_label(self, taken: int) -> int | None:
-        others = [column for column, values in self._values.items() if values and column != taken]
+        others = self._filled(taken)
         found = [column for column in others if self._is_usual(column)] or [
             column
             for column in others
@@ -134,6 +132,9 @@ class _Chooser:
         column = self._only(found, "label", reason)
         self._tell(column, "label")
         return column
+
+    def _filled(self, taken: int | None) -> list[int]:
+        return [column for column, values in self._values.items() if values and column != taken]
 
     def _prose(self) -> list[int]:
         """Columns that mostly hold several words, or a long run of a script without spaces."""

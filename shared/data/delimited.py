@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from shared.data import limits
-from shared.data.labels import USUAL_CLASSES, tidy_label
+from shared.data.labels import usual_class
 from shared.data.table import HEAD_ROWS, Columns, Row, Table, check_widths, from_grid, names_text
 from shared.data.text import split_lines
 from shared.errors import InputError
@@ -22,46 +23,53 @@ _SAMPLE_ROWS = 200
 
 
 def read_delimited(text: str, name: str, columns: Columns) -> Table:
-    separator = find_separator(text, columns) or _NO_SEPARATOR
+    separator = _find_separator(text, columns)
     rows = _raw_rows(text) if separator == "\t" and _has_bare_quotes(text) else None
     table = from_grid(rows or _rows(text, separator, name), name, columns)
     check_widths(table)
     return table
 
 
-def find_separator(text: str, columns: Columns) -> str | None:
-    """The separator that yields a header or labels, else the one that yields even rows."""
+class _Evidence(NamedTuple):
+    """What splitting the first rows at one separator yields. Greater is more convincing."""
+
+    has_header_or_labels: bool = False
+    share_of_usual_width: float = 0
+    splits_every_row: bool = False
+
+
+def _find_separator(text: str, columns: Columns) -> str:
     evidence = {separator: _evidence(text, separator, columns) for separator in SEPARATORS}
     best = max(evidence, key=evidence.__getitem__)
-    is_telling, evenness = evidence[best]
-    if is_telling:
+    if evidence[best].has_header_or_labels:
         return best
-    head = _sample(text, _NO_SEPARATOR)[:1]
-    return best if evenness >= 0.8 and not any(names_text(row, columns) for row in head) else None
+    if any(names_text(row, columns) for row in _sample(text, _NO_SEPARATOR)[:1]):
+        return _NO_SEPARATOR
+    is_regular = evidence[best].share_of_usual_width >= 0.7 or evidence[best].splits_every_row
+    return best if is_regular else _NO_SEPARATOR
 
 
 def is_table(text: str, columns: Columns) -> bool:
     """Whether a file that could be plain lines has a header, labels, or a tab in each line."""
     evidence = {separator: _evidence(text, separator, columns) for separator in SEPARATORS}
-    return evidence["\t"][1] >= 0.9 or any(
-        is_telling and evenness >= 0.5 for is_telling, evenness in evidence.values()
+    return evidence["\t"].share_of_usual_width >= 0.9 or any(
+        found.has_header_or_labels and found.share_of_usual_width >= 0.5
+        for found in evidence.values()
     )
 
 
-def _evidence(text: str, separator: str, columns: Columns) -> tuple[bool, float]:
-    """Whether a header or labels appear, and the share of rows that have the usual width."""
+def _evidence(text: str, separator: str, columns: Columns) -> _Evidence:
     rows = _sample(text, separator)
     wide = [row for row in rows if len(row.cells) > 1]
     if not wide:
-        return False, 0
+        return _Evidence()
     [(_, usual)] = Counter(len(row.cells) for row in wide).most_common(1)
-    evenness = usual / len(rows)
-    labelled = sum(any(tidy_label(cell) in USUAL_CLASSES for cell in row.cells) for row in wide)
-    has_header = any(
+    has_labels = 2 * sum(any(map(usual_class, row.cells)) for row in wide) > len(rows)
+    has_header = 2 * len(wide) >= len(rows) and any(
         names_text(row, columns) and all(len(cell.split()) <= 4 for cell in row.cells)
         for row in wide[:HEAD_ROWS]
     )
-    return 2 * labelled > len(rows) or (has_header and 2 * len(wide) >= len(rows)), evenness
+    return _Evidence(has_labels or has_header, usual / len(rows), len(wide) == len(rows))
 
 
 def _sample(text: str, separator: str) -> list[Row]:

@@ -11,7 +11,7 @@ from shared.data.labels import usual_class, with_default_label
 from shared.data.mail import html_text, is_mail, is_mbox, mail_text, split_mbox
 from shared.data.records import is_json, read_json
 from shared.data.table import Columns
-from shared.data.text import decode, split_lines
+from shared.data.text import decode, split_lines, without_fence
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -28,6 +28,8 @@ class NotTextError(InputError):
 
 def read_file(file: File, columns: Columns, *, whole: bool) -> list[Message]:
     """With `whole`, a plain text file is one message; without, it has one on each line."""
+    if not file.data:
+        return [Message("")] if whole and file.path.suffix.lower() in ("", ".txt", ".eml") else []
     suffix = file.path.suffix.lower()
     if file.data.startswith(b"PAR1") and (suffix == ".parquet" or file.data.endswith(b"PAR1")):
         return table_messages(read_parquet(file), columns)
@@ -37,14 +39,15 @@ def read_file(file: File, columns: Columns, *, whole: bool) -> list[Message]:
             for title, table in read_workbook(file, columns).items()
             for message in with_default_label(table_messages(table, columns), usual_class(title))
         ]
-    if suffix in BINARY_SUFFIXES and file.data:
+    if suffix in BINARY_SUFFIXES:
         raise InputError(f"{file.name}: this is not a {suffix} file, or it is damaged or locked.")
     if _OTHER_FORMAT.match(file.data):
         raise _not_text(file)
     if suffix in JSON_SUFFIXES:
-        return table_messages(read_json(decode(file), file.name, columns), columns)
+        return table_messages(read_json(without_fence(decode(file)), file.name, columns), columns)
     if suffix in TABLE_SUFFIXES:
-        return table_messages(read_delimited(_text(file), file.name, columns), columns)
+        table = read_delimited(without_fence(_text(file)), file.name, columns)
+        return table_messages(table, columns)
     if (mails := _mails(file)) is not None:
         limits.check_count(len(mails), file.name)
         return [Message(mail_text(mail, file.name)) for mail in mails]
@@ -76,6 +79,7 @@ def _read_lines(file: File, columns: Columns) -> list[Message]:
         return table_messages(read_json(text, file.name, columns), columns)
     if is_table(text, columns):
         return table_messages(read_delimited(text, file.name, columns), columns)
+    limits.check_count(text.count("\n"), file.name)
     return [Message(line) for line in split_lines(text) if line.strip()]
 
 

@@ -1,16 +1,20 @@
 """Labels as people type them."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 
 from shared.messages import Message
 
 # Names that are a class wherever they stand: as a folder, a file or a column's only value.
 USUAL_CLASSES = frozenset({"spam", "ham"})
+_INVISIBLE = re.compile("[\\0\\u200b\\u2060\\ufeff]")
 
 
 def tidy_label(label: str) -> str | None:
-    """The label in lower case with single spaces, or None if it is blank."""
-    return " ".join(label.lower().split()) or None
+    """The label in lower case with single spaces and no full stop, or None if it is blank."""
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label))
+    return " ".join(plain.lower().split()).removesuffix(".") or None
 
 
 def usual_class(name: str) -> str | None:
@@ -32,4 +36,4 @@ def match_label(label: str, classes: Iterable[str]) -> str | None:
 
 
 def _bare(label: str) -> str:
-    return "".join(label.casefold().replace("_", " ").split())
+    return re.sub("[ _]", "", tidy_label(label) or "").casefold()

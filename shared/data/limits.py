@@ -1,6 +1,12 @@
 """How much one source may hold. Sizes count after decompression."""
 
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
 from shared.errors import InputError
+
+T = TypeVar("T")
 
 MAX_BYTES = 2**30
 MAX_MESSAGES = 1_000_000
@@ -23,6 +29,13 @@ def check_count(count: int, name: object) -> None:
             f"{name}: the data holds more than the limit of {MAX_MESSAGES:,} rows or files. "
             "Use a part of it."
         )
+
+
+def take(items: Iterable[T], name: object) -> list[T]:
+    """All the items, refused as soon as they are too many."""
+    taken = list(islice(items, MAX_MESSAGES + 1))
+    check_count(len(taken), name)
+    return taken
 
 
 def check_columns(count: int, name: object) -> None:

@@ -1,7 +1,7 @@
 """The way in: a file, a folder or a corpus name becomes messages."""
 
+import logging
 import os
-from itertools import islice
 from pathlib import Path
 
 from shared.data import limits
@@ -12,6 +12,8 @@ from shared.data.formats import read_file
 from shared.data.table import Columns
 from shared.errors import InputError
 from shared.messages import Message
+
+logger = logging.getLogger(__name__)
 
 
 def load_messages(
@@ -35,10 +37,19 @@ def load_messages(
     if len(files) == 1 and not files[0].path.parent.parts:
         messages = read_file(files[0], columns, whole=False)
     else:
-        messages = list(islice(read_folder(files, columns, name), limits.MAX_MESSAGES + 1))
+        messages = limits.take(read_folder(files, columns, name), name)
     if not messages:
         raise InputError(f"{name} holds no messages.")
     limits.check_count(len(messages), name)
     for number, message in enumerate(messages, 1):
         limits.check_length(message.text, name, number)
+    _note_gaps(messages, name)
     return messages
+
+
+def _note_gaps(messages: list[Message], name: str) -> None:
+    total = len(messages)
+    if empty := sum(not message.text or message.text.isspace() for message in messages):
+        logger.warning("%s: %d of %d messages have no text.", name, empty, total)
+    if 0 < (unlabelled := sum(message.label is None for message in messages)) < total:
+        logger.warning("%s: %d of %d messages have no label.", name, unlabelled, total)

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from shared.data import limits
@@ -36,8 +36,8 @@ def is_json(text: str) -> bool:
 
 def read_json(text: str, name: str, columns: Columns) -> Table:
     """One document, or one after another as in JSON Lines."""
-    records = list(islice(_documents(text, name), limits.MAX_MESSAGES + 1))
     try:
+        records = limits.take(_documents(text, name), name)
         if len(records) == 1:
             records = _unwrap(records[0], name, columns)
         limits.check_count(len(records), name)
@@ -77,8 +77,6 @@ def _documents(text: str, name: str) -> Iterator[Any]:
                 f"{name}: the JSON that starts on line {start} is not valid "
                 f"({error.msg}: line {error.lineno}, column {error.colno})."
             ) from error
-        except RecursionError as error:
-            raise InputError(f"{name}: the JSON is nested too deeply.") from error
         yield document
         position = _skip_space(text, end)
 

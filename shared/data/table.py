@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import takewhile
 
 from shared.data import limits
 from shared.data.labels import USUAL_CLASSES, tidy_label
@@ -82,12 +82,6 @@ def as_cell(value: object) -> str:
             return str(value)
 
 
-def take_rows(rows: Iterable[Row], name: str) -> list[Row]:
-    taken = list(islice(rows, limits.MAX_MESSAGES + 1))
-    limits.check_count(len(taken), name)
-    return taken
-
-
 def names_text(row: Row, columns: Columns) -> bool:
     """Whether a cell of `row` is a name for the text column."""
     names = set().union(*TEXT_NAMES)
@@ -98,7 +92,7 @@ def names_text(row: Row, columns: Columns) -> bool:
 
 def from_grid(grid: Iterable[Row], name: str, columns: Columns) -> Table:
     """A table from cells that may have a title above them, a header or none, and empty rows."""
-    rows = [row for row in take_rows(grid, name) if "".join(row.cells).strip()]
+    rows = [row for row in limits.take(grid, name) if "".join(row.cells).strip()]
     if not rows:
         return Table(name, None, [])
     start = _first_named_header(rows, columns)
@@ -115,7 +109,7 @@ def from_grid(grid: Iterable[Row], name: str, columns: Columns) -> Table:
     if not has_header:
         return Table(name, None, rows[start:])
     header = rows[start].cells
-    body = [row for row in rows[start + 1 :] if row.cells != header]
+    body = [row for row in rows[start + 1 :] if row.cells != header or len(header) == 1]
     if repeats := len(rows) - start - 1 - len(body):
         logger.warning("%s: left out %d rows that repeat the header.", name, repeats)
     return Table(name, header, body)
@@ -137,20 +131,26 @@ def check_widths(table: Table) -> None:
 
 def _first_named_header(rows: Sequence[Row], columns: Columns) -> int | None:
     is_wide = _is_wide(rows)
-    for index, row in enumerate(rows[:HEAD_ROWS]):
-        # In a wide table, a lone "Messages" is a title unless the rows below it are data.
-        is_title = is_wide and len(row.filled()) == 1 and _has_header_below(rows, index, columns)
-        if _is_data(row):
-            return None
-        if names_text(row, columns) and not is_title:
-            return index
-        if not is_wide and len(rows[index].cells[row.filled()[0]].split()) > 12:
-            return None
-    return None
+    head = takewhile(lambda row: not _is_data(row), rows[: HEAD_ROWS if is_wide else 3])
+    found = [
+        index
+        for index, row in enumerate(head)
+        if names_text(row, columns) and not _shares_a_label(row, rows)
+    ]
+    # A lone "Messages" above the real header is a title.
+    wide = [index for index in found if len(rows[index].filled()) > 1]
+    return next(iter(wide or found), None)
 
 
-def _has_header_below(rows: Sequence[Row], index: int, columns: Columns) -> bool:
-    return any(names_text(row, columns) and not _is_data(row) for row in rows[index + 1 :][:3])
+def _shares_a_label(row: Row, rows: Sequence[Row]) -> bool:
+    """Tells a header from a labelled message whose whole text is a word such as "message"."""
+    keys = {column: header_key(row.cells[column]) for column in row.filled()}
+    return any(
+        other.cell(column) == row.cells[column] and other.cells != row.cells
+        for column, key in keys.items()
+        if not any(key in names for names in (*TEXT_NAMES, *LABEL_NAMES))
+        for other in rows[:SAMPLE_ROWS]
+    )
 
 
 def _is_data(row: Row) -> bool:

@@ -39,6 +39,13 @@ def _unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
 
 
+def without_fence(text: str) -> str:
+    """A table copied from a chat or a wiki comes between lines of backticks."""
+    if not text.startswith("```") or not (trimmed := text.rstrip()).endswith("\n```"):
+        return text
+    return trimmed[trimmed.index("\n") : -len("```")]
+
+
 def split_lines(text: str) -> list[str]:
     """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
     return [line.removesuffix("\r") for line in text.split("\n")]
