@@ -1,0 +1,1 @@
+"""Retraining a classifier so that rewrites fool it less often."""

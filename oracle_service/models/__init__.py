@@ -1,0 +1,1 @@
+"""The classifiers that the oracle can train, store and serve."""

@@ -1,0 +1,124 @@
+"""Model files: versioned plain arrays, which open after any library's upgrade."""
+
+import logging
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from oracle_service.models.backstop import Backstopped
+from oracle_service.models.base import Arrays, Classifier, Model, require
+from oracle_service.models.foreign import HuggingFaceModel, Pipeline
+from oracle_service.models.logistic import Logistic
+from oracle_service.models.naive_bayes import NaiveBayes
+from shared.errors import InputError
+
+_FORMAT = "dancin-oracle model"
+_VERSION = 1
+_HUB_PREFIX = "hf:"
+
+log = logging.getLogger(__name__)
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Replace `path` in one step, so that a failed write leaves the earlier model in place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        contents = {"format": _FORMAT, "version": _VERSION, "model": _to_arrays(model)}
+        joblib.dump(contents, partial, compress=("gzip", 1))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load_classifier(source: str) -> Classifier:
+    """A model file, a pickled scikit-learn pipeline, or `hf:NAME`. Opening a file can run code."""
+    if source.startswith(_HUB_PREFIX):
+        return HuggingFaceModel(source.removeprefix(_HUB_PREFIX))
+    contents = _read(Path(source))
+    if isinstance(contents, dict) and contents.get("format") == _FORMAT:
+        return _open_model(contents, source)
+    if hasattr(contents, "predict"):
+        return _open_pipeline(contents, source)
+    raise InputError(
+        f"{source} holds a {type(contents).__name__}, not a model from `dancin-oracle train` "
+        "or a scikit-learn pipeline."
+    )
+
+
+def _read(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. Make one with `dancin-oracle train`.")
+    with path.open("rb") as file:
+        try:
+            return joblib.load(file)
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"{path} needs code that can't be imported here: {error}") from error
+        except Exception as error:  # Unpickling broken bytes can raise anything.
+            raise InputError(
+                f"{path} is not a model file, or it is cut short or damaged ({error!r:.200})."
+            ) from error
+
+
+def _open_model(contents: Arrays, source: str) -> Model:
+    version = contents.get("version")
+    if version != _VERSION:
+        raise InputError(
+            f"{source} has format version {version}, and this release reads version {_VERSION}. "
+            "Upgrade dancin, or train the model again."
+        )
+    try:
+        model = _from_arrays(contents["model"])
+        _try_out(model)
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{source} is damaged ({error!r:.200}). Train it again.") from error
+    return model
+
+
+def _open_pipeline(estimator: Any, source: str) -> Pipeline:
+    log.warning("%s is a pickle, and a pickle is code: serve only files of your own.", source)
+    try:
+        pipeline = Pipeline(estimator)
+        _try_out(pipeline)
+    except Exception as error:  # The user's own steps can raise anything.
+        raise InputError(
+            f"{source} can't classify a list of texts ({error!r:.200}). "
+            "Save a fitted Pipeline that starts with its vectorizer."
+        ) from error
+    return pipeline
+
+
+def _try_out(classifier: Classifier) -> None:
+    probabilities = classifier.probabilities(["A first text.", "And a second."])
+    if probabilities.shape != (2, len(classifier.classes)) or not np.isfinite(probabilities).all():
+        raise ValueError("it does not give one finite score for each class")
+
+
+def _to_arrays(model: Model) -> Arrays:
+    values = {field.name: getattr(model, field.name) for field in fields(model)}
+    return {"kind": model.kind} | {
+        name: _to_arrays(value) if isinstance(value, Model) else value
+        for name, value in values.items()
+    }
+
+
+def _from_arrays(arrays: Arrays) -> Model:
+    values = {
+        name: _from_arrays(value) if isinstance(value, dict) and "kind" in value else value
+        for name, value in arrays.items()
+    }
+    return _model_type(values.pop("kind"))(**values)
+
+
+def _model_type(kind: str) -> type[Model]:
+    if kind == "lstm":
+        require("An LSTM", "torch")
+        from oracle_service.models.lstm import Lstm
+
+        return Lstm
+    types: tuple[type[Model], ...] = (NaiveBayes, Logistic, Backstopped)
+    return {model_type.kind: model_type for model_type in types}[kind]

@@ -1,0 +1,105 @@
+"""The routes: `/score`, `/usage` and `/health`."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+
+import numpy as np
+from anyio import CapacityLimiter, to_thread
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from oracle_service.models.base import Classifier
+from oracle_service.service.budget import Budget
+from oracle_service.service.settings import ServiceSettings
+from shared.web import ProblemError, new_api
+from shared.wire import ProblemType, ScoreRequest, ScoreResponse, Usage
+
+# JSON can spell half of a surrogate pair, which is no character and breaks many tokenizers.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Health(BaseModel):
+    """The service is up, and takes requests within these limits."""
+
+    status: str = "ok"
+    max_batch: int
+    max_text_chars: int
+    max_body_bytes: int
+
+
+def create_app(classifier: Classifier, settings: ServiceSettings) -> FastAPI:
+    budget = Budget(settings.budget, settings.usage_file)
+    # Off the event loop, so that /health answers; in turn, since a model may not be thread-safe.
+    one_at_a_time = CapacityLimiter(1)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(budget):
+            yield
+
+    app = new_api(
+        "dancin oracle",
+        max_body_bytes=settings.max_body_bytes,
+        api_key=settings.api_key,
+        lifespan=lifespan,
+    )
+
+    def answer(texts: Sequence[str]) -> ScoreResponse:
+        _spend(budget, len(texts))
+        return ScoreResponse(scores=_scores(classifier, texts, settings))
+
+    @app.post("/score")
+    async def score(request: ScoreRequest) -> ScoreResponse:
+        """The confidence in each class, for each text."""
+        _check_limits(request.texts, settings)
+        if not request.texts:
+            return ScoreResponse(scores=[])
+        return await to_thread.run_sync(answer, request.texts, limiter=one_at_a_time)
+
+    @app.get("/usage")
+    def usage() -> Usage:
+        """The queries counted so far, and the budget."""
+        return budget.usage()
+
+    @app.get("/health")
+    async def health() -> Health:
+        """Needs no API key."""
+        return Health.model_validate(settings, from_attributes=True)
+
+    return app
+
+
+def _check_limits(texts: Sequence[str], settings: ServiceSettings) -> None:
+    if len(texts) > (limit := settings.max_batch):
+        detail = f"The batch has {len(texts):,} texts, and the limit is {limit:,}."
+        raise ProblemError(413, detail, ProblemType.BATCH_TOO_LARGE, limit=limit)
+    for index, text in enumerate(texts):
+        if len(text) > (limit := settings.max_text_chars):
+            detail = f"texts[{index}] has {len(text):,} characters, and the limit is {limit:,}."
+            raise ProblemError(413, detail, ProblemType.TEXT_TOO_LONG, limit=limit)
+
+
+def _spend(budget: Budget, queries: int) -> None:
+    if not budget.spend(queries):
+        usage = budget.usage()
+        detail = (
+            f"{usage.queries:,} of the budget's {usage.budget:,} queries are spent, "
+            f"so this batch of {queries:,} was refused and not counted."
+        )
+        raise ProblemError(429, detail, ProblemType.BUDGET_EXHAUSTED, limit=usage.budget)
+
+
+def _scores(
+    classifier: Classifier, texts: Sequence[str], settings: ServiceSettings
+) -> list[dict[str, float]]:
+    scores = classifier.probabilities(
+        [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
+    )
+    if not np.isfinite(scores).all():
+        raise ProblemError(500, "The model gave a score that is not a number.")
+    if settings.label_only:
+        scores = np.eye(len(classifier.classes))[scores.argmax(axis=1)]
+    elif settings.decimals is not None:
+        scores = scores.round(settings.decimals)
+    return [dict(zip(classifier.classes, row, strict=True)) for row in scores.tolist()]
