@@ -1,0 +1,97 @@
+"""A word-counting classifier, and a generator that knows one synonym: an audit in a second."""
+
+import math
+import random
+import re
+
+from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+
+from attacker.quality.checker import QualityChecker
+from attacker.text.edits import Edit
+from shared.messages import Message
+from shared.wire import ProblemType
+
+WEIGHTS = {"prize": 4.0, "jackpot": 4.0, "meeting": -3.0}
+PLAIN = """apple river stone cloud paper garden window silver yellow bottle pencil forest candle
+bridge market orange summer winter letter travel""".split()  # noqa: SIM905
+
+
+def messages(count=100, seed=0, suffix=""):
+    """Half are ham. Half of the spam says "prize", which the toy generator can replace."""
+    rng = random.Random(seed)
+    kinds = [("prize", "spam"), ("meeting", "ham"), ("jackpot", "spam"), ("meeting", "ham")]
+    return [
+        Message(" ".join(rng.sample([word, *rng.sample(PLAIN, 11)], 12)) + suffix, label)
+        for word, label in (kinds[i % 4] for i in range(count))
+    ]
+
+
+class ToyOracle:
+    """Counts what it receives. `answer` may be replaced to make it misbehave."""
+
+    def __init__(self, weights=WEIGHTS):
+        self.weights, self.received, self.budget = dict(weights), [], math.inf
+        self.app = FastAPI()
+        self.app.post("/score")(self.score)
+
+    async def score(self, body: dict):
+        if len(self.received) + len(body["texts"]) > self.budget:
+            problem = {"type": ProblemType.BUDGET_EXHAUSTED, "detail": "Spent."}
+            return JSONResponse(problem, 429, media_type="application/problem+json")
+        self.received += body["texts"]
+        return self.answer(body["texts"])
+
+    def answer(self, texts):
+        odds = [sum(self.weights.get(w, 0) for w in text.split()) - 1 for text in texts]
+        odds = [x + len(text) % 7 / 100 for x, text in zip(odds, texts, strict=True)]
+        return {
+            "scores": [{"ham": 1 / (1 + math.e**x), "spam": 1 / (1 + math.e**-x)} for x in odds]
+        }
+
+
+class ToyPreset:
+    """Both the learner and the generator."""
+
+    def __init__(self, task=None):
+        self.task, self.steps = task, 0
+
+    def step(self, oracle, budget):
+        rng = random.Random(self.steps)
+        texts = rng.choices([*self.task.texts, *self.task.corpus], k=min(40, oracle.remaining))
+        oracle.score([" ".join(rng.sample(text.split(), 8)) for text in texts])
+        self.steps += 1
+        rising = 1 - 1 / self.steps
+        names = ("reward", "reward_margin", "flip_rate", "similarity", "kl", "entropy")
+        return dict.fromkeys(names, rising) | {"samples": texts[:1]}
+
+    def state(self):
+        return {"steps": self.steps}
+
+    def restore(self, state):
+        self.steps = state["steps"]
+
+    def start(self, attempts):
+        return lambda still_open: [self._propose(attempt) for attempt in still_open]
+
+    def _propose(self, attempt):
+        found = re.search("prize", attempt.text)
+        if found and not attempt.candidates:
+            return (Edit(*found.span(), "prize", "reward"),)
+        return None
+
+
+def use_toy_preset(monkeypatch):
+    """Returns the tasks that it gets to train on."""
+    tasks = []
+
+    def new_learner(run, task, parent=None):
+        tasks.append(task)
+        return ToyPreset(task)
+
+    def load_generator(run, device="auto", limits=None):
+        return ToyPreset(), QualityChecker(run.settings.limits, lambda pairs: [0.9] * len(pairs))
+
+    monkeypatch.setattr("attacker.presets.new_learner", new_learner)
+    monkeypatch.setattr("attacker.presets.load_generator", load_generator)
+    return tasks
