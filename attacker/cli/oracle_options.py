@@ -68,7 +68,6 @@ def _parameter(name: str, url_required: bool) -> inspect.Parameter:
         kind, default = (str, inspect.Parameter.empty) if url_required else (str | None, None)
     option = typer.Option(
         _flag(name),
-        envvar="DANCIN_" + _flag(name)[2:].upper().replace("-", "_"),
         help=field.description,
         metavar="URL" if name == "url" else LISTS.get(name),
         rich_help_panel=None if name == "url" else "Oracle",

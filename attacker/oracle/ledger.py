@@ -90,6 +90,10 @@ class Ledger:
     def spent(self, account: str) -> int:
         return int(self._value("SELECT spent FROM accounts WHERE name = ?", account) or 0)
 
+    def accounts(self) -> dict[str, int]:
+        """What each account has spent."""
+        return dict(self._rows("SELECT name, spent FROM accounts ORDER BY name"))
+
     def spent_by(self, account: str, owner: str) -> int:
         sql = f"SELECT count(*) FROM {JOINED} WHERE owner = ? AND +account = ?"
         return int(self._value(sql, _encode(owner), account))

@@ -14,6 +14,7 @@ from attacker.scoring import Answer, Verdict
 from shared.data import match_label
 from shared.messages import Message
 
+OWNER = "probe"
 MAX_QUERIES = 20
 MIN_QUERIES = 2
 BUDGET_SHARE = 0.2
@@ -39,7 +40,8 @@ TEXTS = (
 class Findings(Frozen):
     format: str
     classes: tuple[str, ...]
-    """Those configured or seen. An oracle that names only its top class may have more."""
+    complete: bool
+    """False if there may be more classes: the oracle names only some, and none are configured."""
     answers: str
     """What the oracle gives, in words."""
     queries: int
@@ -64,8 +66,10 @@ def require_usable(findings: Findings) -> None:
         raise OracleError(" ".join(findings.problems) + " To go on anyway, add --trust-oracle.")
 
 
-def probe(oracle: Oracle, messages: Sequence[Message] = ()) -> Findings:
-    """Spend up to a fifth of the budget, and at most 20 queries. A passed probe is not repeated.
+def probe(
+    oracle: Oracle, messages: Sequence[Message] = (), share: float = BUDGET_SHARE
+) -> Findings:
+    """Spend up to `share` of the budget, and at most 20 queries. A passed probe is not repeated.
 
     `messages` should hold every class, not only the attacked one.
     """
@@ -77,8 +81,8 @@ def probe(oracle: Oracle, messages: Sequence[Message] = ()) -> Findings:
     if earlier and (trusted or not earlier.problems or oracle.remaining == 0):
         return earlier.model_copy(update={"overridden": trusted})
     # After a failed probe the oracle may have been repaired, so its old answers don't count.
-    findings = _examine(oracle, sample, fresh=earlier is not None)
-    if findings.answers != "unknown":
+    findings = _examine(oracle, sample, share, fresh=earlier is not None)
+    if findings.problems or findings.latency is not None:  # else a larger budget may show more
         stored[key] = findings.model_dump()
         connection.ledger.store_findings(connection.source, json.dumps(stored))
     return findings
@@ -98,15 +102,15 @@ def _sample(messages: Sequence[Message]) -> list[Message]:
     return list(unique.values())[:MAX_QUERIES]
 
 
-def _examine(oracle: Oracle, sample: list[Message], fresh: bool) -> Findings:
+def _examine(oracle: Oracle, sample: list[Message], share: float, fresh: bool) -> Findings:
     before, remaining = oracle.spent, oracle.remaining
     allowance = MAX_QUERIES
     if remaining is not None:
-        allowance = min(MAX_QUERIES, max(MIN_QUERIES, int(remaining * BUDGET_SHARE)))
+        allowance = min(MAX_QUERIES, max(MIN_QUERIES, int(remaining * share)))
     repeats = allowance // 6
     sample = sample[: allowance - repeats]
     # Retries may take the probe beyond its allowance, but never beyond the budget.
-    answers = oracle.score([message.text for message in sample], fresh=fresh)
+    answers = oracle.score([m.text for m in sample], fresh=fresh, owners=[OWNER] * len(sample))
     scored = [(m, a.verdict) for m, a in zip(sample, answers, strict=True) if a.verdict]
     errors = [answer.detail for answer in answers if answer.missing == "error"]
     if errors and not scored:
@@ -115,7 +119,7 @@ def _examine(oracle: Oracle, sample: list[Message], fresh: bool) -> Findings:
     pairs, seconds = [], []
     for message, verdict in scored[:repeats]:
         start = time.monotonic()
-        (again,) = oracle.score([message.text], fresh=True)
+        (again,) = oracle.score([message.text], fresh=True, owners=[OWNER])
         if again.verdict:
             seconds.append(time.monotonic() - start)
             pairs.append((verdict, again.verdict))
@@ -174,6 +178,7 @@ def _judge(
     return Findings(
         format=oracle.connection.format.name,
         classes=classes,
+        complete=bool(settings.classes) or any(v.unnamed == -math.inf for v in verdicts),
         answers=_describe(verdicts, settings.scores, bare),
         queries=queries,
         latency=latency,

@@ -2,9 +2,10 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
-from attacker.oracle.formats import LOGITS_ADVICE, Unreadable
+from attacker.oracle.formats import LOGITS_ADVICE, Unreadable, format_name
 from attacker.oracle.settings import OracleSettings
 from attacker.scoring import Verdict
 
@@ -12,6 +13,8 @@ COARSEST_FLOOR = math.log(0.005)
 """What a probability of 0 stands for until the oracle shows that it has over two decimals."""
 TIE_BREAK = 1e-9
 ROUNDING_ERROR = 1e-6
+ROUNDED_SUM = 0.95
+NAMES_EVERY_CLASS = ("native", "hf", "tei")
 POSITION = re.compile(r"(?:LABEL_)?([0-9]{1,6})")
 
 
@@ -20,6 +23,7 @@ class VerdictReader:
         self._settings = settings
         self._classes = settings.classes or tuple(settings.label_map.values())
         self._logits = settings.scores == "logits"
+        self._names_every_class = not settings.config and format_name(settings) in NAMES_EVERY_CLASS
         self.floor = COARSEST_FLOOR if floor is None else floor
         """The log of what a 0 stands for: half of the finest decimal place seen so far."""
 
@@ -27,6 +31,25 @@ class VerdictReader:
         """Raises `Unreadable`, whose message may quote the result."""
         while isinstance(result, list) and len(result) == 1:
             result = result[0]
+        verdict = self._interpret(result)
+        return replace(verdict, unnamed=-math.inf) if self._complete(verdict, result) else verdict
+
+    def _complete(self, verdict: Verdict, result: Any) -> bool:
+        """Whether the oracle certainly has no class besides those in the evidence."""
+        if len(verdict.evidence) == 1:
+            return False
+        if self._settings.classes:
+            return verdict.evidence.keys() == set(self._classes)
+        values = result if isinstance(result, list) else [result]
+        if all(isinstance(value, int | float) for value in values):  # classes known by position
+            return True
+        return (
+            len(verdict.scores) > 1
+            and self._names_every_class
+            and (self._logits or sum(verdict.scores.values()) > ROUNDED_SUM)
+        )
+
+    def _interpret(self, result: Any) -> Verdict:
         if isinstance(result, dict) and result.keys() == {"label"}:
             return self._from_label(result["label"])
         if isinstance(result, str | bool):

@@ -121,3 +121,13 @@ def _stream(chunk, pause):
             await asyncio.sleep(pause)
 
     return StreamingResponse(chunks(), media_type="application/json")
+
+
+def numbered(count, word="text"):
+    return [f"{word} {'x' * number}" for number in range(count)]
+
+
+def closed_port_url(sock):
+    """The address of a bound socket that does not listen, so that connections are refused."""
+    sock.bind(("127.0.0.1", 0))
+    return f"http://127.0.0.1:{sock.getsockname()[1]}/score"
