@@ -1,0 +1,64 @@
+# `docker compose up` needs no settings. To change any, copy .env.example to .env.
+# The health checks and the non-root users are in the Dockerfiles.
+name: dancin
+
+x-locked-down: &locked-down
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  oracle:
+    <<: *locked-down
+    build:
+      context: .
+      dockerfile: Dockerfile.oracle
+    # Listed one by one, so that the rest of .env stays out of this container.
+    environment:
+      DANCIN_ORACLE_BUDGET: ${DANCIN_ORACLE_BUDGET:-100000}
+      DANCIN_ORACLE_API_KEY:
+      DANCIN_ORACLE_DATA:
+      DANCIN_ORACLE_TEXT_COLUMN:
+      DANCIN_ORACLE_LABEL_COLUMN:
+      DANCIN_ORACLE_MODEL:
+      DANCIN_ORACLE_PRESET:
+      DANCIN_DATA_MIRROR:
+      DANCIN_DATA_OFFLINE:
+    ports:
+      - 127.0.0.1:${ORACLE_PORT:-8000}:8000
+    volumes:
+      - oracle-state:/state
+      - ${ORACLE_INPUT:-oracle-input}:/input:ro
+
+  attacker:
+    <<: *locked-down
+    build:
+      context: .
+      dockerfile: Dockerfile.attacker
+      args:
+        PIP_EXTRA_INDEX_URL: ${TORCH_INDEX_URL:-}
+    depends_on:
+      oracle:
+        condition: service_healthy
+    env_file:
+      - path: .env
+        required: false
+    environment:
+      DANCIN_ORACLE: ${DANCIN_ORACLE:-http://oracle:8000/score}
+      DANCIN_TRAIN_BUDGET: ${DANCIN_TRAIN_BUDGET:-3000}
+      DANCIN_BUDGET: ${DANCIN_BUDGET:-10000}
+    extra_hosts:
+      - host.docker.internal:host-gateway
+    ports:
+      - 127.0.0.1:${ATTACKER_PORT:-8001}:8001
+    volumes:
+      - attacker-state:/state
+      - ${ATTACKER_INPUT:-attacker-input}:/input:ro
+    # Time to finish the training step and save.
+    stop_grace_period: 2m
+
+volumes:
+  oracle-state:
+  oracle-input:
+  attacker-state:
+  attacker-input:

@@ -1,0 +1,112 @@
+"""The Compose files, as Compose itself reads them, and the Dockerfiles' promises."""
+
+import json
+import re
+import shutil
+import subprocess
+import tomllib
+from functools import cache
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.packaging.replay import instructions
+from tests.packaging.tools import ROOT
+
+
+@cache
+def compose_command():
+    for command in ("docker compose", "docker-compose"):
+        found = subprocess.run(f"{command} version", shell=True, capture_output=True, text=True)
+        if found.returncode == 0 and not re.search(r"version v?1\.", found.stdout):
+            return command.split()
+    return None
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Reads copies of the files, so that a developer's own .env plays no part."""
+    if compose_command() is None:
+        pytest.skip("needs Docker Compose 2")
+
+    def read(*overlays, env=None):
+        arguments = []
+        for name in ("docker-compose.yml", *overlays):
+            arguments += ["-f", shutil.copy(ROOT / name, tmp_path)]
+        if env:
+            (tmp_path / ".env").write_text(env)
+        command = [*compose_command(), *arguments, "config", "--format", "json"]
+        return json.loads(subprocess.check_output(command, cwd=tmp_path))["services"]
+
+    return read
+
+
+def sources(service):
+    return {volume["source"] for volume in service["volumes"]}
+
+
+def test_compose_needs_no_settings_and_keeps_the_sides_apart(config):
+    services = config()
+    oracle, attacker = services["oracle"], services["attacker"]
+    assert attacker["environment"]["DANCIN_ORACLE"] == "http://oracle:8000/score"
+    assert attacker["depends_on"]["oracle"]["condition"] == "service_healthy"
+    assert not sources(oracle) & sources(attacker)
+    assert [port["host_ip"] for port in oracle["ports"] + attacker["ports"]] == ["127.0.0.1"] * 2
+
+
+def test_the_example_env_reaches_the_right_containers(config, tmp_path):
+    example = re.sub(r"^#(?=[A-Z_]+=)", "", (ROOT / ".env.example").read_text(), flags=re.M)
+    services = config(
+        env=f"{example}DANCIN_TRAIN_BUDGET=1\nDANCIN_BUDGET=2\nDANCIN_ORACLE_BUDGET=3"
+    )
+    oracle, attacker = services["oracle"]["environment"], services["attacker"]["environment"]
+    assert attacker["DANCIN_ORACLE"] == "https://classifier.example.com/invocations"
+    assert attacker["DANCIN_DATA"] == "/input/export.csv"
+    assert (attacker["DANCIN_TRAIN_BUDGET"], attacker["DANCIN_BUDGET"]) == ("1", "2")
+    assert oracle["DANCIN_ORACLE_BUDGET"] == "3"
+    assert "DANCIN_API_KEY" in attacker and "DANCIN_API_KEY" not in oracle
+    assert str(tmp_path.parent / "messages") in sources(services["attacker"])
+
+
+def test_the_gpu_overlay_gives_only_the_attacker_a_gpu(config):
+    services = config("docker-compose.gpu.yml")
+    [device] = services["attacker"]["deploy"]["resources"]["reservations"]["devices"]
+    assert device["capabilities"] == ["gpu"]
+    assert services["attacker"]["environment"]["DANCIN_DEVICE"] == "cuda"
+    assert "deploy" not in services["oracle"]
+
+
+@pytest.mark.parametrize("dockerfile", ["Dockerfile.oracle", "Dockerfile.attacker"])
+def test_an_image_is_not_root_checks_its_health_and_gets_its_files(dockerfile):
+    steps = instructions(dockerfile)
+    assert int(dict(steps)["USER"]) > 0
+    assert "HEALTHCHECK" in dict(steps)
+    sent = (ROOT / ".dockerignore").read_text().splitlines()
+    for source in (s for name, words in steps if name == "COPY" for s in words.split()[:-1]):
+        assert (ROOT / source).exists()
+        assert f"!{source.split('/')[0]}" in sent
+
+
+def project(path):
+    return tomllib.loads((ROOT / path).read_text())["project"]
+
+
+def test_every_dependency_is_pinned_within_its_range():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pairs = (line.split("==") for line in lines if not line.startswith("#"))
+    pins = {canonicalize_name(name): version for name, version in pairs}
+    main = project("pyproject.toml")
+    extras = [line for extra in main["optional-dependencies"].values() for line in extra]
+    for requirement in map(Requirement, main["dependencies"] + extras):
+        if requirement.name != "dancin":
+            assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
+    assert not [version for version in pins.values() if "+" in version]
+
+
+def test_the_oracle_image_installs_a_part_of_the_project():
+    main, part = project("pyproject.toml"), project("docker/oracle.pyproject.toml")
+    names = [{Requirement(line).name for line in each["dependencies"]} for each in (part, main)]
+    assert names[0] < names[1]
+    assert part["version"] == main["version"]
+    assert part["scripts"].items() < main["scripts"].items()
