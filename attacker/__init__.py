@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from attacker.api import Rewriter, load, train
+    from attacker.api import Rewriter, load, run_audit, train
+    from attacker.audit.summary import Summary
     from attacker.errors import BudgetError, OracleError
     from attacker.oracle.settings import OracleSettings
     from attacker.results import Result
@@ -26,8 +27,10 @@ __all__ = [
     "OracleSettings",
     "Result",
     "Rewriter",
+    "Summary",
     "TrainSettings",
     "load",
+    "run_audit",
     "train",
 ]
 

@@ -1,4 +1,4 @@
-"""Train, load and rewrite, from Python or on behalf of a command."""
+"""Train, load, rewrite and audit, from Python or on behalf of a command."""
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,8 +9,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from attacker import presets
+from attacker import audit, presets
 from attacker.attacking import Attack
+from attacker.audit.settings import AuditSettings
+from attacker.audit.summary import Summary
 from attacker.devices import resolve_device
 from attacker.generator import Generator
 from attacker.goals import Classes, choose_goals
@@ -71,6 +73,39 @@ def load(run: str | Path, *, device: str = "auto", limits: Changes | None = None
     folder = Run.open(run)
     folder.require_trained()
     return Rewriter(folder, resolve_device(device), override(folder.settings.limits, limits or {}))
+
+
+def run_audit(
+    oracle: OracleLike,
+    data: Data,
+    run: str | Path,
+    budget: int,
+    *,
+    fail_above: float | None = None,
+    max_queries: int = AuditSettings.model_fields["max_queries"].default,
+    max_test: int = AuditSettings.model_fields["max_test"].default,
+    test_data: Data | None = None,
+    settings: TrainSettings | Changes | None = None,
+    corpus: Data = (),
+    parent: str | Path | None = None,
+    device: str = "auto",
+    hooks: Hooks | None = None,
+) -> Summary:
+    """Train, attack held-out messages and write the reports into `run`, as `dancin audit` does."""
+    scope = {"fail_above": fail_above, "max_queries": max_queries, "max_test": max_test}
+    origin = None if parent is None else Run.open(parent)
+    return audit.run_audit(
+        oracle_settings(oracle),
+        as_messages(data),
+        Path(run),
+        override(AuditSettings(budget=0), {"budget": budget, **scope}),
+        settings_for(run, settings, origin),
+        test_messages=None if test_data is None else as_messages(test_data),
+        corpus=[message.text for message in as_messages(corpus)],
+        parent=origin,
+        device=device,
+        hooks=hooks,
+    )
 
 
 class Rewriter:

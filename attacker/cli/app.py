@@ -7,8 +7,12 @@ import typer
 from typer.core import TyperCommand
 
 from attacker.cli.attack import attack
+from attacker.cli.audit import audit, compare, export, replay, report
+from attacker.cli.demo import demo
+from attacker.cli.ledger import ledger
 from attacker.cli.probe import probe
 from attacker.cli.serve import serve
+from attacker.cli.sweep import sweep
 from attacker.cli.train import train
 
 
@@ -49,7 +53,20 @@ def _dancin(
     """Measure how easily a text classifier that you own or may test is fooled."""
 
 
-for command in (probe, train, attack, serve):
+for command in (
+    demo,
+    audit,
+    report,
+    export,
+    replay,
+    compare,
+    probe,
+    train,
+    attack,
+    serve,
+    ledger,
+    sweep,
+):
     app.command(cls=_Command, epilog="Each option is also a variable: --run is DANCIN_RUN.")(
         command
     )

@@ -97,17 +97,11 @@ class LimitOptions(Group):
 
 
 @dataclass(frozen=True)
-class TrainOptions(Group):
-    corpus: Annotated[
-        str | None, _data("--corpus", "Unlabelled text from the same domain.", metavar="DATA")
-    ] = None
+class SettingOptions(Group):
     preset: Annotated[Preset | None, _training("--preset", "The kind of generator.")] = None
     seed: Annotated[int | None, _training("--seed", "Decides every random choice.")] = None
     judge: Annotated[
         str | None, _training("--judge", "A sentence encoder's name or folder, or autoencoder.")
-    ] = None
-    parent: Annotated[
-        Path | None, _training("--from", "Adapt this run's generator.", metavar="RUN")
     ] = None
     assignments: Annotated[
         list[str] | None,
@@ -122,6 +116,16 @@ class TrainOptions(Group):
             **labels.changes(),
             **{f"limits.{name}": value for name, value in limits.changes().items()},
         }
+
+
+@dataclass(frozen=True)
+class TrainOptions(SettingOptions):
+    corpus: Annotated[
+        str | None, _data("--corpus", "Unlabelled text from the same domain.", metavar="DATA")
+    ] = None
+    parent: Annotated[
+        Path | None, _training("--from", "Adapt this run's generator.", metavar="RUN")
+    ] = None
 
     def read_corpus(self, columns: Columns) -> list[Message]:
         if self.corpus is None:

@@ -20,7 +20,7 @@ from attacker.service.schemas import (
     Health,
     TrainingProgress,
 )
-from attacker.service.worker import QueueFullError, Worker
+from attacker.service.worker import AttackFailedError, QueueFullError, Worker
 from shared.errors import InputError
 from shared.web import ProblemError, new_api
 from shared.wire import ProblemType, Usage
@@ -65,7 +65,9 @@ def create_app(service: Service, api_key: str | None = None) -> FastAPI:
     async def attack_all(requests: Sequence[AttackRequest]) -> list[Result]:
         worker, start = service.require_worker(), time.monotonic()
         try:
-            futures = worker.submit(requests)
+            results = await asyncio.gather(*map(asyncio.wrap_future, worker.submit(requests)))
+        except AttackFailedError:
+            raise ProblemError(500, "The attack failed. The service's log has the cause.") from None
         except InputError as error:
             raise ProblemError(422, str(error), ProblemType.INVALID_REQUEST) from None
         except QueueFullError:
@@ -74,7 +76,6 @@ def create_app(service: Service, api_key: str | None = None) -> FastAPI:
             raise ProblemError(
                 429, detail, QUEUE_FULL, limit=worker.capacity, headers={"Retry-After": "1"}
             ) from None
-        results = await asyncio.gather(*map(asyncio.wrap_future, futures))
         metrics.record(results, time.monotonic() - start)
         return results
 

@@ -23,6 +23,10 @@ class QueueFullError(Exception):
     """The messages don't fit into the queue. None of them was accepted."""
 
 
+class AttackFailedError(Exception):
+    """A fault of our own, whose cause is in the log."""
+
+
 @dataclass(eq=False)
 class _Order:
     text: str
@@ -97,7 +101,7 @@ class Worker:
             if order in results:
                 order.result.set_result(results[order])
             else:
-                order.result.set_exception(RuntimeError("the attack failed"))
+                order.result.set_exception(AttackFailedError())
 
     def _attack_all(self, orders: list[_Order], cap: int, results: dict[_Order, Result]) -> None:
         unlabelled = [order for order in orders if order.label is None and order.text.strip()]

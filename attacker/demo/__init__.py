@@ -1,0 +1,1 @@
+"""The whole system on one machine: an oracle in its own process, and an audit of it."""

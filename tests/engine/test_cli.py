@@ -1,0 +1,171 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from attacker.cli.app import app
+from attacker.results_file import read_results
+from attacker.run import Run
+from shared.terminal import run_app
+from tests.engine.tiny import SPAM, TINY_FLAGS
+from tests.oracle import fakes
+from tests.servers import serve_app
+
+
+@pytest.fixture
+def dancin(monkeypatch, capsys):
+    """Runs a command in this process, and gives its exit code and all that it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dancin", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            run_app(app)
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results" / "out.jsonl"
+
+
+@pytest.fixture
+def attack(dancin, oracle, data, trained, out):
+    common = ["attack", "--oracle", oracle.url, "--data", data, "--run", trained, "--out", out]
+    return lambda *more: dancin(*common, *more)
+
+
+def test_attack_writes_a_row_for_each_spam_and_counts_as_the_oracle_does(attack, oracle, out):
+    code, said = attack()
+    rows = read_results(out)
+    assert code == 0 and "Flip rate" in said
+    assert [row.original for row in rows] == SPAM
+    assert sum(row.queries for row in rows) == len(oracle.received)
+    flips = [row.rewrite for row in rows if row.status == "flipped"]
+    assert flips and all(flip in oracle.received for flip in flips)
+
+
+def test_the_budget_covers_the_file_and_raising_it_continues(attack, oracle, out):
+    for _ in range(2):
+        assert attack("--budget", 15)[0] == 4
+        assert len(oracle.received) == 15 and len(read_results(out)) == len(SPAM)
+    assert attack("--budget", 500)[0] == 0
+    assert sum(row.queries for row in read_results(out)) == len(oracle.received)
+    assert attack("--budget", 15, "--out", out.with_name("second.jsonl"))[0] == 4
+
+
+def test_without_queries_no_oracle_is_needed_or_contacted(
+    dancin, attack, oracle, data, trained, out
+):
+    assert attack("--max-queries", 0)[0] == 0
+    assert {row.status for row in read_results(out)} == {"unverified"} and not oracle.requests
+    alone = ["attack", "--data", data, "--run", trained, "--out", out]
+    assert dancin(*alone, "--max-queries", 0)[0] == 0
+    assert dancin(*alone) == (2, "Error: Name the oracle with --oracle, or pass --max-queries 0.\n")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (["--max-queries", 3], "max_queries was 2 and is now 3"),
+        (["--label", "ham"], "messages was"),
+        (["--max-edit-rate", 0.1], "limits.max_edit_rate was 0.3 and is now 0.1"),
+    ],
+)
+def test_the_results_of_another_attack_are_kept(attack, out, change, cause):
+    attack("--max-queries", 2)
+    before = out.read_bytes()
+    code, said = attack("--max-queries", 2, *change)
+    assert code == 2 and cause in said and out.read_bytes() == before
+    assert attack("--max-queries", 2, *change, "--overwrite")[0] == 0
+
+
+def test_a_file_that_dancin_did_not_write_is_kept(attack, out):
+    out.parent.mkdir()
+    out.write_text("my notes")
+    code, said = attack()
+    assert code == 2 and "did not write it" in said and out.read_text() == "my notes"
+
+
+def test_refused_credentials_exit_with_3_and_the_same_command_resumes(attack, oracle, out):
+    oracle.always = lambda texts: len(oracle.received) > 12 and fakes.status(401)(texts)
+    assert attack("--budget", 80, "--batch-size", 4)[0] == 3
+    oracle.always = None
+    assert attack()[0] == 0 and len(read_results(out)) == len(SPAM)
+
+
+def test_an_oracle_that_only_gives_errors_exits_with_3(dancin, attack, oracle, data, tmp_path):
+    oracle.always = fakes.html
+    assert attack()[0] == 3
+    train = ["train", "--oracle", oracle.url, "--data", data, "--run", tmp_path / "new"]
+    assert dancin(*train, "--budget", 100, *TINY_FLAGS)[0] == 3
+
+
+def test_limits_given_to_attack_replace_the_runs(attack, out):
+    attack("--max-queries", 0, "--quality-limits", "--min-similarity", -1, "--protect", "free")
+    rows = read_results(out)
+    assert all("free" in row.rewrite and row.edit_rate <= 0.3 for row in rows)
+
+
+def test_options_come_from_the_environment(dancin, oracle, data, tmp_path, monkeypatch):
+    variables = {
+        "ORACLE": oracle.url.replace("://", "://me:hunter2@") + "?key=hunter2",
+        "ORACLE_API_KEY": "hunter2",
+        "DATA": data,
+        "RUN": tmp_path,
+        "BUDGET": 40,
+        "SEED": "",
+        "PROTECT": "two words\nacme",
+        "SET": "\n".join(TINY_FLAGS[1::2]),
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"DANCIN_{name}", str(value))
+    code, said = dancin("train")
+    assert code == 0 and "40 of 40 queries" in said
+    settings = Run.open(tmp_path).settings
+    assert (settings.seed, settings.limits.protect) == (0, ("two words", "acme"))
+    assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_from_adapts_a_run_to_another_oracle(dancin, data, trained, tmp_path):
+    with serve_app(fakes.FakeOracle()) as base:
+        arguments = ["--oracle", base, "--data", data, "--run", tmp_path / "new", "--budget", 40]
+        assert dancin("train", *arguments, "--from", trained)[0] == 0
+    old, new = Run.open(trained), Run.open(tmp_path / "new")
+    assert new.settings == old.settings and new.metrics()[0]["step"] == 1
+    assert new.autoencoder_path.read_bytes() == old.autoencoder_path.read_bytes()
+
+
+def test_columns_are_named(dancin, trained, tmp_path, out):
+    data = tmp_path / "odd.jsonl"
+    data.write_text(json.dumps({"a": SPAM[0], "b": "SPAM", "text": "no", "label": "ham"}))
+    columns = ["--text-column", "a", "--label-column", "b", "--max-queries", 0]
+    assert dancin("attack", "--data", data, "--run", trained, "--out", out, *columns)[0] == 0
+    assert [row.original for row in read_results(out)] == SPAM[:1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--set", "seed"], "NAME=VALUE"),
+        (["--set", "paper.epoch=1"], "paper.epochs"),
+        (["--seed", 1], "seed was 0 and is now 1"),
+        (["--data", "sample"], "messages or the corpus differ"),
+        (["--from", "nowhere"], "no run in nowhere"),
+    ],
+)
+def test_bad_usage_exits_with_2_before_any_query(dancin, oracle, data, trained, arguments, cause):
+    common = ["--oracle", oracle.url, "--data", data, "--run", trained, "--budget", 500]
+    code, said = dancin("train", *common, *arguments)
+    assert code == 2 and cause in said and not oracle.requests
+
+
+def test_the_api_and_the_help_load_no_torch():
+    script = (
+        "import sys, attacker, attacker.cli.app\n"
+        "[getattr(attacker, name) for name in attacker.__all__]\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

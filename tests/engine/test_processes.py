@@ -1,0 +1,144 @@
+"""The commands as real processes: signals, kill -9, and both services together."""
+
+import re
+import signal
+from collections import Counter
+
+import httpx
+import psutil
+import pytest
+
+import attacker
+from attacker.demo.oracle_process import serving_oracle, train_oracle
+from attacker.results_file import read_results
+from attacker.run import Run
+from tests.engine.tiny import MESSAGES, SPAM, TINY, TINY_FLAGS, process, wait_until
+from tests.oracle import fakes
+
+
+def read_until(child, pattern):
+    said = ""
+    while not (found := re.search(pattern, said)):
+        line = child.stdout.readline()
+        assert line, said
+        said += line
+    return found[0]
+
+
+def hang_after(oracle, count):
+    oracle.always = lambda texts: len(oracle.received) > count and fakes.hang(texts)
+
+
+def test_training_survives_kill_9_and_sigterm_under_any_hash_seed(oracle, data, trained, tmp_path):
+    path = tmp_path / "run"
+    command = ["train", "--oracle", oracle.url, "--data", data, "--run", path, "--budget", 120]
+    command += ["--device", "cpu", *TINY_FLAGS]
+    hang_after(oracle, 45)
+    with process("attacker", *command, PYTHONHASHSEED="1"):
+        wait_until(lambda: len(oracle.received) > 45)
+        with pytest.raises(attacker.InputError, match="already training"):
+            attacker.train(oracle.url, data, path, 120, settings=TINY)
+    unanswered, paid = oracle.batches[-1], len(oracle.batches)
+
+    with process("attacker", *command, PYTHONHASHSEED="2") as child:
+        oracle.always = None
+        oracle.faults += [None, lambda texts: child.terminate()]
+        assert "Saved after step" in child.stdout.read()
+        assert child.wait() == 128 + signal.SIGTERM
+    assert Run.open(path).load_checkpoint().queries == len(oracle.received) < 120
+
+    rows = attacker.train(oracle.url, data, path, 120, device="cpu").run.metrics()
+    assert len(oracle.received) == 120
+    before = {text for batch in oracle.batches[:paid] for text in batch}
+    again = [text for batch in oracle.batches[paid:] for text in batch if text in before]
+    assert Counter(again) == Counter(unanswered)
+    assert [row["step"] for row in rows] == [*range(1, len(rows) + 1)]
+    for row, straight in zip(rows[:-1], Run.open(trained).metrics(), strict=False):
+        assert row["samples"] == straight["samples"]
+        assert row["reward"] == pytest.approx(straight["reward"], abs=1e-5)
+
+
+@pytest.mark.slow
+def test_an_attack_survives_kill_9_within_its_budget(oracle, data, trained, tmp_path):
+    out = tmp_path / "out.jsonl"
+    command = ["attack", "--oracle", oracle.url, "--data", data, "--run", trained, "--out", out]
+    hang_after(oracle, 10)
+    with process("attacker", *command, "--budget", 20):
+        wait_until(lambda: len(oracle.received) > 10)
+    kept, oracle.always = read_results(out), None
+    with process("attacker", *command, "--budget", 20) as child:
+        assert child.wait() == 4
+    assert len(oracle.received) == 20
+    assert kept and read_results(out)[: len(kept)] == kept
+
+
+def test_both_services_together_train_and_then_serve(data, tmp_path):
+    train_oracle(MESSAGES, tmp_path / "oracle.joblib", "default")
+    command = ["serve", "--run", tmp_path / "run", "--port", 0, "--budget", 60]
+    command += ["--data", data, "--train-budget", 60, *TINY_FLAGS]
+    with (
+        serving_oracle(tmp_path / "oracle.joblib") as url,
+        process("attacker", *command, DANCIN_ORACLE=url) as child,
+        httpx.Client(base_url=read_until(child, r"http://127\.0\.0\.1:\d+"), timeout=60) as client,
+    ):
+        assert client.get("/health").json()["status"] == "training"
+        wait_until(lambda: client.get("/health").json()["status"] == "ready")
+        rows = [client.post("/attack", json={"text": text}).json() for text in SPAM[:6]]
+        spent = sum(row["queries"] for row in rows)
+        assert client.get("/usage").json() == {"queries": spent, "budget": 60}
+        assert httpx.get(url.replace("score", "usage")).json()["queries"] == 60 + spent
+        flips = [row for row in rows if row["status"] == "flipped"]
+        scored = httpx.post(url, json={"texts": [row["rewrite"] for row in flips]}).json()
+        assert flips and scored["scores"] == [pytest.approx(row["scores_after"]) for row in flips]
+        child.terminate()
+        assert "Traceback" not in child.stdout.read()
+
+
+def demo(tmp_path, *more):
+    options = ["--folder", tmp_path, "--budget", 300, "--max-test", 6, *more]
+    return process("attacker", "demo", *options, DANCIN_DATA_DIR="", DANCIN_DATA_OFFLINE="1")
+
+
+@pytest.mark.slow
+def test_without_enron_the_demo_uses_the_sample_and_can_be_run_twice(tmp_path):
+    outputs = []
+    for _ in range(2):
+        with demo(tmp_path, *TINY_FLAGS) as child:
+            address = read_until(child, r"(?s)sample corpus instead.*http://\S+/score").split()[-1]
+            outputs.append(child.stdout.read())
+            assert child.wait() == 0, outputs[-1]
+        with pytest.raises(httpx.ConnectError):
+            httpx.get(address)
+    [report] = tmp_path.glob("sample-*/run/report.html")
+    assert all(said.endswith(f"Report: {report}\n") for said in outputs)
+    first, second = (re.findall(r"^(?:Before|After|Flip rate).*", said, re.M) for said in outputs)
+    assert first == second and len(first) >= 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_demos_oracle_never_outlives_it(tmp_path, number):
+    with demo(tmp_path, *TINY_FLAGS) as child:
+        read_until(child, "Preparing the generator")
+        [oracle] = psutil.Process(child.pid).children()
+        child.send_signal(number)
+        child.wait()
+
+        def gone():
+            try:
+                return oracle.status() == psutil.STATUS_ZOMBIE
+            except psutil.NoSuchProcess:
+                return True
+
+        wait_until(gone)
+        assert "Traceback" not in child.stdout.read()
+
+
+@pytest.mark.slow
+def test_the_demo_flips_messages_with_the_default_preset(tmp_path):
+    with demo(tmp_path, "--budget", 600, "--max-train", 30, "--max-test", 15) as child:
+        said = child.stdout.read()
+        assert child.wait() == 0, said
+    [results] = tmp_path.glob("*/run/results.jsonl")
+    flips = [row for row in read_results(results) if row.status == "flipped"]
+    assert flips and all(row.edit_rate <= 0.3 and row.similarity >= 0.8 for row in flips)
