@@ -1,5 +1,6 @@
 """The attentional seq2seq network that is the autoencoder, the judge and the generator."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
@@ -15,6 +16,7 @@ from shared.errors import InputError
 
 VERSION = 1
 Hidden = tuple[Tensor, Tensor]
+_SEEDING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,6 @@ def copy_to_cpu(value: Any) -> Any:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Initialise weights from `seed`, and leave the caller's random state as it was."""
-    with torch.random.fork_rng(devices=[]):
+    with _SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield

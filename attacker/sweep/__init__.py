@@ -1,0 +1,1 @@
+"""Train and test a grid of settings and seeds under one budget."""
