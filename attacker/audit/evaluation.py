@@ -62,7 +62,7 @@ class Evaluation:
         self, method: Method, generator: Generator, checker: QualityChecker, max_queries: int
     ) -> list[Result]:
         journal = self.journal
-        journal.purpose = f"attack: {method}"
+        journal.save(purpose=f"attack: {method}")
 
         def store(results: list[Result]) -> None:
             trial = Trial(max_queries=max_queries, results=results)
@@ -84,7 +84,7 @@ class Evaluation:
         return results
 
     def _score_clean(self) -> list[tuple[str, Verdict]]:
-        self.journal.purpose = "clean accuracy"
+        self.journal.save(purpose="clean accuracy")
         self.progress("Scoring the clean messages", 0, 0)
         messages = [*(Message(text, goal.label) for text, goal in self.attacked), *self.others]
         answers = self.oracle.score([message.text for message in messages])

@@ -12,7 +12,7 @@ from attacker.training import ACCOUNT
 from shared.errors import InputError
 
 TRAINING = "oracle check and training"
-_PROGRESS = ("spent", "curves", "round", "plan", "findings")
+_PROGRESS = ("spent", "purpose", "curves", "round", "plan", "findings")
 
 
 @dataclass
@@ -20,8 +20,6 @@ class Journal:
     run: Run
     ledger: Ledger
     record: Record
-    purpose: str = "attack: generator"
-    """What the test's queries are being spent on."""
 
     @classmethod
     def resume(cls, run: Run, ledger: Ledger, wanted: Record) -> "Journal":
@@ -68,9 +66,10 @@ class Journal:
         self.save(findings=self.findings.model_copy(update=findings))
 
     def save(self, **changes: Any) -> None:
+        """Queries since the last save, in this process or a crashed one, go to its purpose."""
         spent = self.record.spent | {TRAINING: self.ledger.spent(ACCOUNT)}
         if unbooked := self.spent - sum(spent.values()):
-            spent[self.purpose] = spent.get(self.purpose, 0) + unbooked
+            spent[self.record.purpose] = spent.get(self.record.purpose, 0) + unbooked
         self.record = self.record.model_copy(update={"spent": spent, **changes})
         write_record(self.run.path, self.record)
 

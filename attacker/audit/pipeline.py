@@ -113,7 +113,7 @@ class _Audit:
             self._train(keep=plan.reserve)
         with self._open(journal.account) as scorer:
             if journal.findings.finished:
-                journal.purpose = "checks of a finished audit"
+                journal.save(purpose="checks of a finished audit")
                 require_same_model(scorer, journal.answers())
                 logger.info("This audit was already finished. Raise --budget to train further.")
                 return

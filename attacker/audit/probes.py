@@ -15,17 +15,16 @@ from attacker.text.protection import ProtectedSpans, built_in_matches
 _GOOD_WORDS = 20
 
 Editing = Callable[[str, dict[str, float], int, Sequence[str]], Edits]
-"""Edit a text, given the words' weights, how many words to edit, and patterns to protect."""
+"""Edit a text, given weights (lowest first), how many words to edit, and patterns to protect."""
 
 
 def pad(text: str, weights: dict[str, float], count: int, protect: Sequence[str]) -> Edits:
     """Put the best good words first, where a classifier that truncates still reads them."""
-    good = (
-        word
-        for word, weight in weights.items()
-        if weight < 0 and not count_negations(word) and not any(built_in_matches(word))
-    )
-    padding = "".join(f"{word} " for word in islice(cycle(islice(good, _GOOD_WORDS)), count))
+    usable = (w for w in weights if not count_negations(w) and not any(built_in_matches(w)))
+    best = list(islice(usable, _GOOD_WORDS))
+    # A strong word said twice beats a weak one.
+    good = [word for word in best if weights[word] < min(0, weights[best[0]] / 3)]
+    padding = "".join(f"{word} " for word in islice(cycle(good), count))
     return (Edit(0, 0, "", padding),) if padding else ()
 
 

@@ -81,6 +81,8 @@ class Record(Frozen):
     held_out_digest: str
     spent: dict[str, int] = Field(default_factory=dict)
     """Queries by purpose, over the run's whole life."""
+    purpose: str = ""
+    """What the test's next queries are for."""
     curves: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
     """For each training metric, its value against the queries spent."""
     round: int = 1

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,18 @@ def render_document(folder: Path, name: str, *, connect: str = "'none'", **conte
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    environment = Environment(
+    template = _environment(folder).get_template(f"{name}.html")
+    return template.render(policy=policy, style=Markup(style), script=Markup(script), **context)
+
+
+@cache
+def _environment(folder: Path) -> Environment:
+    return Environment(
         loader=FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    environment.globals.update(context)
-    return environment.get_template(f"{name}.html").render(
-        policy=policy, style=Markup(style), script=Markup(script)
     )
 
 

@@ -81,7 +81,7 @@ def test_a_threshold_that_is_no_share_is_refused(audit, oracle, rate):
 def test_a_dead_oracle(audit):
     with listen("127.0.0.1", 0) as unused:
         url = f"{base_url(unused)}/score"
-    assert_no_answer(audit("--oracle", url, "--fail-above", 1), 3, "oracle")
+    assert_no_answer(audit("--oracle", url, "--fail-above", 1), 3, "can't connect")
     assert audit().code == 0
 
 
@@ -93,12 +93,15 @@ def erroring(texts):
     return PlainTextResponse("down", 500)
 
 
+CAUSES = {constant: "The oracle", erroring: "HTTP 500"}
+
+
 @pytest.mark.parametrize("fault", [constant, erroring])
 @pytest.mark.parametrize("after", [0, 200, 430])
 def test_an_oracle_that_breaks_at_any_stage(audit, oracle, fault, after):
     healthy = oracle.answer
     oracle.answer = lambda texts: (fault if len(oracle.received) > after else healthy)(texts)
-    assert_no_answer(audit("--fail-above", 1), 3, "oracle")
+    assert_no_answer(audit("--fail-above", 1), 3, CAUSES[fault])
     assert len(oracle.received) <= 700
 
 
@@ -107,7 +110,7 @@ def test_an_earlier_pass_does_not_outlive_its_oracle(audit, oracle, dancin, faul
     assert audit("--fail-above", 1).code == 0
     healthy, oracle.answer = oracle.answer, fault
     for _ in range(2):
-        assert_no_answer(audit("--fail-above", 1), 3, "oracle")
+        assert_no_answer(audit("--fail-above", 1), 3, CAUSES[fault])
     assert "no result" in dancin("report", "--run", "run").output
     oracle.answer = healthy
     assert audit("--fail-above", 1).code == 0
