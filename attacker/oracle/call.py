@@ -49,15 +49,13 @@ class Call:
     def _launch(self, wave: list[_Request]) -> None:
         """Only the first request waits for its turn, so that no answer lies around unstored."""
         connection = self._connection
-        while self._queue:
+        while self._queue and len(wave) < connection.health.width:
             if ended := self._budget_ended():
                 if not wave:  # else a refund may yet make room
                     while self._queue:
                         self._refuse(self._queue.popleft(), Answer(missing="budget", detail=ended))
                 return
-            health, size = connection.health, self._batch_size()
-            if wave and (health.failures or not health.has_answered):
-                return
+            size = self._batch_size()
             turn = connection.take_turn(size, wait=not wave)
             if turn is None:
                 return
@@ -68,8 +66,6 @@ class Call:
                 if items:
                     reply = connection.send([item.text for item in items], turn)
                     wave.append(_Request(items, queries, reply))
-            if len(wave) == connection.settings.concurrency:
-                return
 
     def _budget_ended(self) -> str | None:
         connection = self._connection
@@ -157,10 +153,15 @@ class Call:
         # Splitting ends by itself, so it uses up no retry. It does send texts again, though.
         split = shared and kind in (Kind.TOO_LARGE, Kind.REJECTED)
         repeat = split or kind in (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
+        again = []
         for item in items:
             item.sends += not split
             item.alone, item.error = item.alone or isolate, str(fault)
             if repeat and max(item.sends, 1) <= connection.settings.retries:
-                self._queue.append(item)
+                again.append(item)
             else:
                 self._answers[item.text] = Answer(missing="error", detail=item.error)
+        if kind is Kind.BUSY and not connection.health.doubtful:
+            self._queue.extendleft(reversed(again))  # the turn after the server's wait is theirs
+        else:
+            self._queue.extend(again)  # so that the texts share the cost of further failures

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -26,6 +27,9 @@ from attacker.scoring import Verdict
 READING = {"input_name", "output_name", "classes", "label_map", "scores", "threshold"}
 """The settings that change what a verdict says, and so belong to the cache's key."""
 LONGEST_SHARED_NAME = 12
+NOTICEABLE_SECONDS = 2
+
+logger = logging.getLogger(__name__)
 
 
 class Connection:
@@ -47,7 +51,6 @@ class Connection:
         self._pacer = Pacer(settings)
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(settings.concurrency)
-        self._in_flight: set[Future[Reply]] = set()
         self._transport = Transport(settings, self._secrets)
 
     def close(self) -> None:
@@ -59,24 +62,16 @@ class Connection:
             return None
         with ExitStack() as turn:
             turn.callback(self._slots.release)
-            while delay := self._pacer.take_turn(texts):
+            while delay := self._pacer.take_turn(texts, first=wait):
                 if not wait:
                     return None
                 time.sleep(delay)
             return turn.pop_all()
 
     def send(self, texts: Sequence[str], turn: ExitStack) -> Future[Reply]:
-        future = self._transport.post(self.format.request(texts))
+        future = self._transport.post(self.format.request(texts), self._pacer.obey)
         held = turn.pop_all()
-        self._in_flight.add(future)
-
-        def finish(done: Future[Reply]) -> None:
-            with held:
-                self._in_flight.discard(done)
-                if not done.cancelled() and not done.exception():
-                    self._pacer.obey(done.result().headers, len(self._in_flight))
-
-        future.add_done_callback(finish)
+        future.add_done_callback(lambda _: held.close())
         return future
 
     def settle(self, queries: Sequence[int], reply: Reply) -> list[Verdict | str] | Fault:
@@ -104,10 +99,13 @@ class Connection:
 
     def note_failure(self, fault: Fault, reply: Reply) -> None:
         """Back off, or raise if the oracle counts as dead."""
+        asked = retry_after(reply.headers)
         with self._lock:
-            pause = self.health.fail(fault, reply.started, retry_after(reply.headers) or 0.0)
+            pause = self.health.fail(fault, reply.started, asked)
         if pause is None or fault.kind is Kind.FATAL:
             raise OracleError(f"No usable answer from {public_url(self.settings.url)}: {fault}")
+        if pause and (wait := max(pause, asked or 0.0)) >= NOTICEABLE_SECONDS:
+            logger.warning("The oracle failed (%s). The next try is in %.0f s.", fault, wait)
         self._pacer.pause(pause)
 
     def _read(self, reply: Reply, count: int) -> list[Verdict | str] | Fault:

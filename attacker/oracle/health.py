@@ -12,6 +12,8 @@ MAX_FAILURES = 32
 MAX_FAILURES_AT_START = 5
 """An oracle that has never answered, and is not merely busy, was probably named wrongly."""
 MAX_DOUBLINGS = 4
+ANSWERS_PER_LANE = 16
+"""After a failure, requests go one at a time, and each so many answers allow one more."""
 
 
 class Health:
@@ -21,23 +23,32 @@ class Health:
         self._settings = settings
         self._jitter = random.Random()  # not the global generator, which a run seeds
         self._last_failure = self._lost_seconds = 0.0
+        self._lanes = float(settings.concurrency)
         self.has_answered = False
         self.failures = 0
         self.last_kind: Kind | None = None
         self.doubtful = False
         """Whether queries were lost since the last answer, so that one text should go first."""
 
+    @property
+    def width(self) -> int:
+        """The requests that one call may have in flight."""
+        return int(self._lanes) if self.has_answered else 1
+
     def succeed(self) -> None:
+        self._lanes = min(self._lanes + 1 / ANSWERS_PER_LANE, self._settings.concurrency)
         self.has_answered, self.doubtful, self.failures, self._lost_seconds = True, False, 0, 0.0
 
-    def fail(self, fault: Fault, started: float, asked_wait: float) -> float | None:
+    def fail(self, fault: Fault, started: float, asked_wait: float | None) -> float | None:
         """Seconds to back off, or None if the oracle counts as dead."""
-        self.last_kind = fault.kind
-        self.doubtful |= fault.kind is not Kind.UNSENT
+        self.last_kind, self._lanes = fault.kind, 1.0
         if started < self._last_failure:
             return 0.0  # it was in flight during the last failure, and shares its cause
         self._last_failure = time.monotonic()
         self.failures += 1
+        # A server that names a wait is believed once: a lone text would waste a limited request.
+        believed = asked_wait is not None and self.failures == 1
+        self.doubtful |= fault.kind is not Kind.UNSENT and not believed
         self._lost_seconds += self._last_failure - started
         hopeful = self.has_answered or fault.kind in TRANSIENT
         if self.failures >= (MAX_FAILURES if hopeful else MAX_FAILURES_AT_START):
@@ -48,7 +59,7 @@ class Health:
             return 0.0
         longest = self._settings.backoff * 2.0 ** min(self.failures - 1, MAX_DOUBLINGS)
         pause = self._jitter.uniform(longest / 2, longest)
-        self._lost_seconds += max(pause, asked_wait)
+        self._lost_seconds += max(pause, asked_wait or 0.0)
         return pause
 
 

@@ -26,8 +26,11 @@ class Pacer:
         self._next = self._asked_until = 0.0
         self._allowance, self._allowance_until = math.inf, 0.0
 
-    def take_turn(self, texts: int) -> float:
-        """Seconds to wait before asking again. Zero means that the request may go now."""
+    def take_turn(self, texts: int, *, first: bool) -> float:
+        """Seconds to wait before asking again. Zero means that the request may go now.
+
+        Once the server's quota is used up, only the `first` of a wave goes, to learn the new one.
+        """
         with self._lock:
             now = time.monotonic()
             asked = max(self._asked_until, self._allowance_until if self._allowance < 1 else 0.0)
@@ -38,6 +41,10 @@ class Pacer:
                 )
             if (wait := max(asked, self._next) - now) > 0:
                 return wait
+            if self._allowance < 1:
+                if not first:
+                    return math.inf
+                self._allowance = 1.0
             self._allowance -= 1
             self._next = now + (texts / self._settings.rate if self._settings.rate else 0.0)
             return 0.0
@@ -46,18 +53,19 @@ class Pacer:
         with self._lock:
             self._next = max(self._next, time.monotonic() + seconds)
 
-    def obey(self, headers: httpx.Headers, in_flight: int) -> None:
-        """The server may not have counted the requests `in_flight` when it wrote `headers`."""
+    def obey(self, headers: httpx.Headers) -> None:
         with self._lock:
             now = time.monotonic()
             if (wait := retry_after(headers)) is not None:
                 self._asked_until = max(self._asked_until, now + wait)
                 self._allowance_until = 0.0
             elif quota := tightest_quota(headers):
-                left = quota[0] - in_flight
-                if now < self._allowance_until and self._allowance < 1:
-                    left = min(left, self._allowance)  # replies may arrive out of order
-                self._allowance, self._allowance_until = left, now + quota[1]
+                left, seconds = quota
+                # Within a window our own count may be lower: it includes the requests in flight.
+                if now >= self._allowance_until or left <= self._allowance:
+                    self._allowance, self._allowance_until = left, now + seconds
+            elif now >= self._allowance_until:
+                self._allowance = math.inf
 
 
 def retry_after(headers: httpx.Headers) -> float | None:

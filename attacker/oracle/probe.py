@@ -10,7 +10,7 @@ from itertools import zip_longest
 from attacker.errors import OracleError
 from attacker.frozen import Frozen
 from attacker.oracle.client import Oracle
-from attacker.scoring import Answer, Verdict
+from attacker.scoring import Answer, Goal, Verdict
 from shared.data import match_label
 from shared.messages import Message
 
@@ -196,17 +196,13 @@ def _judge(
 
 
 def _alike(first: Verdict, second: Verdict) -> bool:
-    """Compared relative to their size, because 1e-30 and 1e-10 are far apart."""
+    """Compared as log-odds, because 1e-30 and 1e-10 are far apart."""
     if first.label != second.label or first.scores.keys() != second.scores.keys():
         return False
-    return (
-        first.scores == second.scores
-        or all(
-            math.isclose(value, second.evidence[name], abs_tol=NOISE)
-            for name, value in first.evidence.items()
-        )
-        and math.isclose(first.unnamed, second.unnamed, abs_tol=NOISE)
-    )
+    if first.scores == second.scores:
+        return True
+    goal = Goal(first.label)
+    return math.isclose(goal.margin(first), goal.margin(second), abs_tol=NOISE)
 
 
 def _describe(verdicts: list[Verdict], scale: str, bare: bool) -> str:

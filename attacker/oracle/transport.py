@@ -10,6 +10,7 @@ import ssl
 import threading
 import time
 import urllib.request
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -65,9 +66,10 @@ class Transport:
         self._thread = threading.Thread(target=self._loop.run_forever, name="oracle", daemon=True)
         self._thread.start()
 
-    def post(self, document: Any) -> Future[Reply]:
+    def post(self, document: Any, on_headers: Callable[[httpx.Headers], None]) -> Future[Reply]:
+        """`on_headers` sees the response's headers before anyone sees the reply."""
         body = json.dumps(document).encode()  # escaped to ASCII, so that lone surrogates survive
-        return asyncio.run_coroutine_threadsafe(self._post(body), self._loop)
+        return asyncio.run_coroutine_threadsafe(self._post(body, on_headers), self._loop)
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
@@ -83,7 +85,7 @@ class Transport:
         await self._http.aclose()
         await self._loop.shutdown_asyncgens()
 
-    async def _post(self, body: bytes) -> Reply:
+    async def _post(self, body: bytes, on_headers: Callable[[httpx.Headers], None]) -> Reply:
         reply, sent = Reply(), False
 
         async def trace(event: str, info: dict[str, Any]) -> None:
@@ -107,6 +109,7 @@ class Transport:
             )
         except (httpx.HTTPError, OSError) as error:
             reply.fault = self._network_fault(error, sent)
+        on_headers(reply.headers)
         reply.seconds = time.monotonic() - reply.started
         return reply
 

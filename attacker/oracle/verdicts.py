@@ -12,6 +12,7 @@ from attacker.scoring import Verdict
 COARSEST_FLOOR = math.log(0.005)
 """What a probability of 0 stands for until the oracle shows that it has over two decimals."""
 TIE_BREAK = 1e-9
+LARGEST_SCORE = 1e15
 ROUNDING_ERROR = 1e-6
 ROUNDED_SUM = 0.95
 NAMES_EVERY_CLASS = ("native", "hf", "tei")
@@ -112,8 +113,8 @@ class VerdictReader:
             raise Unreadable("a score is null or NaN")
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise Unreadable(f"expected a score, not {value!r}")
-        if not abs(value) < 1e300:
-            raise Unreadable("a score is NaN or infinite")
+        if not abs(value) < LARGEST_SCORE:
+            raise Unreadable("a score is NaN, or all but infinite")
         if not self._logits and not 0 <= value <= 1 + ROUNDING_ERROR:
             raise Unreadable(f"the score {value} is no probability; {LOGITS_ADVICE}")
         return float(value)
@@ -180,5 +181,5 @@ class VerdictReader:
             else:
                 label = guarded if evidence[guarded] >= evidence[rival] else rival
         best_rival = max(value for name, value in evidence.items() if name != label)
-        evidence[label] = max(evidence[label], best_rival + TIE_BREAK)
+        evidence[label] = max(evidence[label], math.nextafter(best_rival + TIE_BREAK, math.inf))
         return Verdict(label, scores, evidence, min(evidence.values()), exact)

@@ -180,13 +180,13 @@ def test_default_settings_give_up_within_a_minute(monkeypatch, kind, seconds):
     while pause is not None:
         started = now + pause
         now = started + seconds
-        pause = state.fail(Fault(kind, "down"), started, 0)
+        pause = state.fail(Fault(kind, "down"), started, None)
     assert 30 <= now < 60
 
 
 def test_backoff_doubles_with_jitter():
     state = health.Health(OracleSettings(url="http://127.0.0.1/score", backoff=1, patience=999))
-    pauses = [state.fail(Fault(Kind.BUSY, "down"), time.monotonic(), 0) for _ in range(7)]
+    pauses = [state.fail(Fault(Kind.BUSY, "down"), time.monotonic(), None) for _ in range(7)]
     for pause, longest in zip(pauses, [1, 2, 4, 8, 16, 16, 16], strict=True):
         assert longest / 2 <= pause <= longest
     assert len(set(pauses)) == 7

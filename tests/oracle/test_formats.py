@@ -108,7 +108,7 @@ def test_an_expression_that_finds_nothing_is_an_error(connect, config):
         ("request = '{\"q\": $text}'\nscores = 'p'", "not JSON"),
         ('request = {q = "$text", d = 2026-01-01}\nscores = "p"', "date"),
         ('request = {q = "$text"}', "needs `scores` or `labels`"),
-        ('request = {q = "$text"}\nscores = "p[["', "(?i)jmespath"),
+        ('request = {q = "$text"}\nscores = "p[["', "Parse error"),
         ('request = {q = "$text"}\nscore = "p"', "score: Extra"),
         ('request = {q = "$text", k = "${UNSET_KEY}"}\nscores = "p"', "UNSET_KEY"),
         ("version = 2", "version 2"),

@@ -91,3 +91,33 @@ def test_concurrency_is_used_and_holds_over_all_threads(connect):
     with ThreadPoolExecutor() as pool:
         list(pool.map(oracle.score, [numbered(5, word) for word in "abcd"]))
     assert 2 <= fake.most_in_flight <= 3
+
+
+def test_a_strict_rate_limit_fails_no_text(connect):
+    admitted = []
+
+    def one_request_a_window(texts):
+        if admitted and time.monotonic() < admitted[-1] + 0.05:
+            return reply({}, 429, {"Retry-After": "0.05"})
+        admitted.append(time.monotonic())
+        return None
+
+    oracle = connect(FakeOracle(always=one_request_a_window), batch_size=5)
+    assert all(answer.verdict for answer in oracle.score(numbered(60)))
+    assert len(admitted) == 12
+
+
+def test_a_stated_quota_is_never_passed(connect):
+    window = {"end": 0.0, "left": 0}
+
+    def three_requests_a_window(texts):
+        now = time.monotonic()
+        if now >= window["end"]:
+            window.update(end=now + 0.2, left=3)
+        window["left"] -= 1
+        quota = f'"w";r={window["left"]};t={window["end"] - now + 0.001:.3f}'
+        return (status(429) if window["left"] < 0 else answer_with({"RateLimit": quota}))(texts)
+
+    oracle = connect(FakeOracle(always=three_requests_a_window), batch_size=1)
+    assert all(answer.verdict for answer in oracle.score(numbered(10)))
+    assert oracle.spent == 10

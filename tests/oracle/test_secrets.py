@@ -53,7 +53,8 @@ def test_echoed_secrets_are_stored_and_shown_nowhere(
         shown = str(error)
     assert "***" in shown
     settings = oracle.connection.settings
-    shown += f"{caplog.text} {settings!r} {settings.public()} {settings.model_dump_json()}"
+    ours = [r.getMessage() for r in caplog.records if r.name != "uvicorn.access"]  # the server's
+    shown += f"{ours} {settings!r} {settings.public()} {settings.model_dump_json()}"
     shown += "".join(file.read_text("latin-1") for file in tmp_path.iterdir())
     for secret in (*SECRETS, "the-query", fake.requests[0].headers["authorization"][6:]):
         assert secret not in shown
