@@ -27,7 +27,7 @@ class Defences:
     """Read every digit as 0, so that a new phone number or price is still a known word."""
     max_pull: float | None = None
     """The furthest that one word may pull away from a guarded class. None tries `PULL_LIMITS`."""
-    max_loss: float = 0.005
+    max_loss: float = 0.003
     """How far validation accuracy may fall, and false positives rise, as a share."""
 
 

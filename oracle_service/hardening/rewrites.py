@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, islice
 from pathlib import Path
@@ -11,8 +11,10 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from oracle_service.models.base import Examples
+from oracle_service.training import to_examples
 from shared.data import match_label
 from shared.errors import InputError
+from shared.messages import Message
 
 _VERSION = 1
 _OPENING_LETTERS = 60
@@ -67,14 +69,33 @@ def _parse(line: str, classes: Sequence[str], place: str) -> Row:
     return row.model_copy(update={"label": label})
 
 
-def without_relatives(examples: Examples, texts: Iterable[str]) -> Examples:
-    """The examples that do not start like one of `texts`, going by their letters alone."""
-    openings = set(map(_opening, texts))
+def with_rewrites(examples: Examples, rows: Sequence[Row]) -> Examples:
+    """The examples, and each distinct rewrite under its true label."""
+    rewrites = dict.fromkeys(Message(row.rewrite, row.label) for row in rows if row.rewrite)
+    added = to_examples(list(rewrites), examples.classes)
+    labels = np.append(examples.labels, added.labels)
+    return replace(examples, texts=examples.texts + added.texts, labels=labels)
+
+
+def unrelated_rows(rows: Sequence[Row], examples: Examples) -> list[Row]:
+    """The rows that a model may train on and still be tested on `examples`."""
+    openings = set(map(_opening, examples.texts))
+    return [row for row in rows if openings.isdisjoint(_openings(row))]
+
+
+def unrelated_examples(examples: Examples, rows: Sequence[Row]) -> Examples:
+    """The examples that a model may be tested on after training on `rows`."""
+    openings = {opening for row in rows for opening in _openings(row)}
     unrelated = np.array([_opening(text) not in openings for text in examples.texts], bool)
     return replace(
         examples, texts=list(compress(examples.texts, unrelated)), labels=examples.labels[unrelated]
     )
 
 
+def _openings(row: Row) -> list[str]:
+    return [_opening(row.original), _opening(row.rewrite)] if row.rewrite else []
+
+
 def _opening(text: str) -> str:
+    """Texts that start with the same letters are taken for near-duplicates."""
     return "".join(islice(filter(str.isalpha, text.casefold()), _OPENING_LETTERS))

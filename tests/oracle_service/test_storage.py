@@ -1,0 +1,154 @@
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from oracle_service.hardening.defences import Defences
+from oracle_service.hardening.retraining import harden
+from oracle_service.hardening.rewrites import Row
+from oracle_service.models.storage import load_classifier, save_model
+from oracle_service.training import split_examples
+from shared.errors import InputError
+
+TEXTS, LABELS = ["win cash", "see you", "cash prize", "you there"], [1, 0, 1, 0]
+
+
+def is_plain(value):
+    if type(value) is dict:
+        return all(map(is_plain, value.values()))
+    if type(value) is list:
+        return all(map(is_plain, value))
+    return type(value) in (str, int, bool) or (type(value) is np.ndarray and value.dtype != object)
+
+
+@pytest.mark.parametrize("kind", ["nb", "logistic", "lstm"])
+def test_a_hardened_model_is_stored_as_plain_arrays(kind, topics, tmp_path):
+    rows = [Row(original="soup", label="food", rewrite="soup гол")]
+    model = harden(kind, split_examples(topics, 0), rows, "default", 0, Defences()).after
+    save_model(model, tmp_path / "model")
+    assert is_plain(joblib.load(tmp_path / "model"))
+    loaded = load_classifier(str(tmp_path / "model"))
+    np.testing.assert_array_equal(loaded.probabilities(TEXTS), model.probabilities(TEXTS))
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9, 0.999])
+def test_a_file_cut_short_is_refused(share, model_file, tmp_path):
+    data = model_file.read_bytes()
+    (tmp_path / "cut").write_bytes(data[: int(share * len(data))])
+    with pytest.raises(InputError, match="cut short"):
+        load_classifier(str(tmp_path / "cut"))
+
+
+def test_a_changed_byte_is_refused(model_file, tmp_path):
+    data = model_file.read_bytes()
+    for place in range(100, len(data), len(data) // 20):
+        (tmp_path / "bad").write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        with pytest.raises(InputError, match="damaged"):
+            load_classifier(str(tmp_path / "bad"))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda stored: stored | {"version": 2}, "version 2.*Upgrade"),
+        (lambda stored: stored | {"model": stored["model"] | {"bias": np.zeros(5)}}, "damaged"),
+        (lambda stored: stored | {"model": {"kind": "forest"}}, "damaged"),
+        (lambda _: [1, 2], "holds a list"),
+        (lambda _: LogisticRegression().fit([[0], [1]], [0, 1]), "starts with its vectorizer"),
+        (lambda _: make_pipeline(TfidfVectorizer(), LogisticRegression()), "fitted Pipeline"),
+    ],
+)
+def test_wrong_contents_are_named(change, cause, model_file, tmp_path):
+    joblib.dump(change(joblib.load(model_file)), tmp_path / "wrong")
+    with pytest.raises(InputError, match=cause):
+        load_classifier(str(tmp_path / "wrong"))
+
+
+def test_a_failed_write_keeps_the_earlier_model(naive_bayes, tmp_path, monkeypatch):
+    def fill_the_disk(_, path, **__):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    (tmp_path / "model").write_text("earlier")
+    monkeypatch.setattr(joblib, "dump", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        save_model(naive_bayes, tmp_path / "model")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_users_pipeline_is_served_with_a_warning(tmp_path, caplog):
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(TEXTS, LABELS)
+    (tmp_path / "own.pkl").write_bytes(pickle.dumps(pipeline))
+    served = load_classifier(str(tmp_path / "own.pkl"))
+    assert served.classes == ["0", "1"]
+    np.testing.assert_array_equal(served.probabilities(TEXTS), pipeline.predict_proba(TEXTS))
+    assert "a pickle is code" in caplog.text
+
+
+def test_a_pipeline_without_probabilities_gives_labels(tmp_path):
+    joblib.dump(make_pipeline(TfidfVectorizer(), LinearSVC()).fit(TEXTS, LABELS), tmp_path / "svm")
+    scores = load_classifier(str(tmp_path / "svm")).probabilities(TEXTS[:2])
+    assert scores.tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_hugging_face_folder_is_served_as_its_pipeline_would(tmp_path):
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "win", "cash", "you"]
+    tokenizer = transformers.BertTokenizer(vocab={word: i for i, word in enumerate(words)})
+    config = transformers.BertConfig(
+        vocab_size=len(words),
+        hidden_size=12,
+        num_hidden_layers=1,
+        intermediate_size=8,
+        max_position_embeddings=16,
+        initializer_range=1.0,
+        id2label={0: "ham", 1: "spam"},
+    )
+    transformers.set_seed(0)
+    for name, build in [
+        ("whole", transformers.BertForSequenceClassification),
+        ("headless", transformers.BertModel),
+    ]:
+        build(config).save_pretrained(tmp_path / name)
+        tokenizer.save_pretrained(tmp_path / name)
+
+    texts = ["win " * 100, "", "cash you"]
+    served = load_classifier(f"hf:{tmp_path / 'whole'}")
+    reference = transformers.pipeline("text-classification", str(tmp_path / "whole"), device="cpu")
+    answers = reference(texts, top_k=None, truncation=True, max_length=16)
+    for scores, answer in zip(served.probabilities(texts), answers, strict=True):
+        expected = {entry["label"]: entry["score"] for entry in answer}
+        assert dict(zip(served.classes, scores, strict=True)) == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(InputError, match="no trained classifier"):
+        load_classifier(f"hf:{tmp_path / 'headless'}")
+    with pytest.raises(InputError, match="Can't load hf:"):
+        load_classifier(f"hf:{tmp_path}")
+
+
+def test_torch_is_needed_only_on_request(model_file):
+    script = f"""
+import sys
+import oracle_service.cli
+from oracle_service.models.storage import load_classifier
+from oracle_service.training import fit
+load_classifier({str(model_file)!r})
+assert "torch" not in sys.modules
+sys.modules["torch"] = None
+for attempt in (lambda: fit("lstm", None, "default", 0), lambda: load_classifier("hf:any")):
+    try:
+        attempt()
+    except oracle_service.cli.InputError as error:
+        print(error)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.count("Run: pip install torch") == 2
