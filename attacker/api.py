@@ -168,10 +168,11 @@ class Rewriter:
             "messages": fingerprint(Message(job.text, job.goal.label) for job in jobs)[:16],
             "training_step": self.run.load_checkpoint().step,
         }
-        with claim_output(self.run, Path(out), recipe, overwrite) as account:
+        out = Path(out).resolve()  # Writing replaces the file, and should leave a link to it alone.
+        with claim_output(self.run, out, recipe, overwrite) as account:
             progress("Loading the generator", 0, 0)
             with self._open(target, account, budget, max_queries) as attack:
-                return attack.into_file(jobs, Path(out), progress)
+                return attack.into_file(jobs, out, progress)
 
     def labels(self, label: str | None, target_label: str | None) -> tuple[str | None, str | None]:
         """Without a `label`, the run's own label and target apply."""

@@ -12,7 +12,7 @@ from attacker.results import Result
 from attacker.results_file import ResultsFile
 from attacker.scoring import Scorer
 from attacker.search import Job, attack_jobs
-from attacker.signals import deferred_signals
+from attacker.signals import HeldSignal
 from attacker.training import Progress
 
 BATCH = 32
@@ -56,7 +56,7 @@ class Attack:
         todo += range(len(file.rows), len(jobs))
         positions, done, errors = iter(todo), len(jobs) - len(todo), 0
         progress("Attacking", done, len(jobs))
-        with deferred_signals() as signals:
+        with HeldSignal() as signal:
             for results in self.batches([jobs[i] for i in todo]):
                 retried = done < len(file.rows)
                 file.store({next(positions): result for result in results})
@@ -65,7 +65,7 @@ class Attack:
                 errors = errors + len(results) if _only_errors(results) and not retried else 0
                 if errors >= BATCH:
                     raise _unusable(results)
-                if signals:
+                if signal.arrived:
                     break
         if _only_errors(file.rows):
             raise _unusable(file.rows)

@@ -55,11 +55,14 @@ class Meter:
                 self._errors, self._cause = self._errors + 1, answer.detail or "no cause given"
             elif answer.missing == "budget":
                 self._refused = True
-        if self._errors >= ERRORS_IN_A_ROW or (
-            self._errors and not self._answered and not self.remaining
-        ):
-            raise OracleError(f"The oracle gives no usable answers: {self._cause}")
+        if self._errors >= ERRORS_IN_A_ROW:
+            self.require_answers()
         return answers
+
+    def require_answers(self) -> None:
+        """Raise if the oracle has given only errors, lately or all along."""
+        if self._errors >= (ERRORS_IN_A_ROW if self._answered else 1):
+            raise OracleError(f"The oracle gives no usable answers: {self._cause}")
 
     def spent_by(self, owner: str) -> int:
         return self._oracle.spent_by(f"{self._step}/{owner}")

@@ -2,38 +2,43 @@
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FrameType
+from typing import Any, Self
 
 
-@contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Hold back one signal until the block ends; a second one acts at once.
+class HeldSignal:
+    """Within its `with` block, one signal waits for the block's end. A second acts at once."""
 
-    The yielded list is empty until a signal arrives.
-    """
-    received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield received
-        return
+    def __init__(self) -> None:
+        self._number: int | None = None
+        self._handlers: dict[int, Any] = {}
 
-    def restore() -> None:
-        for number, handler in handlers.items():
+    @property
+    def arrived(self) -> bool:
+        return self._number is not None
+
+    def release(self) -> None:
+        """Let a waiting signal act now."""
+        number, self._number = self._number, None
+        if number is not None:
+            signal.raise_signal(number)
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    self._handlers[number] = signal.signal(number, self._hold)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._restore()
+        if error_type is None:
+            self.release()
+
+    def _hold(self, number: int, _: FrameType | None) -> None:
+        self._number = number
+        self._restore()
+
+    def _restore(self) -> None:
+        for number, handler in self._handlers.items():
             signal.signal(number, handler)
-
-    def hold(number: int, _: FrameType | None) -> None:
-        received.append(number)
-        restore()
-
-    handlers = {
-        number: signal.signal(number, hold)
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) not in (signal.SIG_IGN, None)
-    }
-    try:
-        yield received
-    finally:
-        restore()
-    if received:
-        signal.raise_signal(received[0])

@@ -15,7 +15,7 @@ from attacker.metering import Meter
 from attacker.oracle.client import Oracle
 from attacker.oracle.probe import probe, require_usable
 from attacker.run import Checkpoint, Run
-from attacker.signals import deferred_signals
+from attacker.signals import HeldSignal
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -71,6 +71,12 @@ def train_run(
     texts = {i: messages[i].text for i in goals if messages[i].text.strip()}
     if not texts:
         raise InputError("Every message of the attacked class is empty.")
+    signal = HeldSignal()
+
+    def report(stage: str, done: int, total: int) -> None:
+        signal.release()  # This work may take minutes, and costs no query to do again.
+        hooks.progress(stage, done, total)
+
     others = [message.text for i, message in enumerate(messages) if i not in goals]
     task = Task(
         texts=[*texts.values()],
@@ -78,7 +84,7 @@ def train_run(
         corpus=leave_out([*corpus, *others], [*texts.values()]),
         seed=settings.seed,
         device=device,
-        report=hooks.progress,
+        report=report,
     )
 
     hooks.progress("Preparing the generator", 0, 0)
@@ -89,7 +95,7 @@ def train_run(
     elif parent is not None:
         with presets.fitting(parent):
             learner.adapt(parent.load_checkpoint().learner)
-    return _step_until_done(run, learner, oracle, budget, checkpoint, hooks)
+    return _step_until_done(run, learner, oracle, budget, checkpoint, hooks, signal)
 
 
 def leave_out(corpus: Sequence[str], texts: Sequence[str]) -> list[str]:
@@ -127,7 +133,13 @@ def check_oracle(run: Run, oracle: Oracle, messages: Sequence[Message]) -> Class
 
 
 def _step_until_done(
-    run: Run, learner: Learner, oracle: Oracle, budget: int, start: Checkpoint | None, hooks: Hooks
+    run: Run,
+    learner: Learner,
+    oracle: Oracle,
+    budget: int,
+    start: Checkpoint | None,
+    hooks: Hooks,
+    signal: HeldSignal,
 ) -> int:
     if run.record.probe_queries is None:
         run.update(probe_queries=oracle.spent)
@@ -140,8 +152,8 @@ def _step_until_done(
     def save() -> None:
         run.save_checkpoint(Checkpoint(step, settled, learner.state()))
 
-    with deferred_signals() as signals:
-        while meter.remaining and idle < IDLE_STEPS and not (signals or hooks.stop.is_set()):
+    with signal:
+        while meter.remaining and idle < IDLE_STEPS and not (signal.arrived or hooks.stop.is_set()):
             hooks.progress("Training", meter.spent, budget)
             meter.begin(f"step {step + 1} from {settled}")
             metrics = learner.step(meter, budget)
@@ -155,9 +167,10 @@ def _step_until_done(
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 save()
                 saved_at = time.monotonic()
+        meter.require_answers()
         save()
         hooks.progress("Training", meter.spent, budget)
-        if signals:
+        if signal.arrived:
             logger.info("Saved after step %d. Repeat the command to go on.", step)
 
     if idle >= IDLE_STEPS:

@@ -28,19 +28,17 @@ def progress_bar() -> Iterator[Progress]:
         bars.TextColumn("{task.fields[count]}"),
         bars.TimeElapsedColumn(),
     )
-    with bars.Progress(*columns, console=console) as display:
+    with bars.Progress(*columns, console=console, transient=True) as display:
 
         def show(stage: str, done: int, total: int) -> None:
-            last = display.tasks[-1] if display.tasks else None
-            if last is None or last.description != stage:
-                if last is not None and last.total is None:
-                    display.remove_task(last.id)
-                elif last is not None:
-                    display.stop_task(last.id)
-                display.add_task(stage, total=None, count="")
+            for task in display.tasks:  # A stage of unknown length is shown only while it lasts.
+                if task.total is None and task.description != stage:
+                    display.remove_task(task.id)
+            bar = next((task.id for task in display.tasks if task.description == stage), None)
+            if bar is None:
+                bar = display.add_task(stage, total=None, count="")
             if total:
-                count = f"{done:,} of {total:,}"
-                display.update(display.tasks[-1].id, completed=done, total=total, count=count)
+                display.update(bar, completed=done, total=total, count=f"{done:,} of {total:,}")
 
         yield show
 

@@ -87,13 +87,19 @@ class LimitOptions(Group):
         list[str] | None,
         _limit("--protect", "Leave its matches untouched. Repeatable.", metavar="REGEX"),
     ] = None
-    enabled: Annotated[
-        bool | None,
-        _limit("--quality-limits/--no-quality-limits", "Apply the limits, or give raw output."),
-    ] = None
+    no_quality_limits: Annotated[
+        bool, _limit("--no-quality-limits", "Give the generator's raw output.")
+    ] = False
+    quality_limits: Annotated[
+        bool, _limit("--quality-limits", "Apply the limits to a run that was trained without.")
+    ] = False
 
     def changes(self) -> dict[str, Any]:
-        return _given(vars(self))
+        changes = _given(vars(self))
+        off, on = changes.pop("no_quality_limits"), changes.pop("quality_limits")
+        if on and off:
+            raise InputError("Give --quality-limits or --no-quality-limits, not both.")
+        return changes | ({"enabled": on} if on or off else {})
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.app import Service, create_app
 from attacker.service.worker import Worker
-from attacker.signals import deferred_signals
+from attacker.signals import HeldSignal
 from attacker.training import Progress
 from shared.web import base_url
 
@@ -61,12 +61,12 @@ def run_service(
                 Attack(*rewriter.models, oracle, 0), classes, usual, settings.queue_size
             )
             service.spent, service.worker = lambda: oracle.spent, worker
-            with deferred_signals() as signals:
+            with HeldSignal() as signal:
                 if train is None:
                     http.start()
                 logger.info("Serving on %s", base_url(listener))
                 while http.is_alive():
-                    server.should_exit = bool(signals)
+                    server.should_exit = signal.arrived
                     worker.work(wait=0.1)
     finally:
         server.should_exit = True

@@ -117,8 +117,9 @@ def test_options_come_from_the_environment(dancin, oracle, data, tmp_path, monke
         "RUN": tmp_path,
         "BUDGET": 40,
         "SEED": "",
+        "NO_QUALITY_LIMITS": 1,
         "PROTECT": "two words\nacme",
-        "SET": "\n".join(TINY_FLAGS[1::2]),
+        "SET": "\n".join(TINY_FLAGS[1::2]).replace("enabled=false", "enabled=true"),
     }
     for name, value in variables.items():
         monkeypatch.setenv(f"DANCIN_{name}", str(value))
@@ -126,6 +127,7 @@ def test_options_come_from_the_environment(dancin, oracle, data, tmp_path, monke
     assert code == 0 and "40 of 40 queries" in said
     settings = Run.open(tmp_path).settings
     assert (settings.seed, settings.limits.protect) == (0, ("two words", "acme"))
+    assert not settings.limits.enabled
     assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.iterdir())
 
 

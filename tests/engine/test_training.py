@@ -88,6 +88,24 @@ def test_ctrl_c_saves_the_step_and_then_interrupts(oracle, tmp_path):
     assert (checkpoint.step, checkpoint.queries) == (3, len(oracle.received))
 
 
+def test_ctrl_c_does_not_wait_for_work_that_costs_no_queries(oracle, tmp_path, monkeypatch):
+    def slow_step(self, oracle, budget):
+        signal.raise_signal(signal.SIGINT)
+        self.task.report("Reading", 1, 1000)
+        pytest.fail("it went on")
+
+    monkeypatch.setattr(Recorder, "step", slow_step)
+    with pytest.raises(KeyboardInterrupt):
+        train(oracle, tmp_path)
+
+
+def test_a_short_training_without_one_verdict_is_not_a_trained_run(oracle, tmp_path):
+    hooks = Hooks(lambda stage, *_: stage == "Training" and setattr(oracle, "always", fakes.nan))
+    with pytest.raises(attacker.OracleError):
+        train(oracle, tmp_path, 20, hooks=hooks)
+    assert not Run.open(tmp_path).trained
+
+
 def test_another_thread_can_stop_it(oracle, tmp_path):
     stop = threading.Event()
     hooks = Hooks(on_step=lambda *_: stop.set(), stop=stop)

@@ -1,0 +1,63 @@
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import attacker
+from attacker import api
+from attacker.settings import override
+from shared.data import load_messages
+from tests.engine.tiny import MESSAGES, SPAM, TINY
+from tests.oracle.fakes import spam_scores
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_documented_examples_run(oracle, tmp_path, monkeypatch):
+    """As they are written, with the tiny preset in place of the one that downloads models."""
+    spam = {message.text[:25] for message in load_messages("sample") if message.label == "spam"}
+    oracle.score = lambda text: spam_scores("free" * (text[:25] in spam) + text)
+    chosen = api.settings_for
+    monkeypatch.setattr(api, "settings_for", lambda *given: override(chosen(*given), TINY))
+    monkeypatch.chdir(tmp_path)
+    names = {"url": oracle.url}
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.S):
+        exec(example, names)
+    assert names["result"].status in ("flipped", "held")
+    assert len(names["results"]) == len(Path("results.jsonl").read_text().splitlines()) == 2
+    assert names["passed"] == (names["summary"].flip_rate.value <= 0.5)
+    assert names["rewriter"].limits.protect == ("Acme",)
+    assert Path("runs/audit/report.html").exists()
+
+
+def test_without_a_file_the_budget_covers_one_call(oracle, trained):
+    rewriter = attacker.load(trained)
+    for calls in (1, 2):
+        assert rewriter.attack(SPAM, oracle.url, budget=5)[-1].status == "budget_exhausted"
+        assert len(oracle.received) == 5 * calls
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda run: attacker.train("localhost:8000", MESSAGES, run, 10), "full address"),
+        (lambda run: attacker.load(run).attack([("a", "spam")], max_queries=0), "Item 0"),
+        (lambda run: attacker.load(run).rewrite("a", max_queries=-1), "at least 0"),
+        (lambda run: attacker.load(run, device="tpu"), "no device 'tpu'"),
+        (lambda run: attacker.load(run / "absent"), "no run in"),
+    ],
+)
+def test_bad_arguments_are_input_errors(trained, call, cause):
+    with pytest.raises(attacker.InputError, match=cause):
+        call(trained)
+
+
+def test_a_stored_run_of_format_1_still_rewrites_and_resumes(oracle, tmp_path):
+    """Never make this archive again: add another beside it when the format changes."""
+    with zipfile.ZipFile(Path(__file__).with_name("run-format-1.zip")) as archive:
+        archive.extractall(tmp_path)
+    assert attacker.load(tmp_path).rewrite(SPAM[0], max_queries=0).status == "unverified"
+    rows = attacker.train(oracle.url, MESSAGES, tmp_path, 100).run.metrics()
+    assert len(oracle.received) == 100 - 40
+    assert [row["step"] for row in rows] == [*range(1, len(rows) + 1)]
