@@ -174,7 +174,7 @@ def _judge(
     if len(verdicts) < FEWEST_FOR_CONSTANT:
         notes.append("Too few answers to tell whether the oracle is constant.")
 
-    bare = all(verdict.scores == {verdict.label: 1.0} for verdict in verdicts)
+    bare = all(set(verdict.scores.values()) <= {0.0, 1.0} for verdict in verdicts)
     return Findings(
         format=oracle.connection.format.name,
         classes=classes,

@@ -69,7 +69,7 @@ class OracleSettings(Frozen):
     def _check_url(cls, url: str) -> str:
         try:
             parsed = httpx.URL(url.strip())
-            valid = parsed.scheme in ("http", "https") and parsed.host
+            valid = parsed.scheme in ("http", "https") and parsed.host != ""
             valid = valid and 0 < (parsed.port or 80) < 2**16
         except (httpx.InvalidURL, ValueError):
             valid = False

@@ -34,8 +34,9 @@ with open_oracle(settings, Path(ledger), "train", int(budget)) as oracle:
 FAULTS = [None, None, *map(status, (400, 413, 429, 500)), fakes.nan, fakes.wrong_count, fakes.html]
 
 
-def start_worker(url, ledger_path, budget, word="text"):
-    return subprocess.Popen([sys.executable, "-c", WORKER, url, ledger_path, str(budget), word])
+def start_worker(url, ledger_path, budget, word="text", **options):
+    command = [sys.executable, "-c", WORKER, url, ledger_path, str(budget), word]
+    return subprocess.Popen(command, **options)
 
 
 @pytest.mark.parametrize("budget", range(12))
@@ -177,6 +178,22 @@ def test_a_full_disk_sends_nothing_unrecorded_and_loses_nothing(connect):
     later = connect(fake)
     assert later.score(["kept"])[0].cached
     assert later.spent == 1
+
+
+def test_a_write_that_fails_after_sending_keeps_the_count(serve, ledger_path):
+    resource = pytest.importorskip("resource")
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("needs Linux to limit another process's files")
+
+    def fill_the_disk(texts):
+        resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (1, 1))
+
+    fake = FakeOracle(faults=[None, fill_the_disk])
+    worker = start_worker(serve(fake), ledger_path, 40, stderr=subprocess.PIPE)
+    assert b"Is the disk full?" in worker.communicate()[1]
+    with Ledger(ledger_path) as ledger:
+        assert ledger.spent("train") == len(fake.received) == 10
+        assert [text for text, _ in ledger.answers("train")] == numbered(5)
 
 
 def test_any_string_survives(connect, ledger_path):

@@ -32,7 +32,8 @@ def unnamed(text):
     [
         (spam_scores, {}, {"answers": "probabilities", "decimals": None, "complete": True}),
         (rounded(2), {}, {"decimals": 2}),
-        (rounded(0), {}, {"saturated": True}),
+        (rounded(1), {}, {"saturated": True}),
+        (rounded(0), {}, {"answers": "label only", "complete": True}),
         (top, {}, {"answers": "label only", "complete": False}),
         (lambda t: {top(t): spam_scores(t)[top(t)]}, {}, {"answers": "top class only"}),
         (lambda t: spam_scores(t)["spam"], TWO, {"answers": "one score"}),

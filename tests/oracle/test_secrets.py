@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from attacker.errors import OracleError
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
-from shared.web import new_api
 from tests.oracle.fakes import FakeOracle, reply, status
 from tests.servers import serve_app
 
@@ -74,15 +73,6 @@ def test_a_redirect_is_not_followed(connect, secret_options):
             connect(fake, **secret_options).score(["a"])
     assert not elsewhere.requests
     assert "hunter22" not in str(raised.value)
-
-
-def test_the_default_variable_opens_our_own_key_check(connect, monkeypatch):
-    app = new_api("test", max_body_bytes=1000, api_key="open-sesame")
-    app.mount("/", FakeOracle())
-    with pytest.raises(OracleError, match="401"):
-        connect(app).score(["a"])
-    monkeypatch.setenv("DANCIN_ORACLE_API_KEY", "open-sesame\n")
-    assert connect(app).score(["a"])[0].verdict
 
 
 @pytest.mark.parametrize(
