@@ -31,7 +31,7 @@ class QualityChecker:
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """The quality of each `(original, edits)`."""
         limits = self.limits
-        qualities = [self._check_rules(original, edits) for original, edits in rewrites]
+        qualities = [self.check_rules(original, edits) for original, edits in rewrites]
         passages = [changed_passages(original, edits) for original, edits in rewrites]
 
         def run(
@@ -76,7 +76,8 @@ class QualityChecker:
             )
         return qualities
 
-    def _check_rules(self, original: str, edits: Edits) -> Quality:
+    def check_rules(self, original: str, edits: Edits) -> Quality:
+        """The limits that need no model."""
         rewrite = apply_edits(original, edits)
         rate = edit_rate(original, rewrite)
         if not self.limits.enabled:

@@ -1,0 +1,113 @@
+"""The surrogate, narrowed to one message and corrected by the oracle's answers about it."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from attacker.editor.lexicon import Lexicon
+from attacker.editor.surrogate import Array, Surrogate, read_words
+from attacker.scoring import Goal, Verdict
+from attacker.text.passages import PASSAGE_WORDS
+
+
+class Belief:
+    """A Gaussian belief about each word's weight in the margin, for this message alone."""
+
+    def __init__(
+        self, surrogate: Surrogate, lexicon: Lexicon, text: str, goal: Goal, before: Verdict | None
+    ) -> None:
+        self.surrogate, self.lexicon, self._goal = surrogate, lexicon, goal
+        self._contrast = surrogate.contrast_for(goal, text, before, lexicon)
+        self._original = self._bag(text)
+        self._changes: list[dict[str, float]] = []
+        self._seen: list[float] = []
+        self._scale, self._offset = 1.0, 0.0
+        self._corrections: dict[str, float] = {}
+        self._exact = before is not None and before.exact
+        self.known = before is not None
+        """Whether the oracle has scored the original, so that a miss can be put right."""
+        # The surrogate was fitted to single passages, and a longer text may dilute every word.
+        self._scale_variance = 0.03 + 0.4 * max(0, 1 - PASSAGE_WORDS / max(1, len(text.split())))
+        self._start = float(surrogate.evidence(text, lexicon) @ self._contrast)
+        if before is not None:
+            observed = goal.margin(before)
+            self._start = observed if before.exact else max(self._start, observed)
+
+    @property
+    def margin(self) -> float:
+        return self._start + self._offset
+
+    def weights(self, words: Sequence[str]) -> Array:
+        corrections = [self._corrections.get(word, 0.0) for word in words]
+        return np.asarray(self._scale * self._prior(words)[0] + corrections)
+
+    def lexicon_weights(self) -> Array:
+        size, index = len(self.lexicon.words), self.lexicon.index
+        weights = self._scale * (self.surrogate.weights[:size] @ self._contrast)
+        for word, correction in self._corrections.items():
+            if word in index:
+                weights[index[word]] += correction
+        return weights
+
+    def drawn(self, daring: float, rng: np.random.Generator) -> "Belief":
+        """A copy whose weights are `daring` standard deviations of chance away from the means."""
+        words = [*self.lexicon.words, *self._original]
+        noise = rng.normal(0, daring * np.sqrt(self._prior(words)[1])).tolist()
+        drawn = copy.copy(self)
+        drawn._corrections = {
+            word: self._corrections.get(word, 0.0) + each
+            for word, each in zip(words, noise, strict=True)
+        }
+        return drawn
+
+    def predict(self, rewrite: str) -> tuple[float, float]:
+        """The margin that would be left, and the prior standard deviation of that figure."""
+        change = self._change(rewrite)
+        amounts = np.array([*change.values()])
+        variance = amounts**2 @ self._prior([*change])[1] + self._start_variance()
+        return self.margin + float(amounts @ self.weights([*change])), float(np.sqrt(variance))
+
+    def observe(self, rewrite: str, verdict: Verdict) -> None:
+        """Gaussian-process regression on how each answer's text differs from the original."""
+        margin = self._goal.margin(verdict)
+        if not verdict.exact:
+            margin = max(margin, self.predict(rewrite)[0])
+        self._changes.append(self._change(rewrite))
+        self._seen.append(margin)
+        words = list(dict.fromkeys(word for change in self._changes for word in change))
+        design = np.array([[change.get(word, 0.0) for word in words] for change in self._changes])
+        prior, variances = self._prior(words)
+        effects = design @ prior
+        kernel = (design * variances) @ design.T + self._scale_variance * np.outer(effects, effects)
+        kernel += self._start_variance() + (0.02 * kernel.diagonal().mean() + 1e-9) * np.eye(
+            len(effects)
+        )
+        pulls = np.linalg.solve(kernel, np.array(self._seen) - self._start - effects)
+        self._corrections = dict(zip(words, (variances * (pulls @ design)).tolist(), strict=True))
+        self._scale = max(0.1, 1 + self._scale_variance * float(effects @ pulls))
+        self._offset = self._start_variance() * float(pulls.sum())
+
+    def _start_variance(self) -> float:
+        return 0.0 if self._exact else (2 * self.surrogate.spread) ** 2
+
+    def _prior(self, words: Sequence[str]) -> tuple[Array, Array]:
+        weights, doubt = self.surrogate.look_up(words, self.lexicon)
+        return weights @ self._contrast, self._variance(doubt)
+
+    def _variance(self, doubt: Array) -> Array:
+        return np.asarray(0.5 * self.surrogate.spread**2 * doubt + self.surrogate.context**2)
+
+    def _bag(self, text: str) -> dict[str, float]:
+        words, positions = read_words(text)
+        bag: dict[str, float] = defaultdict(float)
+        for word, reach in zip(words, self.surrogate.reach[positions].tolist(), strict=True):
+            bag[word] += reach
+        return bag
+
+    def _change(self, rewrite: str) -> dict[str, float]:
+        bag = self._bag(rewrite)
+        for word, amount in self._original.items():
+            bag[word] -= amount
+        return {word: amount for word, amount in bag.items() if abs(amount) > 1e-6}

@@ -1,0 +1,35 @@
+"""The default generator, as the search sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from attacker.editor.planner import Planner
+from attacker.editor.workshop import Workshop
+from attacker.generator import Attempt, Proposer
+from attacker.text.edits import Edits
+
+
+@dataclass(frozen=True)
+class EditGenerator:
+    workshop: Workshop
+
+    def start(self, attempts: Sequence[Attempt]) -> Proposer:
+        planners = {attempt: Planner(self.workshop, attempt) for attempt in attempts}
+
+        def propose(still_open: Sequence[Attempt]) -> list[Edits | None]:
+            active = [planners[attempt] for attempt in still_open]
+            for planner in active:
+                planner.review()
+            shares = {planner: planner.shares() for planner in active}
+            # Lattices are the slow part: build only those that are needed, across all messages.
+            missing = {
+                passage: planner
+                for planner in active
+                for passage in shares[planner]
+                if passage not in planner.menus
+            }
+            for passage, menu in zip(missing, self.workshop.menus(list(missing)), strict=True):
+                missing[passage].menus[passage] = menu
+            return [planner.propose(shares[planner]) for planner in active]
+
+        return propose

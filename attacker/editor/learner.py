@@ -1,0 +1,207 @@
+"""Train the default generator: score the passages, survey the words, then practise."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+
+from attacker.editor.corpus import Company
+from attacker.editor.lattice import BATCH, Lattice
+from attacker.editor.practice import Exercise, Practice
+from attacker.editor.regression import Observation, Regression
+from attacker.editor.settings import EditorSettings
+from attacker.editor.slots import Passage, editable_passages
+from attacker.editor.surrogate import Array, Surrogate
+from attacker.editor.survey import draft_survey, word_demand
+from attacker.editor.workshop import Workshop
+from attacker.generator import Metrics, State, Task
+from attacker.quality.checker import QualityChecker
+from attacker.scoring import Goal, Scorer, Verdict
+from attacker.text.protection import ProtectedSpans
+from shared.errors import InputError
+
+MAX_SOURCES = 4000
+ORIGINALS_SHARE = 0.15
+SURVEYS = 16
+REFIT_QUERIES = 800
+"""While practising, the surrogate is fitted again after this many new answers."""
+GUESSING = 0.3
+"""The share of exercises in which the policy isn't told the margin, as with `--max-queries 0`."""
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    surveyed: int = 0
+    """Texts asked about outside practice."""
+    fitted: int = 0
+    """Observations that the surrogate has seen."""
+    calibrated: bool = False
+    rehearsed: bool = False
+    stalled: bool = False
+    """The last practice step wrote nothing new, so the next step is a survey."""
+
+
+class EditLearner:
+    def __init__(self, task: Task, settings: EditorSettings, checker: QualityChecker) -> None:
+        self.task, self.settings, self.checker = task, settings, checker
+        self.sources = _sources(task, checker.limits.protect)
+        self.progress = Progress()
+        self._stored: State | None = None
+        self._prior: Surrogate | None = None
+
+    @cached_property
+    def shop(self) -> Workshop:
+        return Workshop(self.settings, self.checker, self.task.seed, self.task.device, self._stored)
+
+    @cached_property
+    def practice(self) -> Practice:
+        return Practice(self.shop)
+
+    @cached_property
+    def regression(self) -> Regression:
+        company = Company([*self.task.texts, *self.task.corpus])
+        return Regression(self.shop.lexicon, company, self._prior)
+
+    @cached_property
+    def lattices(self) -> list[Lattice]:
+        """Of the first sources, on which the policy practises."""
+        passages = [passage for passage, _ in self.sources[: self.settings.max_passages]]
+        lattices: list[Lattice] = []
+        for start in range(0, len(passages), BATCH):
+            self.task.report("Reading the messages", start, len(passages))
+            lattices += self.shop.lattices.build(passages[start : start + BATCH])
+        return lattices
+
+    @cached_property
+    def demand(self) -> Array:
+        return word_demand(self.lattices, len(self.shop.lexicon.words), self.settings.max_strain)
+
+    @cached_property
+    def exercises(self) -> list[Exercise]:
+        """The practice passages that the oracle puts in their own class."""
+        exercises = []
+        for lattice, (passage, goal) in zip(self.lattices, self.sources, strict=False):
+            seen = self.regression.observations.get(passage.text)
+            if seen and seen.verdict.label == goal.label:
+                exercises.append(Exercise(self.shop.costs.price(lattice), goal, seen.verdict))
+        return exercises
+
+    def step(self, oracle: Scorer, budget: int) -> Metrics | None:
+        progress, settings = self.progress, self.settings
+        rng = np.random.default_rng([self.task.seed, progress.steps])
+        if not progress.calibrated:
+            self._calibrate(rng)
+        known = len(self.regression.observations)
+        surveying = progress.stalled or progress.surveyed < settings.survey_share * budget
+        if not known:
+            metrics = self._score_originals(oracle, budget)
+        elif surveying or not (settings.policy_gradient and self.exercises):
+            metrics = self._survey(oracle, budget, rng)
+        else:
+            metrics = self._practise(oracle, rng)
+
+        observed, practised = len(self.regression.observations), metrics["phase"] == "practice"
+        if observed == known and not practised:
+            return None
+        progress.stalled = observed == known
+        if not practised or not oracle.remaining or observed - progress.fitted >= REFIT_QUERIES:
+            self.shop.surrogate, progress.fitted = (
+                self.regression.fit(self.shop.surrogate),
+                observed,
+            )
+        progress.steps += 1
+        return metrics
+
+    def _calibrate(self, rng: np.random.Generator) -> None:
+        shop, lattices = self.shop, self.lattices
+        self.task.report("Pricing edits", 0, 0)
+        similarity, max_strain = self.checker.similarity, self.settings.max_strain
+        shop.costs.calibrate(lattices, shop.lexicon, shop.fluency, similarity, max_strain, rng)
+        self.progress.calibrated = True
+
+    def _ask(self, oracle: Scorer, sources: dict[str, str]) -> dict[str, Verdict]:
+        """The verdict on each text that has one, asking only about those never answered."""
+        seen = self.regression.observations
+        new = [text for text in sources if text not in seen]
+        for text, answer in zip(new, oracle.score(new) if new else (), strict=True):
+            if answer.verdict is not None:
+                self.regression.add(Observation(text, sources[text], answer.verdict))
+        return {text: seen[text].verdict for text in sources if text in seen}
+
+    def _score_originals(self, oracle: Scorer, budget: int) -> Metrics:
+        count = max(8, int(ORIGINALS_SHARE * budget))
+        texts = {passage.text: passage.text for passage, _ in self.sources[:count]}
+        self._ask(oracle, texts)
+        self.progress.surveyed += len(texts)
+        return {"phase": "originals"}
+
+    def _survey(self, oracle: Scorer, budget: int, rng: np.random.Generator) -> Metrics:
+        shop, seen = self.shop, self.regression.observations
+        sources = [source for source in self.sources if source[0].text in seen]
+        coarse = np.mean([not seen[passage.text].verdict.exact for passage, _ in sources]) > 0.5
+        count = min(1000, max(40, int(budget * self.settings.survey_share / SURVEYS)))
+        texts = draft_survey(sources, count, shop.surrogate, shop.lexicon, self.demand, coarse, rng)
+        self._ask(oracle, texts)
+        self.progress.surveyed += len(texts)
+        return {"phase": "survey"}
+
+    def _practise(self, oracle: Scorer, rng: np.random.Generator) -> Metrics:
+        sampler = torch.Generator().manual_seed(int(rng.integers(2**62)))
+        size, rehearsals = self.settings.batch_size, self.settings.rehearsals
+        exercises = [
+            replace(e, before=None) if rng.random() < GUESSING else e for e in self.exercises
+        ]
+        if not self.progress.rehearsed:
+            boards = [self.practice.board(exercise) for exercise in exercises]
+            for done in range(rehearsals):
+                self.task.report("Rehearsing", done, rehearsals)
+                self.practice.rehearse(
+                    [boards[i] for i in rng.permutation(len(boards))[:size]], sampler
+                )
+            self.progress.rehearsed = True
+        batch = [exercises[i] for i in rng.permutation(len(exercises))[:size]]
+        return {
+            "phase": "practice",
+            **self.practice.perform(batch, partial(self._ask, oracle), sampler),
+        }
+
+    def state(self) -> State:
+        return {
+            "workshop": self.shop.state(),
+            "progress": asdict(self.progress),
+            "regression": self.regression.state(),
+            "optimizer": self.practice.optimizer.state_dict(),
+            "prior": self._prior and self._prior.state(),
+        }
+
+    def restore(self, state: State) -> None:
+        self._stored, self.progress = state["workshop"], Progress(**state["progress"])
+        self._prior = state["prior"] and Surrogate.from_state(state["prior"])
+        self.regression.restore(state["regression"])
+        self.practice.optimizer.load_state_dict(state["optimizer"])
+
+    def adapt(self, state: State) -> None:
+        """Keep the costs and the policy. The old weights become a feature of each word."""
+        self._stored, self.progress = state["workshop"], Progress(calibrated=True)
+        self._prior, self.shop.surrogate = self.shop.surrogate, Surrogate.blank(self.shop.lexicon)
+
+
+def _sources(task: Task, protect: tuple[str, ...]) -> list[tuple[Passage, Goal]]:
+    """Distinct passages, shuffled, openings first. Each is sent as a text of its own, so that
+    training takes no longer on long messages."""
+    openings: dict[str, Goal] = {}
+    later: dict[str, Goal] = {}
+    for index in np.random.default_rng(task.seed).permutation(len(task.texts)):
+        if len(openings) == MAX_SOURCES:
+            break
+        passages = editable_passages(task.texts[index], protect)
+        for passage, found in zip(passages, [openings, *[later] * 3], strict=False):
+            found.setdefault(passage.text, task.goals[index])
+    texts = list((openings | later).items())[:MAX_SOURCES]
+    sources = [(Passage(text, ProtectedSpans(text, protect)), goal) for text, goal in texts]
+    sources = [source for source in sources if source[0].slots]
+    if not sources:
+        raise InputError("No message has a word that may be edited: all of them are protected.")
+    return sources

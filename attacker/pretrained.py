@@ -1,0 +1,90 @@
+"""Load pretrained transformers and run them in batches, as fast as the device allows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from shared.errors import InputError
+
+BATCH_TOKENS = 1024
+MAX_TOKENS = 512
+# Half of an emoji, as cut-off exports have them, is no Unicode that a tokenizer accepts.
+_LONE_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), "\ufffd")
+
+
+def _matrix_dtype(device: str) -> torch.dtype:
+    """bfloat16 where the hardware has it: about three times as fast on such a CPU."""
+    if device.startswith("cuda"):
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def _fetch(loader: Any, name: str, **options: Any) -> Any:
+    """From the local cache if it is there, so that a second start needs no network."""
+    with suppress(Exception):
+        return loader.from_pretrained(name, local_files_only=True, **options)
+    try:
+        return loader.from_pretrained(name, **options)
+    except Exception as error:  # the hub client and the loaders have no common base class
+        raise InputError(
+            f"can't load the model {name!r}: {str(error).strip().splitlines()[0]} Name a model "
+            "on huggingface.co or a local folder, or use --preset paper, which downloads nothing."
+        ) from error
+
+
+class Pretrained:
+    """A frozen model and its tokenizer. `kind` is the name of a transformers Auto class."""
+
+    def __init__(self, name: str, kind: str, device: str) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self.name, self.device, self.dtype = name, device, _matrix_dtype(device)
+        self.model = _fetch(getattr(transformers, kind), name, dtype=torch.float32)
+        self.tokenizer = _fetch(transformers.AutoTokenizer, name)
+        self.model.eval().requires_grad_(False).to(device)
+        # Only matrix products lose precision: embeddings, norms and the residual stream keep it.
+        if head := self.model.get_output_embeddings():  # untied, to leave the embeddings alone
+            head.weight = nn.Parameter(head.weight.clone(), requires_grad=False)
+            if head.bias is not None:
+                head.bias = nn.Parameter(head.bias.clone(), requires_grad=False)
+            # Centring keeps the softmax as it is, and brings logits into bfloat16's accurate range.
+            head.weight -= head.weight.mean(0)
+        for module in self.model.modules():
+            if isinstance(module, nn.Linear | transformers.pytorch_utils.Conv1D):
+                module.to(self.dtype)
+            for child, activation in module.named_children():
+                if type(activation).__name__ == "NewGELUActivation":  # the same formula, fused
+                    setattr(module, child, nn.GELU(approximate="tanh"))
+
+    def tokenize(self, *columns: Sequence[str], **options: Any) -> Any:
+        """Texts, or two columns of texts for pairs. A literal `<mask>` in a text stays text."""
+        texts = [[text.translate(_LONE_SURROGATES) for text in column] for column in columns]
+        return self.tokenizer(
+            *texts, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True, **options
+        )
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        mixed = self.dtype != torch.float32
+        kind = torch.device(self.device).type if mixed else "cpu"
+        with torch.no_grad(), torch.autocast(kind, torch.bfloat16, enabled=mixed):
+            yield
+
+    def batches(self, rows: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """Rows of similar length: their indices, ids (batch, time), and 1 for each real token."""
+        order = sorted(range(len(rows)), key=lambda i: -len(rows[i]))
+        while order:
+            size = max(1, BATCH_TOKENS // max(1, len(rows[order[0]])))
+            chosen, order = order[:size], order[size:]
+            ids = self.pad([rows[i] for i in chosen], self.tokenizer.pad_token_id or 0)
+            yield chosen, ids, self.pad([[1] * len(rows[i]) for i in chosen], 0)
+
+    def pad(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
+        width = max(map(len, rows))
+        padded = [[*row, *[filler] * (width - len(row))] for row in rows]
+        return torch.tensor(padded, device=self.device)
