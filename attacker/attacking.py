@@ -1,6 +1,6 @@
 """Attack any number of messages in batches, with any generator and any scorer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from attacker.goals import Respelled
 from attacker.quality.checker import QualityChecker
 from attacker.results import Result
 from attacker.results_file import ResultsFile
-from attacker.scoring import Scorer
+from attacker.scoring import Answer, Scorer
 from attacker.search import Job, attack_jobs
 from attacker.signals import HeldSignal
 from attacker.training import Progress
@@ -27,12 +27,15 @@ class Attack:
     max_queries: int
     fresh: bool = False
 
-    def batches(self, jobs: Sequence[Job]) -> Iterator[list[Result]]:
-        """The results in order, a batch at a time."""
+    def batches(
+        self, jobs: Sequence[Job], scored: Mapping[str, Answer] | None = None
+    ) -> Iterator[list[Result]]:
+        """The results in order, a batch at a time. `scored` has originals' answers by owner."""
         done = 0
         while done < len(jobs):
             batch = jobs[done : done + self._batch_size()]
-            oracle = self.oracle and Respelled(self.oracle, {job.owner: job.goal for job in batch})
+            goals = {job.owner: job.goal for job in batch}
+            oracle = self.oracle and Respelled(self.oracle, goals, dict(scored or {}))
             yield attack_jobs(
                 batch, self.generator, self.checker, oracle, self.max_queries, fresh=self.fresh
             )

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from attacker.frozen import Frozen
@@ -99,6 +99,8 @@ class Respelled:
 
     oracle: Scorer
     goals: Mapping[str, Goal]
+    scored: dict[str, Answer] = field(default_factory=dict)
+    """By owner, answers that were just paid for. Each stands in for its owner's first query."""
 
     @property
     def remaining(self) -> int | None:
@@ -116,7 +118,9 @@ class Respelled:
         cap: int | None = None,
     ) -> list[Answer]:
         assert owners is not None
-        answers = self.oracle.score(texts, fresh=fresh, owners=owners, cap=cap)
+        new = {o: text for o, text in zip(owners, texts, strict=True) if o not in self.scored}
+        asked = iter(self.oracle.score([*new.values()], fresh=fresh, owners=[*new], cap=cap))
+        answers = [next(asked) if owner in new else self.scored.pop(owner) for owner in owners]
         return [_respell(a, self.goals[owner]) for a, owner in zip(answers, owners, strict=True)]
 
 

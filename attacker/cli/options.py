@@ -102,7 +102,7 @@ class LimitOptions(Group):
         return changes | ({"enabled": on} if on or off else {})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SettingOptions(Group):
     preset: Annotated[Preset | None, _training("--preset", "The kind of generator.")] = None
     seed: Annotated[int | None, _training("--seed", "Decides every random choice.")] = None

@@ -11,7 +11,7 @@ from attacker.attacking import BATCH, Attack
 from attacker.errors import OracleError
 from attacker.goals import Classes
 from attacker.results import Result, Status
-from attacker.scoring import Answer, Goal, Scorer
+from attacker.scoring import Answer, Goal
 from attacker.search import Job
 from attacker.service.schemas import AttackRequest
 from shared.errors import InputError
@@ -113,10 +113,10 @@ class Worker:
             else:
                 order.label = answer.verdict.label
         pending = [order for order in orders if order not in results]
-        oracle = _Primed(self._oracle, dict(zip(owners, answers, strict=True)))
-        attack = replace(self._attack, oracle=oracle, max_queries=cap)
+        scored = dict(zip(owners, answers, strict=True))
+        attack = replace(self._attack, max_queries=cap)
         waiting = iter(pending)
-        for batch in attack.batches([order.job() for order in pending]):
+        for batch in attack.batches([order.job() for order in pending], scored):
             results.update({next(waiting): result for result in batch})
 
     def _unattacked(self, order: _Order, answer: Answer) -> Result:
@@ -131,31 +131,3 @@ class Worker:
             scores_before=verdict.scores if verdict else None,
             queries=self._oracle.spent_by(order.owner),
         )
-
-
-@dataclass(frozen=True)
-class _Primed:
-    """Gives each owner in `first` that answer once, so that no original is paid for twice."""
-
-    oracle: Scorer
-    first: dict[str, Answer]
-
-    @property
-    def remaining(self) -> int | None:
-        return self.oracle.remaining
-
-    def spent_by(self, owner: str) -> int:
-        return self.oracle.spent_by(owner)
-
-    def score(
-        self,
-        texts: Sequence[str],
-        *,
-        fresh: bool = False,
-        owners: Sequence[str] | None = None,
-        cap: int | None = None,
-    ) -> list[Answer]:
-        assert owners is not None
-        new = {o: text for o, text in zip(owners, texts, strict=True) if o not in self.first}
-        asked = iter(self.oracle.score([*new.values()], fresh=fresh, owners=[*new], cap=cap))
-        return [next(asked) if owner in new else self.first.pop(owner) for owner in owners]
