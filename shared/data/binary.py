@@ -27,9 +27,7 @@ def read_workbook(file: File, columns: Columns) -> dict[str, Table]:
         raise InputError(f"{file.name}: the workbook can't be read ({error}).") from error
     filled = {title: table for title, table in tables.items() if table.rows}
     chosen = {
-        title: table
-        for title, table in filled.items()
-        if names_text(Row(0, table.header or []), columns)
+        title: table for title, table in filled.items() if names_text(table.header or [], columns)
     } or filled
     for title in filled:
         if title not in chosen:

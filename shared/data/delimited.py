@@ -43,7 +43,7 @@ def _find_separator(text: str, columns: Columns) -> str:
     best = max(evidence, key=evidence.__getitem__)
     if evidence[best].has_header_or_labels:
         return best
-    if any(names_text(row, columns) for row in _sample(text, _NO_SEPARATOR)[:1]):
+    if any(names_text(row.cells, columns) for row in _sample(text, _NO_SEPARATOR)[:1]):
         return _NO_SEPARATOR
     is_regular = evidence[best].share_of_usual_width >= 0.7 or evidence[best].splits_every_row
     return best if is_regular else _NO_SEPARATOR
@@ -66,7 +66,7 @@ def _evidence(text: str, separator: str, columns: Columns) -> _Evidence:
     [(_, usual)] = Counter(len(row.cells) for row in wide).most_common(1)
     has_labels = 2 * sum(any(map(usual_class, row.cells)) for row in wide) > len(rows)
     has_header = 2 * len(wide) >= len(rows) and any(
-        names_text(row, columns) and all(len(cell.split()) <= 4 for cell in row.cells)
+        names_text(row.cells, columns) and all(len(cell.split()) <= 4 for cell in row.cells)
         for row in wide[:HEAD_ROWS]
     )
     return _Evidence(has_labels or has_header, usual / len(rows), len(wide) == len(rows))

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from shared.data import limits
+from shared.data.labels import usual_class
 from shared.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -166,7 +167,9 @@ class _Unpacker:
 
 
 def _member(archive: File, name: str, data: bytes) -> File:
-    return File(f"{archive.name}/{name}", archive.path.parent.joinpath(*_parts(name)), data)
+    """A member takes its archive's place, but `spam.zip` counts as a folder named `spam`."""
+    folder = archive.path.parent / (usual_class(archive.path.name.partition(".")[0]) or "")
+    return File(f"{archive.name}/{name}", folder.joinpath(*_parts(name)), data)
 
 
 def _parts(name: str) -> list[str]:

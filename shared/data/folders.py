@@ -14,7 +14,7 @@ from shared.data.formats import (
     read_file,
 )
 from shared.data.labels import tidy_label, usual_class, with_default_label
-from shared.data.mail import is_mail, is_mbox
+from shared.data.mail import in_maildir, is_mail, is_mbox
 from shared.data.table import Columns
 from shared.messages import Message
 
@@ -24,6 +24,7 @@ _NOTES = re.compile(
     r"(readme|licen[cs]e)(\.\w+)?|cmds|dovecot[-.].*|courier\w+|maildir(folder|size)|subscriptions",
     re.IGNORECASE,
 )
+_LABELLED_LINE = re.compile(rb"(ham|spam|label|text)\t", re.IGNORECASE)
 _SPLITS = ("train", "test", "val", "valid", "validation", "dev")
 _DATA_SUFFIXES = (*BINARY_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES, ".eml", ".mbox")
 
@@ -45,7 +46,8 @@ def read_folder(files: Sequence[File], columns: Columns, name: str) -> Iterator[
         by_name = None if label else usual_class(file.path.stem)
         if has_classes and folders and not label and not by_name:
             label = None if folders[-1].lower() in _SPLITS else tidy_label(folders[-1])
-        whole = not by_name and (len(kept) > 1 or label is not None)
+        is_lone = len(kept) == 1 and not label
+        whole = not (by_name or is_lone or _LABELLED_LINE.match(file.data))
         try:
             yield from with_default_label(read_file(file, columns, whole=whole), label or by_name)
         except NotTextError:
@@ -70,6 +72,6 @@ def _is_data(file: File) -> bool:
 def _folders(path: PurePosixPath) -> tuple[str, ...]:
     """The folders above a file, less a Maildir's own. `.Junk` is Maildir's way to write `Junk`."""
     folders = path.parent.parts
-    if folders[-1:] in (("cur",), ("new",), ("tmp",)):
+    if in_maildir(path):
         folders = folders[:-1] or ("inbox",)
     return tuple(folder.lstrip(".") for folder in folders)

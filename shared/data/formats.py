@@ -8,7 +8,7 @@ from shared.data.columns import table_messages
 from shared.data.delimited import is_table, read_delimited
 from shared.data.files import File, is_workbook
 from shared.data.labels import usual_class, with_default_label
-from shared.data.mail import html_text, is_mail, is_mbox, mail_text, split_mbox
+from shared.data.mail import html_text, in_maildir, is_mail, is_mbox, mail_text, split_mbox
 from shared.data.records import is_json, read_json
 from shared.data.table import Columns
 from shared.data.text import decode, split_lines, without_fence
@@ -68,7 +68,7 @@ def _mails(file: File) -> list[bytes] | None:
         if data.strip():
             raise InputError(f"{file.name}: an mbox file must start with a 'From ' line.")
         return []
-    if suffix == ".eml" or file.path.parent.name in ("cur", "new") or is_mail(data):
+    if suffix == ".eml" or in_maildir(file.path) or is_mail(data):
         return [data.lstrip(b"\r\n")]
     return None
 

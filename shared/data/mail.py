@@ -5,6 +5,7 @@ import email.message
 import email.policy
 import re
 from html.parser import HTMLParser
+from pathlib import PurePosixPath
 
 from shared.data.text import WINDOWS_1252
 from shared.errors import InputError
@@ -24,6 +25,10 @@ _QUOTED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
 def is_mail(data: bytes) -> bool:
     block = _HEADER_BLOCK.match(data)
     return block is not None and len(set(_USUAL_HEADER.findall(block[0].lower()))) >= 2
+
+
+def in_maildir(path: PurePosixPath) -> bool:
+    return path.parent.name in ("cur", "new", "tmp") and path.suffix not in (".txt", ".csv")
 
 
 def is_mbox(data: bytes) -> bool:

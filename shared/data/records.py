@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any
 
 from shared.data import limits
-from shared.data.labels import USUAL_CLASSES, tidy_label
+from shared.data.labels import usual_class
 from shared.data.table import Columns, Row, Table, as_cell, from_grid, header_key, names_text
 from shared.errors import InputError
 
@@ -89,40 +89,44 @@ def _skip_space(text: str, position: int) -> int:
 def _unwrap(document: Any, name: str, columns: Columns) -> list[Any]:
     """The records in a lone document, in the shapes that exports and data frames have."""
     if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    values = list(document.values())
+        return _list(document)
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
-    if any(
-        names_text(Row(0, [key]), columns) for key in document if isinstance(document[key], str)
-    ):
+    nested = [key for key, items in lists.items() if items and isinstance(items[0], dict | list)]
+    of_records = [key for key in nested if _has_text(lists[key][0], columns)]
+    # An API's answer may have a "message" of its own beside the records.
+    if _has_text(document, columns) and ("text" in document or not of_records):
         return [document]
     if "columns" in lists and "data" in lists:
-        return [
-            dict(zip(map(as_cell, lists["columns"]), _list(row), strict=False))
-            for row in lists["data"]
-        ]
-    if lists and {tidy_label(key) for key in document} <= USUAL_CLASSES:
+        header = [as_cell(title) for title in lists["columns"]]
+        return [dict(zip(header, _list(row), strict=False)) for row in lists["data"]]
+    if lists and all(map(usual_class, document)):
         return [
             {"label": label} | (item if isinstance(item, dict) else {"text": item})
             for label, items in lists.items()
             for item in items
         ]
-    nested = [key for key, items in lists.items() if items and isinstance(items[0], dict | list)]
-    if len(nested) > 1:
+    if len(found := of_records or nested) > 1:
         raise InputError(
             f"{name}: more than one list could hold the messages: "
-            f"{', '.join(map(repr, nested))}. Save one of them as a file of its own."
+            f"{', '.join(map(repr, found))}. Save one of them as a file of its own."
         )
-    if nested:
-        return lists[nested[0]]
+    if found:
+        return lists[found[0]]
     if lists:
         return [dict(zip(lists, row, strict=True)) for row in zip_longest(*lists.values())]
-    if values and all(isinstance(value, dict) for value in values):
-        if not names_text(Row(0, list(document)), columns):
-            return values if len(values) > 1 else _unwrap(values[0], name, columns)
+    values = list(document.values())
+    if not all(isinstance(value, dict) for value in values):
+        return [document]
+    if names_text(list(document), columns) and not _has_text(values[0], columns):
         indexes = dict.fromkeys(index for column in values for index in column)
         return [{key: column.get(index) for key, column in document.items()} for index in indexes]
-    return [document]
+    return _unwrap(values[0], name, columns) if len(values) == 1 else values
+
+
+def _has_text(record: Any, columns: Columns) -> bool:
+    return isinstance(record, dict) and names_text(
+        [key for key, value in _fields(record) if isinstance(value, str)], columns
+    )
 
 
 def _list(value: Any) -> list[Any]:

@@ -82,12 +82,12 @@ def as_cell(value: object) -> str:
             return str(value)
 
 
-def names_text(row: Row, columns: Columns) -> bool:
-    """Whether a cell of `row` is a name for the text column."""
+def names_text(cells: Iterable[str], columns: Columns) -> bool:
+    """Whether one of the cells is a name for the text column."""
     names = set().union(*TEXT_NAMES)
     if columns.text and not columns.text.isdecimal():
         names.add(header_key(columns.text))
-    return any(header_key(cell) in names for cell in row.cells if len(cell) < 100)
+    return any(header_key(cell) in names for cell in cells if len(cell) < 100)
 
 
 def from_grid(grid: Iterable[Row], name: str, columns: Columns) -> Table:
@@ -135,7 +135,7 @@ def _first_named_header(rows: Sequence[Row], columns: Columns) -> int | None:
     found = [
         index
         for index, row in enumerate(head)
-        if names_text(row, columns) and not _shares_a_label(row, rows)
+        if names_text(row.cells, columns) and not _shares_a_label(row, rows)
     ]
     # A lone "Messages" above the real header is a title.
     wide = [index for index in found if len(rows[index].filled()) > 1]

@@ -1,0 +1,83 @@
+import mailbox
+from email.message import EmailMessage
+
+import pytest
+
+from shared.data import load_messages
+from shared.data.mail import html_text
+from shared.errors import InputError
+from shared.messages import Message
+
+
+def mail(body, subject="Café offer", **options):
+    message = EmailMessage()
+    message["From"], message["To"] = "a@example.com", "b@example.com"
+    if subject:
+        message["Subject"] = subject
+    message.set_content(body, **options)
+    return message
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "iso-8859-1", "utf-16"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_the_subject_is_the_first_line_of_the_decoded_body(load, charset, line_end):
+    cte = "base64" if charset == "utf-16" else "quoted-printable"
+    body = "Win £5\nnow".encode(charset)
+    message = mail(body, maintype="text", subtype="plain", params={"charset": charset}, cte=cte)
+    data = message.as_bytes().replace(b"\n", line_end)
+    assert load("a.eml", data) == load("no-suffix", data) == [("Café offer\nWin £5\nnow", None)]
+
+
+def test_a_mail_without_a_subject_starts_with_its_body(load):
+    assert load("a.eml", mail("Hello", subject=None).as_bytes()) == [("Hello", None)]
+
+
+def test_a_folded_subject_is_one_line(load):
+    subject = "Très " + "long " * 30 + "subject"
+    assert load("a.eml", mail("Hello", subject).as_bytes()) == [(f"{subject}\nHello", None)]
+
+
+@pytest.mark.parametrize("charset", [b"no-such-charset", b"us-ascii", b"utf-8", b"hex"])
+def test_a_wrong_charset_loses_nothing(load, charset):
+    data = b"Subject: Caf\xe9\nContent-Type: text/plain; charset=%s\n\nDon\x92t wait\n" % charset
+    assert load("a.eml", data) == [("Café\nDon’t wait", None)]
+
+
+@pytest.mark.parametrize(
+    ("plain", "expected"), [("Plain words", "Plain words"), ("", "Rich words")]
+)
+def test_one_alternative_is_read_and_no_attachment(load, plain, expected):
+    message = mail(plain, "Hi")
+    message.add_alternative("<p>Rich <b>words</b></p>", subtype="html")
+    message.add_attachment("Attached words", filename="a.txt")
+    message.add_attachment(b"\x89PNG", maintype="image", subtype="png", disposition="inline")
+    assert load("a.eml", message.as_bytes()) == [(f"Hi\n{expected}", None)]
+
+
+def test_html_is_reduced_to_what_a_reader_sees():
+    html = """<head><title>T</title><style>p {}</style></head><![if x]><![ bad]><!-- note -->
+    <p>Fish &amp;
+    ch<b>ip</b>s<br>&pound;5</p><script>alert(1)</script><table><tr><td>a</td><td>b</td></table>"""
+    assert html_text(html) == "Fish & chips\n£5\na b"
+
+
+def test_an_mbox_is_split_only_at_its_envelopes(tmp_path, load):
+    box = mailbox.mbox(tmp_path / "box")
+    box.add(mail("First\n\nFrom here on", "One"))
+    box.add(mail("Second", "Two"))
+    box.close()
+    data = (tmp_path / "box").read_bytes()
+    expected = [("One\nFirst\n\nFrom here on", None), ("Two\nSecond", None)]
+    assert load("Inbox", data) == load("a.mbox", data.replace(b">From", b"From")) == expected
+    with pytest.raises(InputError, match="must start with"):
+        load("a.mbox", "Hello")
+
+
+def test_a_maildir_and_its_folders(tmp_path):
+    box = mailbox.Maildir(tmp_path / "mail")
+    box.add(mail("Lunch?", "One"))
+    (tmp_path / "mail/dovecot-uidlist").write_text("3 V1 N2")
+    assert load_messages(tmp_path / "mail") == [Message("One\nLunch?")]
+    box.add_folder("Spam").add(mail("Win", "Two"))
+    expected = [Message("Two\nWin", "spam"), Message("One\nLunch?", "inbox")]
+    assert load_messages(tmp_path / "mail") == expected
