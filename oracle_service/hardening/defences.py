@@ -64,7 +64,7 @@ class Allowance:
         Limiting the pull one way tilts a model towards the guarded classes; this tilts it back.
         Returns the change, (classes,), and the excess that remains.
         """
-        changes = [shift * self.guarded for shift in self._shifts(evidence)]
+        changes = [np.where(self.guarded, shift, 0.0) for shift in self._shifts(evidence)]
         excesses = [self.excess(combine(evidence + change)) for change in changes]
         best = int(np.argmin(excesses))
         return changes[best], excesses[best]

@@ -54,7 +54,8 @@ class Examples:
 def softmax(evidence: Floats) -> Floats:
     """Each class gets its own exponential, never 1 - p, so 1e-300 keeps all its digits."""
     odds: Floats = np.exp(evidence - evidence.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def require(purpose: str, *packages: str) -> None:

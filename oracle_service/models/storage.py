@@ -107,7 +107,7 @@ def _to_arrays(model: Model) -> Arrays:
 
 
 def _from_arrays(arrays: Arrays) -> Model:
-    values = {
+    values: Arrays = {
         name: _from_arrays(value) if isinstance(value, dict) and "kind" in value else value
         for name, value in arrays.items()
     }

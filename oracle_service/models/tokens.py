@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import count
 from typing import Literal, Self
 
 import numpy as np
@@ -62,13 +63,16 @@ class Batch:
 
     @classmethod
     def read(cls, texts: Iterable[str], tokenizer: Tokenizer) -> Self:
-        seen: dict[str, str] = {}  # One string for each word, to spare memory on a large corpus.
-        rows = [list(map(seen.setdefault, row, row)) for row in map(tokenizer.split, texts)]
+        arrival: defaultdict[str, int] = defaultdict(count().__next__)
+        ids: list[int] = []
+        lengths = []
+        for row in map(tokenizer.split, texts):
+            ids += map(arrival.__getitem__, row)
+            lengths.append(len(row))
         # Sorted, so that a text's sums run in one order whatever else is in its batch.
-        words = sorted(seen)
-        index = dict(zip(words, range(len(words)), strict=True))
-        ids = np.fromiter(map(index.__getitem__, chain.from_iterable(rows)), np.int64)
-        return cls(words, ids, np.fromiter(map(len, rows), np.int64))
+        words = sorted(arrival)
+        positions = np.argsort(np.fromiter(map(arrival.__getitem__, words), np.int64))
+        return cls(words, positions[np.array(ids, np.int64)], np.array(lengths, np.int64))
 
     @property
     def rows(self) -> Integers:
