@@ -54,6 +54,6 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt
 	touch $(VENV)/.installed $@
 
 .venv-%/.installed: tests/real_servers/%.txt
-	$(NEW_VENV) --clear $(@D)
+	test -x $(@D)/bin/pip || $(NEW_VENV) $(@D)
 	$(@D)/bin/python -m pip install --requirement $<
 	touch $@
