@@ -43,6 +43,8 @@ def demo(
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     flips = [result for result in read_saved_results(run) if result.status == "flipped"]
+    if not flips:
+        console.print("No rewrite flipped within the quality limits. Try a larger --budget.")
     for result in flips[:EXAMPLES]:
         console.print()
         console.print(_side("Before", result, after=False))
