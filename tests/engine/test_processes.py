@@ -29,6 +29,7 @@ def hang_after(oracle, count):
     oracle.always = lambda texts: len(oracle.received) > count and fakes.hang(texts)
 
 
+@pytest.mark.slow
 def test_training_survives_kill_9_and_sigterm_under_any_hash_seed(oracle, data, trained, tmp_path):
     path = tmp_path / "run"
     command = ["train", "--oracle", oracle.url, "--data", data, "--run", path, "--budget", 120]
