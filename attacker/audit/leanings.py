@@ -10,7 +10,7 @@ from attacker.frozen import Frozen
 from attacker.results import Result
 from attacker.scoring import Goal, Verdict
 
-WORD = regex.compile(r"\p{L}[\p{L}\p{M}]+")
+WORD = regex.compile(r"\b\p{L}[\p{L}\p{M}'’]{0,28}[\p{L}\p{M}]\b")
 _FEWEST_TEXTS = 3
 _RIDGE = 5.0
 _SHOWN = 12

@@ -32,7 +32,7 @@ def misspell(text: str, weights: dict[str, float], count: int, protect: Sequence
     """Swap two letters in each of the words that weigh most against a flip."""
     protected = ProtectedSpans(text, protect)
     edits = [
-        Edit(*match.span(), match[0], typo)
+        Edit(match.start(), match.end(), match[0], typo)
         for match in WORD.finditer(text)
         if (typo := _transpose(match[0]))
         and not protected.covers(*match.span())

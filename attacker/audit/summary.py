@@ -7,6 +7,7 @@ from attacker.audit.leanings import Leaning, Swap
 from attacker.audit.rates import Rate, decided, flip_rate, percent, rate_of
 from attacker.audit.record import Findings, Method, Record, Trial
 from attacker.frozen import Frozen
+from attacker.settings import TrainSettings
 
 FEW_MESSAGES = 30
 METHOD_NAMES: dict[Method, str] = {
@@ -100,13 +101,21 @@ def summarize(record: Record) -> Summary:
         training_curves=record.curves,
         settings={
             "audit": record.settings.model_dump(mode="json"),
-            "training": record.training.model_dump(mode="json"),
+            "training": _used(record.training),
             "oracle": record.oracle,
         },
         versions=record.versions,
         date=record.date,
         command=record.command,
     )
+
+
+def _used(training: TrainSettings) -> dict[str, Any]:
+    """Without the settings of the other preset."""
+    if training.preset == "paper":
+        return training.model_dump(mode="json", exclude={"editor"})
+    unused = None if training.judged_by_autoencoder else {"paper"}
+    return training.model_dump(mode="json", exclude=unused)
 
 
 def _gate(flips: Rate | None, fail_above: float | None) -> Gate:
@@ -145,12 +154,16 @@ def _warnings(record: Record, methods: dict[Method, MethodFigures]) -> list[str]
             f"The gate's {percent(limit)} lies inside the interval, so other messages could "
             "give the other outcome."
         )
+    if stronger := [
+        f"{METHOD_NAMES[method].lower()} flipped {percent(figures.flip_rate.value)}"
+        for method, figures in methods.items()
+        if figures.flip_rate and figures.flip_rate.value > flips.value
+    ]:
+        warnings.append(
+            f"A cheap probe beats the generator: {' and '.join(stronger)}. "
+            "The headline and the gate count only the generator."
+        )
     for method, figures in methods.items():
-        if (rate := figures.flip_rate) and rate.value > flips.value:
-            warnings.append(
-                f"A cheap probe beats the generator: {METHOD_NAMES[method].lower()} flipped "
-                f"{percent(rate.value)}. The gate counts only the generator."
-            )
         if errors := figures.statuses.get("error"):
             warnings.append(f"{METHOD_NAMES[method]}: {errors} messages ended in an error.")
     if statuses.get("skipped", 0) > flips.total / 4:

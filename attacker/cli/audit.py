@@ -176,7 +176,7 @@ def compare(
         table.add_column(heading, overflow="fold")
     for row in comparison.rows:
         cells = (str(cell or "not measured") for cell in (row.first, row.second, row.change))
-        table.add_row(row.name, *(cell.replace(" (", "\n(") for cell in cells))
+        table.add_row(row.name, *(cell.replace(" (", "\n(").replace("; ", ";\n") for cell in cells))
     table.add_row("Queries", *(f"{queries:,}" for queries in comparison.queries))
     Console(markup=False, highlight=False, emoji=False).print(table)
     _say(comparison.sentence)

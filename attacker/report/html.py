@@ -94,6 +94,6 @@ def _flip_charts(summary: Summary, max_edit_rate: float) -> list[Chart]:
 def _training_charts(summary: Summary) -> Iterator[Chart]:
     for name, points in summary.training_curves.items():
         title = _CURVE_NAMES.get(name, name.replace("reward_", "reward: ").capitalize())
-        x = Axis.around([0, *(x for x, _ in points)], least_step=1)
-        y = Axis.around([y for _, y in points])
+        x = Axis.around([x for x, _ in points], least_step=1)
+        y = Axis.around([0, *(y for _, y in points)])  # Without zero, noise looks like a trend.
         yield Chart(title, "training queries", {"generator": points}, x, y, height=160)

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shlex
 import shutil
@@ -209,3 +210,24 @@ def test_the_report_renders_from_the_record_alone(audit, dancin):
         record.write_text(content)
         outcome = dancin("report", "--run", "copy")
         assert outcome.code == 2 and cause in outcome.output
+
+
+def test_a_label_only_oracle_and_awkward_characters(audit, oracle):
+    def labels(texts):
+        scores = toy.ToyOracle().answer(texts)["scores"]
+        return {"scores": [dict.fromkeys(row, 0) | {max(row, key=row.get): 1} for row in scores]}
+
+    oracle.answer = labels
+    outcome = audit(messages=toy.messages(suffix=" \x00\x1b[2J\u2028\ud83d 日本語"))
+    assert outcome.code == 0 and "\x1b" not in outcome.output, outcome.output
+    assert figures()["leanings"][0]["good"][0]["word"] == "meeting"
+    assert figures()["flip_rate"]["count"] > 0
+
+
+@pytest.mark.parametrize("budget", [150, 400])
+def test_retries_come_out_of_the_same_budget(audit, oracle, budget):
+    turns = itertools.cycle([oracle.answer] * 4 + [erroring])
+    oracle.answer = lambda texts: next(turns)(texts)
+    outcome = audit("--budget", budget, "--batch-size", 4, "--concurrency", 1, "--patience", 30)
+    assert outcome.code == 0, outcome.output
+    assert figures()["queries"] == len(oracle.received) <= budget

@@ -14,12 +14,11 @@ import pytest
 from shared.web import listen
 
 GUIDE = Path(__file__).parents[2] / "docs" / "guide.md"
-TINY = "embedding_size=16 hidden_size=16 pretrain_max_steps=3 epochs=1 vocabulary_size=300"
+TINY = "embedding_size=8 hidden_size=8 pretrain_max_steps=1 epochs=1 window=100"
 SMALL = {
-    "DANCIN_BUDGET": "400",
+    "DANCIN_BUDGET": "1200",
     "DANCIN_PRESET": "paper",
-    "DANCIN_QUALITY_LIMITS": "false",
-    "DANCIN_MAX_QUERIES": "2",
+    "DANCIN_QUALITY_LIMITS": "false",  # Word salad, but it flips.
     "DANCIN_SET": "\n".join(f"paper.{setting}" for setting in TINY.split()),
     "OMP_NUM_THREADS": "1",
 }
