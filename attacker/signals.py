@@ -1,9 +1,36 @@
 """Letting a step finish, so that Ctrl-C and SIGTERM waste no query that was paid for."""
 
+import os
 import signal
+import sys
 import threading
 from types import FrameType
 from typing import Any, Self
+
+
+def unwind_on_signals() -> None:
+    """Make SIGTERM unwind as Ctrl-C does, closing files and stopping children, and lose neither.
+
+    Python discards an exception that a handler raises while a finalizer runs, so such a signal is
+    sent again a moment later.
+    """
+    terminated, report = 128 + signal.SIGTERM, sys.unraisablehook
+
+    def resend(unraisable: "sys.UnraisableHookArgs") -> None:
+        error = unraisable.exc_value
+        if isinstance(error, KeyboardInterrupt):
+            number = signal.SIGINT
+        elif isinstance(error, SystemExit) and error.code == terminated:
+            number = signal.SIGTERM
+        else:
+            report(unraisable)
+            return
+        timer = threading.Timer(0.05, os.kill, (os.getpid(), number))
+        timer.daemon = True
+        timer.start()
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(terminated))
+    sys.unraisablehook = resend
 
 
 class HeldSignal:

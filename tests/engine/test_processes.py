@@ -2,6 +2,8 @@
 
 import re
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import httpx
@@ -95,6 +97,26 @@ def test_both_services_together_train_and_then_serve(data, tmp_path):
         assert "Traceback" not in child.stdout.read()
 
 
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_that_lands_in_a_finalizer_is_not_lost(name):
+    script = f"""
+import signal, time
+from attacker.signals import unwind_on_signals
+signal.signal(signal.SIGINT, signal.default_int_handler)
+unwind_on_signals()
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.{name})
+try:
+    Garbage()
+    time.sleep(20)
+except (KeyboardInterrupt, SystemExit):
+    print("unwound")
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("unwound\n", "")
+
+
 def demo(tmp_path, *more):
     options = ["--folder", tmp_path, "--budget", 300, "--max-test", 6, *more]
     return process("attacker", "demo", *options, DANCIN_DATA_DIR="", DANCIN_DATA_OFFLINE="1")
@@ -123,7 +145,7 @@ def test_the_demos_oracle_never_outlives_it(tmp_path, number):
         read_until(child, "Preparing the generator")
         [oracle] = psutil.Process(child.pid).children()
         child.send_signal(number)
-        child.wait()
+        assert child.wait() in (128 + number, -signal.SIGKILL)
 
         def gone():
             try:
