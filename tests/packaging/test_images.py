@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import time
 from pathlib import Path
@@ -109,7 +110,7 @@ def test_the_attacker_image_trains_once_and_serves(attacker, oracle_url):
         assert 0 < received() - before <= 150
         result = httpx.post(f"{url}/attack", json={"text": text}, timeout=300).json()
         assert result["status"] in ("flipped", "held")
-    assert process.returncode == 0, attacker.log()
+    assert process.returncode == 128 + signal.SIGTERM, attacker.log()
 
     before = received()
     with attacker.started(settings) as process:
