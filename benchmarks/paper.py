@@ -2,7 +2,7 @@
 
     python -m benchmarks.paper runs/paper --device cuda --jobs 16
 
-Repeating the command resumes it. `--small` uses the preset's default size, for a CPU.
+Repeating the command resumes it. `--small` uses the preset's defaults, for a CPU.
 """
 
 import json
@@ -57,6 +57,8 @@ FULL_SIZE = {
     "pretrain_learning_rate": 0.0002,
     "pretrain_noise": 0,
     "pretrain_max_steps": 0,
+    "validate_every": 50,
+    "keep_failed": True,
 }
 # Ten times the epochs on a tenth of the messages, so that every cell takes as many steps.
 LOW_CONFIDENCE = {"easiest_share": 0.1, "epochs": 40}
@@ -206,7 +208,7 @@ def main(
     device: str = "cpu",
     jobs: int = 1,
     small: bool = False,
-    pretrain_epochs: int = 10,
+    pretrain_epochs: int = 15,
     port: Annotated[int, typer.Option(help="Keep it when resuming: answers belong to a URL.")] = 0,
     seconds: Annotated[float, typer.Option(help="Save and stop after this long.")] = 1e9,
     only: Annotated[str, typer.Option(help="Run the experiments whose key holds this.")] = "",

@@ -43,7 +43,7 @@ class Progress:
     failures: dict[str, float] = field(default_factory=dict)
     """The epoch at which each failure was first detected."""
     rated_step: int = -1
-    best_rating: tuple[float, float] | None = None
+    best_rating: tuple[float, ...] | None = None
 
 
 def chosen_network(state: State, settings: PaperSettings) -> State:
@@ -150,15 +150,22 @@ class PaperLearner:
         return easiest_first(margins, self.settings.easiest_share)
 
     def _rate_checkpoint(self, oracle: Scorer) -> Metrics:
-        """Without validation messages, the best checkpoint is the last one before a failure."""
+        """Word salad can be trimmed until the judge passes it, so a sound checkpoint comes first.
+
+        Without validation messages, the best checkpoint is the last one before a failure.
+        """
         progress, metrics = self.progress, Metrics()
-        if self.validation:
+        sound = self.settings.keep_failed or not detect_failures(self.recent)
+        if not self.validation:
+            rating: tuple[float, ...] = (-progress.step if progress.failures else progress.step,)
+        elif not sound and progress.best_rating and progress.best_rating[0]:
+            rating = (sound,)  # It can't win, so it gets no queries.
+        else:
             generator = PaperGenerator(self.network, self.checker, self.task.seed)
             goals = [self.task.goals[i] for i in self.validation]
-            rating = validate(generator, self._windows(self.validation), goals, oracle)
-            metrics["validation_flip_rate"], metrics["validation_gain"] = rating
-        else:
-            rating = (0, -progress.step if progress.failures else progress.step)
+            flips, gain = validate(generator, self._windows(self.validation), goals, oracle)
+            metrics |= {"validation_flip_rate": flips, "validation_gain": gain}
+            rating = (sound, flips, gain)
         if progress.best_rating is None or rating >= progress.best_rating:
             progress.best_rating, self.best = rating, self.network.pack()
             metrics["best_step"] = progress.step

@@ -54,7 +54,9 @@ class PaperSettings(PretrainSettings):
 
     validation_size: int = Field(100, ge=0)
     """Messages kept out of training to choose the checkpoint, and never more than a tenth."""
-    validate_every: int = Field(50, ge=1)
+    validate_every: int = Field(25, ge=1)
     """Steps between two candidates for the best checkpoint."""
+    keep_failed: bool = False
+    """Let a checkpoint that a detector flags beat a sound one. It flips more, with word salad."""
     checkpoint: Literal["best", "last"] = "best"
     """The checkpoint that rewrites messages."""

@@ -60,11 +60,21 @@ def test_cheating_is_reported_and_the_best_checkpoint_is_from_before_it(autoenco
     rates = [row["validation_flip_rate"] for row in rows if "validation_flip_rate" in row]
     assert "reward hacking" in rows[-1]["failures"]
     assert "reward hacking" in caplog.text
-    assert learner.progress.best_rating[0] == max(rates) > rates[-1]
+    assert learner.progress.best_rating[1] == max(rates) > 0
     state = learner.state()
     assert chosen_network(state, TINY) is state["best"]
     assert chosen_network(state, PaperSettings(checkpoint="last")) is state["last"]
     assert not same_weights(state["best"], state["last"])
+
+
+@pytest.mark.parametrize("keep_failed", [False, True])
+def test_a_failed_checkpoint_is_rated_only_on_request(autoencoder, keep_failed):
+    learner = toy_learner(autoencoder, adversarial_weight=1, epochs=10, keep_failed=keep_failed)
+    oracle = ToyOracle()
+    *_, last_step, last_rating = iter(lambda: learner.step(oracle, 10_000), None)
+    assert last_step["failures"]
+    assert ("validation_flip_rate" in last_rating) == keep_failed
+    assert keep_failed or "best_step" not in last_rating
 
 
 def test_without_validation_the_best_checkpoint_is_the_last_before_a_failure(autoencoder):

@@ -131,6 +131,7 @@ def test_the_documented_grid_is_valid(tmp_path):
     assert len(read_grid(path).cells()) == 12
 
 
+@pytest.mark.slow
 def test_the_command_runs_cells_in_local_processes(served, tmp_path):
     fake, oracle = served
     lines = [f"{name} = {json.dumps(value)}" for name, value in flatten(SETTINGS).items()]
@@ -145,6 +146,7 @@ def test_the_command_runs_cells_in_local_processes(served, tmp_path):
     assert 240 < len(fake.received) <= 300
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_of_two_workers_runs_the_cells(served, tmp_path):
     distributed = pytest.importorskip("distributed")
     fake, oracle = served
