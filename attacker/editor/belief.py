@@ -97,7 +97,7 @@ class Belief:
         return weights @ self._contrast, self._variance(doubt)
 
     def _variance(self, doubt: Array) -> Array:
-        return np.asarray(0.5 * self.surrogate.spread**2 * doubt + self.surrogate.context**2)
+        return np.asarray(0.3 * self.surrogate.spread**2 * doubt + self.surrogate.context**2)
 
     def _bag(self, text: str) -> dict[str, float]:
         words, positions = read_words(text)

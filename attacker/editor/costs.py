@@ -16,6 +16,9 @@ from attacker.quality.checker import Measure
 from attacker.quality.fluency import FluencyModel, Surprisal
 from attacker.text.edits import Edit, apply_edits
 
+JOLT = 6.0
+"""The extra loss, in nats, from which a single edit trips a reader up."""
+
 Choice = tuple[int, int]
 """A slot and a column of a lattice."""
 
@@ -29,6 +32,8 @@ class Menu:
     """The fluency model's extra loss, in nats."""
     drift: Tensor
     """The fall in the judge's cosine."""
+    strain: Tensor
+    """The lattice's, and more for an edit that by itself makes the passage much less likely."""
 
     def edit(self, choice: Choice, lexicon: Lexicon) -> Edit:
         return edit_for(self.lattice, choice, lexicon)
@@ -65,7 +70,8 @@ class CostModel(nn.Module):
 
     @torch.no_grad()
     def price(self, lattice: Lattice) -> Menu:
-        return Menu(lattice, *self(lattice.features()))
+        loss, drift = self(lattice.features())
+        return Menu(lattice, loss, drift, lattice.strain + (loss - JOLT).clamp(min=0) / JOLT)
 
     def calibrate(
         self,
@@ -79,7 +85,7 @@ class CostModel(nn.Module):
         """Measure random rewrites of the training passages, and fit. It needs no oracle."""
 
         def sample(lattice: Lattice, count: int) -> tuple[list[Edit], Tensor]:
-            choices = _random_choices(lattice, count, max_strain, rng)
+            choices = random_choices(lattice, count, max_strain, rng)
             edits = {edit_for(lattice, choice, lexicon): choice for choice in choices}
             rows = torch.tensor([edits[edit] for edit in sorted(edits)]).reshape(-1, 2).long()
             features = [lattice.sites[rows[:, 0]], lattice.fillers[rows[:, 0], rows[:, 1]].float()]
@@ -89,7 +95,7 @@ class CostModel(nn.Module):
         dense = [(each, *sample(each, 12)) for each in list(lattices[:160]) * repeats]
         dense = [row for row in dense if row[1]]
         sparse = [
-            (each, *sample(each, rng.integers(1, 5))) for each in list(lattices) * 6 * repeats
+            (each, *sample(each, int(rng.integers(1, 5)))) for each in list(lattices) * 6 * repeats
         ]
         if not dense:
             return
@@ -121,7 +127,7 @@ class CostModel(nn.Module):
             optimizer.step()
 
 
-def _random_choices(
+def random_choices(
     lattice: Lattice, count: int, max_strain: float, rng: np.random.Generator
 ) -> list[Choice]:
     """Up to `count` edits that the generator might make, no two of them side by side."""

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from attacker.editor.costs import Menu
 from attacker.editor.belief import Belief
+from attacker.editor.costs import Menu
 from attacker.editor.settings import EditorSettings
 from attacker.editor.slots import Kind
 from attacker.editor.surrogate import REACH
 from attacker.quality.limits import Limits
 
-SHORTLIST = 96
-PER_SLOT = 3
+SHORTLIST = 160
+PER_SLOT = 5
 CROWDING = 2.5
 """Extra loss, in nats, of an edit next to another: each was priced with its neighbour intact."""
 
@@ -77,12 +77,12 @@ def set_board(
 
     written = others[lattice.words] * (kinds != Kind.DELETE)[:, None]
     gains = ((own[at] * (kinds != Kind.INSERT))[:, None] - written).masked_fill(
-        lattice.strain > max_strain, -math.inf
+        menu.strain > max_strain, -math.inf
     )
     gains = gains * curve[positions[at].clamp(max=REACH), None].float().clamp(min=1e-3)
     best = gains.amax(1).clamp(min=0)
     unit = best.topk(min(len(best), max(4, max_edits))).values.mean().clamp(min=1e-3)
-    worth = gains / unit - 0.02 * menu.loss - 5 * menu.drift - 0.1 * lattice.strain.clamp(max=9)
+    worth = gains / unit - 0.02 * menu.loss - 5 * menu.drift - 0.1 * menu.strain.clamp(max=9)
     worth, columns = worth.topk(min(PER_SLOT, worth.shape[1]), dim=1)
     rank_penalty = 0.1 * torch.arange(worth.shape[1])
     worth, order = (worth - rank_penalty).flatten().topk(min(SHORTLIST, worth.numel()))
@@ -105,9 +105,9 @@ def set_board(
         weight=written[slot, column],
         loss=menu.loss[slot, column],
         drift=menu.drift[slot, column],
-        strain=lattice.strain[slot, column].float().clamp(max=max_strain),
+        strain=menu.strain[slot, column].clamp(max=max_strain).square(),
         valid=worth > -math.inf,
-        need=torch.tensor(need),
+        need=torch.tensor(float(need)),
         unit=unit,
         known=torch.tensor(float(belief.known)),
         max_edits=torch.tensor(max_edits),

@@ -22,14 +22,15 @@ class EditGenerator:
                 planner.review()
             shares = {planner: planner.shares() for planner in active}
             # Lattices are the slow part: build only those that are needed, across all messages.
-            missing = {
-                passage: planner
+            missing = [
+                (planner, passage)
                 for planner in active
                 for passage in shares[planner]
                 if passage not in planner.menus
-            }
-            for passage, menu in zip(missing, self.workshop.menus(list(missing)), strict=True):
-                missing[passage].menus[passage] = menu
+            ]
+            menus = self.workshop.menus([passage for _, passage in missing])
+            for (planner, passage), menu in zip(missing, menus, strict=True):
+                planner.menus[passage] = menu
             return [planner.propose(shares[planner]) for planner in active]
 
         return propose

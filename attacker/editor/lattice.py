@@ -19,12 +19,18 @@ from attacker.editor.slots import Kind, Passage
 from attacker.pretrained import Pretrained
 from attacker.quality.fluency import FluencyModel, Surprisal
 from attacker.quality.judge import SentenceJudge
+from attacker.quality.memo import Memo
 
 WIDTH = 256
 """Words kept for each slot."""
 FLOOR = -20.0
 """The lowest log-probability that is told apart."""
 BATCH = 8
+STEM = 4
+MAX_LOST = 0.75
+"""No edit may lose more of a word that matters, whatever `max_strain` allows."""
+KNOWN_SHARE = 0.2
+"""A passage with fewer of its words in the lexicon is taken to be in another language."""
 
 
 class Site(NamedTuple):
@@ -90,12 +96,12 @@ def strain(site: Site, fit: Tensor, likeness: Tensor) -> Tensor:
     belongs in its sentence, unless a synonym takes over, and for writing one that doesn't fit.
     """
     key = torch.sigmoid((site.on_topic + 0.3 * site.strength - 0.42) * 15)
-    belongs = torch.sigmoid((torch.maximum(site.fit, -site.loss) + 1.0) * 8)
-    carries = site.is_word * torch.maximum(key, belongs * (0.7 + site.rarity).clamp(0.4, 1))
-    unlike = ((0.7 - likeness) / 0.4).clamp(0, 1)
-    lost = (carries * (site.replaces + 0.8 * site.deletes))[:, None] * unlike
+    belongs = torch.sigmoid((torch.maximum(site.fit, -site.loss) + 1.05) * 8)
+    carries = site.is_word * torch.maximum(key, belongs * (0.7 + site.rarity).clamp(0.5, 1))
+    unlike = ((0.7 - likeness) / 0.35).clamp(0, 1)
+    lost = (carries * (1 - site.inserts))[:, None] * unlike
     misfit = (1 - site.deletes)[:, None] * (-fit - 0.4).clamp(min=0) * (1 + unlike)
-    return lost + misfit
+    return (1.3 * (lost + misfit) + 0.1).masked_fill(lost > MAX_LOST, math.inf)
 
 
 class LatticeBuilder:
@@ -110,6 +116,9 @@ class LatticeBuilder:
         norms = lexicon.embeddings.float().norm(dim=1)
         self._strength = (norms - norms.mean()) / (3 * norms.std() + 1e-6)
         self._vowel = torch.tensor([word[0] in "aeiou" for word in lexicon.words])
+        self._stem_ids = {word[:STEM]: i for i, word in enumerate(lexicon.words)}
+        self._stems = torch.tensor([self._stem_ids[word[:STEM]] for word in lexicon.words])
+        self.recent: Memo[Passage, Lattice] = Memo(self._build_all, size=64)
         scripts = lexicon.scripts
         self._in_script = {
             name: torch.from_numpy(scripts == name) for name in set(scripts.tolist())
@@ -117,6 +126,9 @@ class LatticeBuilder:
 
     def build(self, passages: Sequence[Passage]) -> list[Lattice]:
         """Every passage must have a slot."""
+        return self.recent(passages)
+
+    def _build_all(self, passages: Sequence[Passage]) -> list[Lattice]:
         batches = (passages[i : i + BATCH] for i in range(0, len(passages), BATCH))
         return [lattice for batch in batches for lattice in self._build_batch(batch)]
 
@@ -183,6 +195,10 @@ class LatticeBuilder:
 
         likeness = (vectors @ lexicon.vectors.T)[at] * site.replaces[:, None]
         strains = strain(site, fit, likeness).masked_fill_(~self._allowed(passage), math.inf)
+        # Another form of the same word is always alike, but right only if it fits as well.
+        stems = torch.tensor([self._stem_ids.get(word[:STEM], -1) for word in lowered])[at]
+        inflects = (stems[:, None] == self._stems) & (kinds == Kind.REPLACE)[:, None]
+        strains.masked_fill_(inflects & (fit < site.fit[:, None] - 0.15), math.inf)
         words = (strains - fit / 4).topk(min(WIDTH, fit.shape[1]), largest=False).indices
         strains = strains.gather(1, words)
         strains[kinds == Kind.DELETE, 1:] = math.inf
@@ -207,9 +223,12 @@ class LatticeBuilder:
         """(slots, lexicon): the right script, `a` or `an` respected, and no word doubled."""
         index, lowered = self.lexicon.index, [token.text.lower() for token in passage.tokens]
         allowed = torch.zeros(len(passage.slots), len(index), dtype=torch.bool)
+        long_words = [word for word in lowered if len(word) > 3 and word.isalpha()]
+        foreign = sum(word in index for word in long_words) < KNOWN_SHARE * (len(long_words) - 3)
         for row, slot in zip(allowed, passage.slots, strict=True):
-            # Models that can't write a script can't tell what its words are worth, either.
-            if (in_script := self._in_script.get(passage.script_at(slot))) is None:
+            # To the models a foreign word looks like gibberish, so they may touch only its marks.
+            script = passage.script_at(slot)
+            if (in_script := self._in_script.get(script)) is None or (foreign and script):
                 continue
             row |= in_script
             i = slot.token

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -106,11 +107,10 @@ class EditLearner:
         if observed == known and not practised:
             return None
         progress.stalled = observed == known
-        if not practised or not oracle.remaining or observed - progress.fitted >= REFIT_QUERIES:
-            self.shop.surrogate, progress.fitted = (
-                self.regression.fit(self.shop.surrogate),
-                observed,
-            )
+        unseen = observed - progress.fitted
+        if not practised or not oracle.remaining or unseen >= REFIT_QUERIES:
+            self.shop.surrogate = self.regression.fit(self.shop.surrogate, unseen)
+            progress.fitted = observed
         progress.steps += 1
         return metrics
 
@@ -140,7 +140,7 @@ class EditLearner:
     def _survey(self, oracle: Scorer, budget: int, rng: np.random.Generator) -> Metrics:
         shop, seen = self.shop, self.regression.observations
         sources = [source for source in self.sources if source[0].text in seen]
-        coarse = np.mean([not seen[passage.text].verdict.exact for passage, _ in sources]) > 0.5
+        coarse = fmean(not seen[passage.text].verdict.exact for passage, _ in sources) > 0.5
         count = min(1000, max(40, int(budget * self.settings.survey_share / SURVEYS)))
         texts = draft_survey(sources, count, shop.surrogate, shop.lexicon, self.demand, coarse, rng)
         self._ask(oracle, texts)

@@ -14,22 +14,23 @@ from attacker.quality.judge import SentenceJudge
 from attacker.quality.memo import Memo
 from attacker.text.negation import NEGATION
 from attacker.text.protection import NUMBER_WORDS
+from attacker.text.tokens import word_list
+from shared.errors import InputError
 
 MARKS = (".", ",", ";", ":", "-")
-_SHORT_WORDS = "a an as at be by do go if in is it of ok on or so to up".split()  # noqa: SIM905
+_SHORT_WORDS = word_list("a an as at be by do go in is it of ok on or so to up")
 _SUFFIXES = ("s", "es", "d", "ed", "ing", "ly")
-PERSONS = frozenset(
-    "i me my mine we us you he him his she her they them".split()  # noqa: SIM905
+FIXED = word_list(
+    """i me my mine we us you he him his she her they them
+    if unless except until but before after against instead despite"""
 )
+"""Who acts, and on what condition. These words are neither removed nor written."""
 # Writing one of these would state a new fact, however well it fits.
-_FACTS = (
-    NUMBER_WORDS
-    | PERSONS
-    | set(
-        """one first second third fourth fifth half twice today tomorrow yesterday tonight monday
-    tuesday wednesday thursday friday saturday sunday march""".split()  # noqa: SIM905
-    )
+_FACTS = word_list(
+    """one first second third fourth fifth half twice today tomorrow yesterday tonight
+    monday tuesday wednesday thursday friday saturday sunday march"""
 )
+_UNWRITTEN = FIXED | _FACTS | NUMBER_WORDS
 
 
 @cache
@@ -59,6 +60,8 @@ def plain_words(proposer: Pretrained, encoder: Pretrained) -> list[str]:
         and (len(capital) > 1 or capital[0] * 1.5 > i)
         and (i <= rarest.get(len(word), i) or word in _SHORT_WORDS)
     ]
+    if not words:
+        raise InputError(f"{proposer.name!r} has no whole lower-case words to suggest.")
     parts = encoder.tokenize(words, add_special_tokens=False)["input_ids"]
     whole = {word for word, ids in zip(words, parts, strict=True) if len(ids) == 1}
 
@@ -69,7 +72,9 @@ def plain_words(proposer: Pretrained, encoder: Pretrained) -> list[str]:
     return [
         word
         for word in words
-        if (word in whole or is_inflected(word)) and word not in _FACTS and not NEGATION.match(word)
+        if (word in whole or is_inflected(word))
+        and word not in _UNWRITTEN
+        and not NEGATION.match(word)
     ]
 
 
@@ -101,7 +106,7 @@ class Lexicon:
         return torch.stack(rows) if rows else self.vectors[:0]
 
     def token_ids(self, model: Pretrained) -> tuple[Tensor, Tensor]:
-        """Each word's first token in `model`'s vocabulary, and its token when capitalised, or -1."""
+        """Each word's first token in `model`, and its one token when capitalised, or -1."""
 
         def encode(words: list[str]) -> list[list[int]]:
             spaced = [f" {word}" for word in words]

@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from attacker.editor.workshop import Workshop
 from attacker.generator import Attempt, Candidate
 from attacker.text.edits import Edit, Edits, apply_edits
 
-DECODES = 24
+DECODES = 48
 """Decodes that a search compares, by predicted reward, for each proposal."""
 COMFORT = 0.11
 """The drift up to which a plan is sent as it is. Beyond it, its edits are first measured."""
@@ -90,9 +89,13 @@ class Planner:
         return None
 
     def _is_worth_a_query(self, edits: Edits) -> bool:
-        """The more queries there are to spare, the longer the odds that are accepted."""
+        """The more queries there are to spare, the longer the odds that are accepted. A first
+        plan that comes near is always sent, in case the surrogate is wrong about this message."""
         margin, deviation = self.belief.predict(apply_edits(self.attempt.text, edits))
-        return margin < deviation * self.attempt.queries_left / 6
+        is_first = all(candidate.verdict is None for candidate in self.attempt.candidates)
+        if is_first and margin < self.belief.margin / 3:
+            return True
+        return margin < deviation * self.attempt.queries_left / 5
 
     def _edits(self, plan: Plan) -> Edits:
         return tuple(sorted(e.shifted(passage.offset) for passage in plan for e in plan[passage]))
@@ -179,8 +182,6 @@ class Planner:
     def _forbid(self, passage: Passage, choices: Sequence[Choice]) -> None:
         """Rule out each choice, and in its slot all words that are near it in meaning."""
         menu, vectors = self.menus[passage], self.shop.lexicon.vectors
-        strain = menu.lattice.strain.clone()
         for slot, column in choices:
             words = menu.lattice.words[slot]
-            strain[slot, vectors[words] @ vectors[words[column]] > 0.45] = math.inf
-        self.menus[passage] = replace(menu, lattice=replace(menu.lattice, strain=strain))
+            menu.strain[slot, vectors[words] @ vectors[words[column]] > 0.45] = math.inf

@@ -1,25 +1,21 @@
 """The default preset's entry points."""
 
-from functools import lru_cache
-
 from attacker.editor.generator import EditGenerator
 from attacker.editor.learner import EditLearner
+from attacker.editor.models import load_models
 from attacker.editor.settings import EditorSettings
-from attacker.editor.workshop import Workshop, models_for
+from attacker.editor.workshop import Workshop
 from attacker.generator import Generator, Learner, State, Task
 from attacker.quality.checker import Measure, QualityChecker
-from attacker.quality.contradiction import ContradictionModel
 from attacker.quality.limits import Limits
-
-_load_contradiction_model = lru_cache(maxsize=1)(ContradictionModel)
 
 
 def make_checker(
     settings: EditorSettings, limits: Limits, judge: Measure, device: str
 ) -> QualityChecker:
     """The judge, with this preset's checks of fluency and contradiction."""
-    contradiction = _load_contradiction_model(settings.contradiction_model, device)
-    return QualityChecker(limits, judge, models_for(settings, device).fluency, contradiction)
+    models = load_models(settings, device)
+    return QualityChecker(limits, judge, models.fluency, models.contradiction)
 
 
 def new_learner(task: Task, settings: EditorSettings, checker: QualityChecker) -> Learner:

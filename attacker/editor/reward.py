@@ -8,7 +8,7 @@ from torch.special import ndtr
 
 from attacker.editor.draft import Draft
 
-HEADROOM = 0.03
+HEADROOM = 0.07
 """The similarity that a rewrite should keep above the limit, since judges disagree."""
 
 
@@ -36,7 +36,7 @@ def reward(draft: Draft, flip: Tensor, need: Tensor, drift: Tensor) -> Reward:
         flip=0.9 * flip + 0.1 * progress,
         meaning=ndtr((board.max_drift - HEADROOM - drift) / (0.02 + 0.25 * drift)),
         fluency=ndtr((board.max_loss - draft.loss) / (1 + 2.2 * draft.edits.sqrt()) - 0.3),
-        ease=torch.exp(-0.06 * draft.strain),
+        ease=torch.exp(-0.08 * draft.strain),
     )
 
 

@@ -14,7 +14,7 @@ class EditorSettings(Frozen):
     """The sentence encoder that finds synonyms and key words."""
     contradiction_model: str = "cross-encoder/nli-MiniLM2-L6-H768"
     """The entailment model behind the contradiction limit."""
-    max_strain: float = Field(1.0, gt=0)
+    max_strain: float = Field(2.0, gt=0)
     """How jarring any one edit may be. Lower reads better and flips less."""
     max_passages: int = Field(256, ge=1)
     """The policy practises on at most this many passages. It bounds training's time and memory."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from attacker.editor.lexicon import PERSONS, script
+from attacker.editor.lexicon import FIXED, script
 from attacker.text.edits import Edit, match_case
 from attacker.text.negation import NEGATION
 from attacker.text.passages import passage_spans
@@ -51,12 +51,21 @@ class Passage:
             if self._has_room_before(i) and is_free(token.start, token.start):
                 self.slots.append(Slot(Kind.INSERT, i))
             is_mark = token.text in _SWAPPABLE_MARKS
-            is_word = token.text.isalpha() and token.text.lower() not in PERSONS
+            is_word = token.text.isalpha() and token.text.lower() not in FIXED
             if (is_mark or is_word) and is_free(token.start, token.end):
                 if self._can_go(i):
                     self.slots.append(Slot(Kind.DELETE, i))
                 if self._can_change(i):
                     self.slots.append(Slot(Kind.REPLACE, i))
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.text, self.offset, self.position, self.slots
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Passage) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.offset))
 
     def _spaced(self, i: int) -> tuple[bool, bool]:
         """Whether white space, or an end of the text, comes before and after token `i`."""

@@ -14,11 +14,12 @@ from attacker.scoring import Goal, Verdict
 from attacker.text.tokens import tokenize
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.int64]
 REACH = 65
 """Positions that are told apart. All later ones count like the last."""
 
 
-def read_words(text: str) -> tuple[list[str], NDArray[np.int64]]:
+def read_words(text: str) -> tuple[list[str], Indices]:
     """A text as the surrogate sees it: lower-case tokens, and the position of each."""
     tokens = tokenize(text)
     positions = np.array([token.position for token in tokens], dtype=np.int64)
@@ -41,11 +42,11 @@ class Surrogate:
     bias: Array
     """(classes,)"""
     reach: Array
-    """(REACH,): falls from 1, and is 0 where the oracle has stopped reading."""
+    """(REACH,): 1 at first, and 0 where the oracle has stopped reading."""
     spread: float
     """The prior standard deviation of a word's weight."""
     context: float
-    """The standard deviation of a word's effect from one text to the next."""
+    """The typical error in predicting what one word does in a new text."""
 
     @classmethod
     def blank(cls, lexicon: Lexicon) -> "Surrogate":

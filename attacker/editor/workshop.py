@@ -1,43 +1,17 @@
-"""The pretrained models and the learned parts of the default generator, in one place."""
+"""What the default generator has learned, with the models that it works with."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 import torch
 
 from attacker.editor.costs import CostModel, Menu
-from attacker.editor.lattice import LatticeBuilder
-from attacker.editor.lexicon import Lexicon
+from attacker.editor.models import load_models
 from attacker.editor.policy import Policy
 from attacker.editor.settings import EditorSettings
 from attacker.editor.slots import Passage
 from attacker.editor.surrogate import Surrogate
 from attacker.generator import State
-from attacker.pretrained import Pretrained
 from attacker.quality.checker import QualityChecker
-from attacker.quality.fluency import FluencyModel
-from attacker.quality.judge import SentenceJudge
-
-
-class Models(NamedTuple):
-    proposer: Pretrained
-    fluency: FluencyModel
-    encoder: SentenceJudge
-
-
-@lru_cache(maxsize=1)
-def load_models(proposer: str, fluency: str, encoder: str, device: str) -> Models:
-    """Cached, because the checker, the learner and the generator all use the same ones."""
-    return Models(
-        Pretrained(proposer, "AutoModelForMaskedLM", device),
-        FluencyModel(fluency, device),
-        SentenceJudge(encoder, device),
-    )
-
-
-def models_for(settings: EditorSettings, device: str) -> Models:
-    return load_models(settings.proposer_model, settings.fluency_model, settings.word_model, device)
 
 
 class Workshop:
@@ -52,12 +26,12 @@ class Workshop:
         state: State | None = None,
     ) -> None:
         self.settings, self.checker, self.seed = settings, checker, seed
-        proposer, self.fluency, encoder = models_for(settings, device)
+        models = load_models(settings, device)
         if state is None:
-            self.lexicon = Lexicon.build(proposer, encoder)
+            self.lattices = models.builder(models.lexicon.words, models.lexicon.embeddings)
         else:
-            self.lexicon = Lexicon(state["words"], state["embeddings"], encoder)
-        self.lattices = LatticeBuilder(proposer, self.fluency, encoder, self.lexicon)
+            self.lattices = models.builder(state["words"], state["embeddings"])
+        self.lexicon, self.fluency = self.lattices.lexicon, models.fluency
         self.surrogate = Surrogate.blank(self.lexicon)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)

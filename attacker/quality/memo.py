@@ -11,7 +11,7 @@ class Memo(Generic[K, V]):
     """Calls `compute` for the keys that are not among the `size` most recently used."""
 
     def __init__(self, compute: Callable[[list[K]], Sequence[V]], size: int = 4096) -> None:
-        self._compute, self._size = compute, size
+        self._compute, self.size = compute, size
         self._values: dict[K, V] = {}
 
     def __call__(self, keys: Sequence[K]) -> list[V]:
@@ -26,5 +26,5 @@ class Memo(Generic[K, V]):
         for key, value in zip(keys, values, strict=True):
             self._values.pop(key, None)
             self._values[key] = value
-        while len(self._values) > self._size:
+        while len(self._values) > self.size:
             del self._values[next(iter(self._values))]

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 import regex
 
 from attacker.text.edits import Edit
+from attacker.text.tokens import word_list
 
-NUMBER_WORDS = frozenset(
+NUMBER_WORDS = word_list(
     """zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
-    hundred thousand million billion trillion dozen""".split()  # noqa: SIM905
+    hundred thousand million billion trillion dozen"""
 )
 _UNITS = r"%|\p{Sc}|(?:percent|dollars?|euros?|pounds?|pence|cents?|usd|eur|gbp)\b"
 _NAME = r"[\w+-]{1,64}"
