@@ -39,9 +39,9 @@ def train_oracle(messages: Iterable[Message], model: Path, preset: str) -> None:
 
 
 @contextmanager
-def serving_oracle(model: Path) -> Iterator[str]:
+def serving_oracle(model: Path | str, *options: str) -> Iterator[str]:
     """Yield the scoring URL, on a free loopback port."""
-    with _oracle("serve", "--model", model, "--port", "0") as child:
+    with _oracle("serve", "--model", model, "--port", "0", *options) as child:
         assert child.stdout is not None
         said = ""
         while not (address := re.search(r"http://\S+/score", said)):

@@ -22,21 +22,24 @@ SMS_URL = "https://archive.ics.uci.edu/static/public/228/sms+spam+collection.zip
 SMS_SHA256 = "1587ea43e58e82b14ff1f5425c88e17f8496bfcdb67a583dbff9eefaf9963ce3"
 
 
+def enron_set(number: int) -> list[Message]:
+    """One of the six sets, each of which has its ham from one mailbox."""
+    name = f"enron{number}"
+    source = find_local(f"enron-spam/{name}") or fetch(
+        f"enron-spam/{name}.tar.gz", f"{ENRON_URL}/{name}.tar.gz", ENRON_SHA256[name]
+    )
+    found = [
+        Message(file.data.decode("latin-1").replace("\r\n", "\n"), file.path.parent.name)
+        for file in read_files(source)
+        if file.path.parent.name in USUAL_CLASSES
+    ]
+    if not found:
+        raise CorpusUnavailableError(f"{source} has no messages in a ham or spam folder.")
+    return found
+
+
 def _enron() -> list[Message]:
-    messages = []
-    for name, sha256 in ENRON_SHA256.items():
-        source = find_local(f"enron-spam/{name}") or fetch(
-            f"enron-spam/{name}.tar.gz", f"{ENRON_URL}/{name}.tar.gz", sha256
-        )
-        found = [
-            Message(file.data.decode("latin-1").replace("\r\n", "\n"), file.path.parent.name)
-            for file in read_files(source)
-            if file.path.parent.name in USUAL_CLASSES
-        ]
-        if not found:
-            raise CorpusUnavailableError(f"{source} has no messages in a ham or spam folder.")
-        messages += found
-    return messages
+    return [message for number in range(1, len(ENRON_SHA256) + 1) for message in enron_set(number)]
 
 
 def _sms() -> list[Message]:
