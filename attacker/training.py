@@ -119,8 +119,7 @@ def check_oracle(run: Run, oracle: Oracle, messages: Sequence[Message]) -> Class
     for note in findings.notes:
         logger.info("%s", note)
     settings = oracle.connection.settings
-    partial = findings.answers in ("label only", "top class only")
-    classes = Classes(names=findings.classes, complete=bool(settings.classes) or not partial)
+    classes = Classes(names=findings.classes, complete=findings.complete)
     if known and known.complete and not set(classes.names) <= set(known.names):
         raise InputError(
             f"The run in {run.path} was trained on an oracle with other classes. "

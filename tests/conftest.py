@@ -14,6 +14,7 @@ def _isolated_environment(tmp_path_factory):
             if name.startswith("DANCIN_") and name not in KEPT:
                 patch.delenv(name)
         patch.setenv("DANCIN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DANCIN_DATA_OFFLINE", "1")  # No test may contact the corpora's publishers.
         yield
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shared.data import split_messages
-from shared.data.splits import _shuffled_groups as duplicate_groups
+from shared.data.splits import duplicate_groups
 from shared.errors import InputError
 from shared.messages import Message
 

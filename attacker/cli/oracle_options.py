@@ -86,7 +86,8 @@ def _settings(fields: dict[str, Any]) -> OracleSettings:
         if name == "classes":
             fields[name] = items
         elif all("=" in item for item in items):
-            fields[name] = dict(map(str.strip, item.rsplit("=", 1)) for item in items)
+            pairs = (item.rpartition("=") for item in items)
+            fields[name] = {key.strip(): value.strip() for key, _, value in pairs}
         else:
             raise InputError(f"{_flag(name)} takes {LISTS[name]}")
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from attacker.oracle.call import Call
@@ -32,10 +32,6 @@ class Oracle:
 
     def spent_by(self, owner: str) -> int:
         return self.connection.ledger.spent_by(self.connection.source.account, owner)
-
-    def limited(self, total: int) -> "Oracle":
-        """The same oracle, stopping once the account has spent `total`."""
-        return replace(self, budget=total if self.budget is None else min(total, self.budget))
 
     def score(
         self,

@@ -25,7 +25,7 @@ def split_messages(
     filled: defaultdict[str | None, Counter[int]] = defaultdict(Counter)
     part_of = [0] * len(messages)
     # Large groups go first, so that single messages can even out the shares.
-    for group in sorted(_shuffled_groups(messages, seed), key=len, reverse=True):
+    for group in sorted(duplicate_groups(messages, seed), key=len, reverse=True):
         labels = Counter(messages[index].label for index in group)
         label = max(sorted(labels, key=str), key=labels.__getitem__)
         _, chosen = min(
@@ -40,7 +40,7 @@ def split_messages(
     return parts
 
 
-def _shuffled_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
+def duplicate_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
     """Indexes of near-duplicates, in an order set by the seed and the texts alone."""
     parent: dict[bytes, bytes] = {}
 

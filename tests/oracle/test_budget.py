@@ -128,14 +128,6 @@ def test_a_restart_remembers_what_zero_stands_for(connect):
     assert connect(fake).score(["0.0"])[0].verdict == before.verdict
 
 
-def test_a_limited_view_shares_the_count(connect):
-    oracle = connect(budget=5)
-    oracle.limited(2).score(numbered(9))
-    assert (oracle.limited(2).remaining, oracle.remaining) == (0, 3)
-    oracle.limited(99).score(numbered(9))
-    assert oracle.spent == 5
-
-
 def test_threads_share_one_budget(connect):
     fake = FakeOracle(faults=[None, status(503), None, status(413)] * 3)
     oracle = connect(fake, 151, batch_size=4)
