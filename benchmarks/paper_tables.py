@@ -77,7 +77,8 @@ def print_strategies(originals: Sequence[str], runs: Sequence[Record]) -> None:
     for run in runs:
         for original, rewrite in zip(originals, run["best"], strict=True):
             old, new = original.split(), rewrite.split()
-            for kind, i, j in Levenshtein.editops(old, new).as_list():
+            for operation in Levenshtein.editops(old, new):
+                kind, i, j = operation.tag, operation.src_pos, operation.dest_pos
                 changes.append(
                     ("" if kind == "insert" else old[i], "" if kind == "delete" else new[j])
                 )

@@ -41,7 +41,8 @@ class Window:
         """An unknown word always stays. UNKNOWN in place of a known word deletes it."""
         output = [token for token in decoded if token != END]
         changes = []
-        for kind, position, index in Levenshtein.editops(self.tokens, output).as_list():
+        for operation in Levenshtein.editops(self.tokens, output):
+            kind, position, index = operation.tag, operation.src_pos, operation.dest_pos
             step = min(index, len(decoded) - 1)
             known = kind != "delete" and output[index] != UNKNOWN
             word = self.vocabulary.word(output[index]) if known else ""

@@ -19,10 +19,7 @@ from tests.paper.toy import (
     train,
 )
 
-pytestmark = [
-    pytest.mark.cuda,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-]
+pytestmark = pytest.mark.cuda
 
 
 def test_it_pretrains_and_learns_in_mixed_precision(tmp_path, monkeypatch):
