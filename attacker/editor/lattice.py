@@ -98,10 +98,10 @@ def strain(site: Site, fit: Tensor, likeness: Tensor) -> Tensor:
     key = torch.sigmoid((site.on_topic + 0.3 * site.strength - 0.42) * 15)
     belongs = torch.sigmoid((torch.maximum(site.fit, -site.loss) + 1.05) * 8)
     carries = site.is_word * torch.maximum(key, belongs * (0.7 + site.rarity).clamp(0.5, 1))
-    unlike = ((0.7 - likeness) / 0.35).clamp(0, 1)
+    unlike = likeness.sub(0.7).div_(-0.35).clamp_(0, 1)
     lost = (carries * (1 - site.inserts))[:, None] * unlike
-    misfit = (1 - site.deletes)[:, None] * (-fit - 0.4).clamp(min=0) * (1 + unlike)
-    return (1.3 * (lost + misfit) + 0.1).masked_fill(lost > MAX_LOST, math.inf)
+    misfit = fit.add(0.4).clamp_(max=0).mul_((site.deletes - 1)[:, None]).mul_(unlike.add_(1))
+    return misfit.add_(lost).mul_(1.3).add_(0.1).masked_fill_(lost > MAX_LOST, math.inf)
 
 
 class LatticeBuilder:
@@ -136,10 +136,12 @@ class LatticeBuilder:
         fits = [torch.full((len(p.slots), len(self.lexicon.words)), FLOOR / 10) for p in passages]
         for places, log_probs in fill_masks(self.proposer, passages):
             capitals = [passages[i].is_capital(passages[i].slots[slot]) for i, slot in places]
-            rows = _of_words(log_probs, self._proposer_ids, capitals)
+            rows = _of_words(log_probs, self._proposer_ids, capitals, slice(None))
             for (i, slot), row in zip(places, rows, strict=True):
                 fits[i][slot] = row
 
+        # One batch for the words outside the lexicon, which are then remembered.
+        self.lexicon.vectors_of([t.text.lower() for passage in passages for t in passage.tokens])
         texts = [passage.text for passage in passages]
         readings, lattices = self.encoder.read(texts), {}
         for i, surprisal, ids, next_up in self.fluency.predict(texts):
@@ -193,23 +195,23 @@ class LatticeBuilder:
             length=torch.full(at.shape, math.log(len(tokens)) - 3),
         )
 
-        likeness = (vectors @ lexicon.vectors.T)[at] * site.replaces[:, None]
+        cosines = (lexicon.vectors @ torch.cat([vectors, topic[None]]).T).T.contiguous()
+        likeness = cosines[at].mul_(site.replaces[:, None])
         strains = strain(site, fit, likeness).masked_fill_(~self._allowed(passage), math.inf)
         # Another form of the same word is always alike, but right only if it fits as well.
         stems = torch.tensor([self._stem_ids.get(word[:STEM], -1) for word in lowered])[at]
         inflects = (stems[:, None] == self._stems) & (kinds == Kind.REPLACE)[:, None]
         strains.masked_fill_(inflects & (fit < site.fit[:, None] - 0.15), math.inf)
-        words = (strains - fit / 4).topk(min(WIDTH, fit.shape[1]), largest=False).indices
+        words = strains.sub(fit, alpha=0.25).topk(min(WIDTH, fit.shape[1]), largest=False).indices
         strains = strains.gather(1, words)
         strains[kinds == Kind.DELETE, 1:] = math.inf
 
         capitals = [passage.is_capital(slot) for slot in passage.slots]
-        leftwards = _of_words(next_up[piece.tolist()], self._fluency_ids, capitals)
         filler = Filler(
             likeness=likeness.gather(1, words),
             fit=fit.gather(1, words),
-            fit_leftwards=leftwards.gather(1, words),
-            on_topic=(lexicon.vectors @ topic)[words],
+            fit_leftwards=_of_words(next_up[piece.tolist()], self._fluency_ids, capitals, words),
+            on_topic=cosines[-1][words],
             rarity=self._rarity[words],
             strength=self._strength[words],
             present=torch.isin(words, known).float(),
@@ -238,13 +240,16 @@ class LatticeBuilder:
         return allowed
 
 
-def _of_words(log_probs: Tensor, ids: tuple[Tensor, Tensor], capitals: list[bool]) -> Tensor:
-    """From log-probabilities (slots, a model's vocabulary) to tenths of them (slots, lexicon)."""
-    lower, capital = ids
-    found = log_probs.index_select(1, lower).float()
+def _of_words(
+    log_probs: Tensor, ids: tuple[Tensor, Tensor], capitals: list[bool], words: Tensor | slice
+) -> Tensor:
+    """From log-probabilities (slots, a model's vocabulary) to tenths of them (slots, words)."""
+    lower, capital = (each[words].expand(len(log_probs), -1) for each in ids)
+    found = log_probs.gather(1, lower).float()
     if any(capitals):
-        either = found[capitals].logaddexp(log_probs[capitals][:, capital].float())
-        found[capitals] = torch.where(capital >= 0, either, found[capitals])
+        capital = capital[capitals]
+        other = log_probs[capitals].gather(1, capital.clamp(min=0)).float()
+        found[capitals] = found[capitals].logaddexp(other.masked_fill(capital < 0, -math.inf))
     return found.clamp_(min=FLOOR).div_(10).cpu()
 
 

@@ -17,10 +17,13 @@ from attacker.editor.workshop import Workshop
 from attacker.generator import Attempt, Candidate
 from attacker.text.edits import Edit, Edits, apply_edits
 
-DECODES = 48
+DECODES = 32
 """Decodes that a search compares, by predicted reward, for each proposal."""
-COMFORT = 0.11
+COMFORT = 0.13
 """The drift up to which a plan is sent as it is. Beyond it, its edits are first measured."""
+
+CLOSE_UP = 40
+"""Characters on either side of an edit that are read to see if it is what contradicts."""
 
 Plan = dict[Passage, dict[Edit, Choice]]
 
@@ -132,7 +135,9 @@ class Planner:
             if whole <= comfort:
                 continue
             new = {
-                e: choice for e, choice in edits.items() if (passage, choice) not in self._measured
+                edit: choice
+                for edit, choice in _of_words(edits).items()
+                if (passage, choice) not in self._measured
             }
             cosines = similarity([(text, apply_edits(text, [edit])) for edit in new])
             for (slot, column), cosine in zip(new.values(), cosines, strict=True):
@@ -170,9 +175,10 @@ class Planner:
         assert measure is not None
         if measure([(text, apply_edits(text, edits))])[0] <= self.limits.max_contradiction:
             return []
-        risks = measure([(text, apply_edits(text, [edit])) for edit in edits])
-        bar = min(max(risks), self.limits.max_contradiction / 2)
-        return [choice for choice, risk in zip(edits.values(), risks, strict=True) if risk >= bar]
+        suspects = _of_words(edits) or edits
+        risks = measure([_close_up(text, edit) for edit in suspects])
+        bar = min(max(risks), self.limits.max_contradiction)
+        return [c for c, risk in zip(suspects.values(), risks, strict=True) if risk >= bar]
 
     def _rule_breaking(self, passage: Passage, edits: dict[Edit, Choice]) -> list[Choice]:
         """Edits that make a new address or negation out of the words around them."""
@@ -185,3 +191,15 @@ class Planner:
         for slot, column in choices:
             words = menu.lattice.words[slot]
             menu.strain[slot, vectors[words] @ vectors[words[column]] > 0.45] = math.inf
+
+
+def _of_words(edits: dict[Edit, Choice]) -> dict[Edit, Choice]:
+    """Without the edits of punctuation, which are not worth measuring one by one."""
+    return {edit: c for edit, c in edits.items() if any(map(str.isalpha, edit.old + edit.new))}
+
+
+def _close_up(text: str, edit: Edit) -> tuple[str, str]:
+    start = text.rfind(" ", 0, max(0, edit.start - CLOSE_UP)) + 1
+    end = text.find(" ", edit.end + CLOSE_UP)
+    excerpt = text[start : None if end < 0 else end]
+    return excerpt, apply_edits(excerpt, [edit.shifted(-start)])

@@ -1,5 +1,6 @@
 """The generator's network: it reads a passage's possible edits and emits a sequence of them."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -16,7 +17,7 @@ SHARPNESS = 12.0
 
 @dataclass(frozen=True)
 class Decoding:
-    """Each tensor is (batch,), summed over the steps."""
+    """Each tensor is (batch,), summed over the steps, and zero for a greedy decode."""
 
     draft: Draft
     log_prob: Tensor
@@ -68,15 +69,19 @@ class Policy(nn.Module):
             gains = torch.minimum(draft.gains() / unit, need.clamp(min=0)[:, None] + 0.5)
             costs = torch.stack([draft.losses(), board.drift, board.strain], -1)
             closed = ~draft.open
-            start = _distribution(gains - (costs @ prices[..., None])[..., 0], need, closed)
             scores = gains - (costs @ (prices * repricing.exp())[..., None])[..., 0]
             scores = scores + 0.2 * (edits @ query[..., None])[..., 0]
-            policy = _distribution(scores, need + 2 * delay[:, 0], closed)
-
-            action = _choose(policy, sampler)
-            log_prob = log_prob + active * policy.log_prob(action)
-            kl = kl + active * kl_divergence(policy, start).nan_to_num(posinf=0.0)
-            entropy = entropy + active * policy.entropy()
+            stopping = _stopping(need + 2 * delay[:, 0])
+            if sampler is None:
+                action = (1 + scores.masked_fill(closed, -math.inf).argmax(1)) * (stopping <= 0)
+            else:
+                policy = _distribution(scores, stopping, closed)
+                first_scores = gains - (costs @ prices[..., None])[..., 0]
+                first = _distribution(first_scores, _stopping(need), closed)
+                action = torch.multinomial(policy.probs, 1, generator=sampler)[:, 0]
+                log_prob = log_prob + active * policy.log_prob(action)
+                kl = kl + active * kl_divergence(policy, first).nan_to_num(posinf=0.0)
+                entropy = entropy + active * policy.entropy()
             pick = (action - 1).clamp(min=0)
             active = active & (action > 0)
             draft.apply(pick, active)
@@ -99,15 +104,14 @@ def _outlook(draft: Draft) -> Tensor:
     return torch.stack(columns, 1).clamp(-3, 3)
 
 
-def _distribution(scores: Tensor, need: Tensor, closed: Tensor) -> Categorical:
-    """Action 0 stops, the likelier the further `need` is below zero. The rest are the edits."""
-    stop = (-8 * (need + 0.1)).clamp(-15, 15)[:, None]
+def _stopping(need: Tensor) -> Tensor:
+    """The log-odds of stopping, which rise as `need` falls below zero."""
+    return (-8 * (need + 0.1)).clamp(-15, 15)
+
+
+def _distribution(scores: Tensor, stopping: Tensor, closed: Tensor) -> Categorical:
+    """Action 0 stops. The rest are the shortlist's edits."""
+    stop = stopping[:, None]
     edits = (SHARPNESS * scores).masked_fill(closed, -1e4).log_softmax(1)
     logits = [nn.functional.logsigmoid(stop), nn.functional.logsigmoid(-stop) + edits]
     return Categorical(logits=torch.cat(logits, 1).clamp(min=-60), validate_args=False)
-
-
-def _choose(policy: Categorical, sampler: torch.Generator | None) -> Tensor:
-    if sampler is not None:
-        return torch.multinomial(policy.probs, 1, generator=sampler)[:, 0]
-    return torch.where(policy.probs[:, 0] > 0.5, 0, 1 + policy.probs[:, 1:].argmax(1))
