@@ -6,12 +6,14 @@ FOLDER holds `rt-polarity.pos` and `rt-polarity.neg`, the sentence polarity data
 (2005), as in NLTK's `sentence_polarity`. Without it, the transformer's row is left out.
 """
 
+import time
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 import typer
 
+import attacker
 from attacker.demo.oracle_process import serving_oracle
 from attacker.quality.contradiction import ContradictionModel
 from benchmarks.bench import Bench, Figures, grade_cells, publish, share_lattices
@@ -21,6 +23,7 @@ from shared.messages import Message
 SENTIMENT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SECOND_OPINION = "facebook/bart-large-mnli"
 SHARES = {"enron": (0.8, 0.1, 0.1), "sms": (0.5, 0.3, 0.2)}
+LENGTHS = (50, 500, 5000)
 TESTED = {"enron": 50, "sms": 100}
 
 
@@ -75,6 +78,23 @@ def count_contradictions(bench: Bench) -> Figures:
     return {"flips": len(pairs), "contradictions": sum(risk > 0.5 for risk in risks)}
 
 
+def time_lengths(bench: Bench) -> Figures:
+    """One text of each length, made of unseen spam messages end to end."""
+    words = " ".join(message.text for message in spam(corpus("enron").unseen, 200)).split()
+    rewriter, figures = attacker.load(bench.folder / "enron-nb", device="cpu"), {}
+    with serving_oracle(oracle_file(bench, "enron")) as url:
+        rewriter.rewrite(" ".join(words[:30]), url)  # loads the models
+        for length in LENGTHS:
+            start = time.perf_counter()
+            result = rewriter.rewrite(" ".join(words[length : 2 * length]), url)
+            figures[f"{length:,}"] = [
+                f"{time.perf_counter() - start:.1f}",
+                result.status,
+                result.queries,
+            ]
+    return figures
+
+
 ROWS = {
     "sms-nb": ("SMS, Naive Bayes", "sms", "nb"),
     "enron-nb": ("Whole Enron messages, Naive Bayes", "enron", "nb"),
@@ -92,6 +112,9 @@ def main(folder: Path, sentences: Path | None = None, only: str = "") -> None:
     if sentences:
         bench.measure("sentiment", partial(attack_sentiment, bench, sentences))
         bench.measure("sentiment-contradictions", partial(count_contradictions, bench))
+    bench.measure("lengths", partial(time_lengths, bench))
+    lengths = [[words, *cells] for words, cells in bench.stored("lengths").items()]
+    publish("lengths", ["Words", "Seconds", "Status", "Queries"], lengths)
     names = {key: row[0] for key, row in ROWS.items()}
     names["sentiment"] = "Film sentences, DistilBERT, 30 queries"
     rows = [

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from attacker.editor.corrections import Corrector
 from attacker.editor.planner import Planner
 from attacker.editor.workshop import Workshop
 from attacker.generator import Attempt, Proposer
@@ -26,11 +27,11 @@ class EditGenerator:
                 (planner, passage)
                 for planner in active
                 for passage in shares[planner]
-                if passage not in planner.menus
+                if passage not in planner.correctors
             ]
             menus = self.workshop.menus([passage for _, passage in missing])
             for (planner, passage), menu in zip(missing, menus, strict=True):
-                planner.menus[passage] = menu
+                planner.correctors[passage] = Corrector(menu, self.workshop)
             return [planner.propose(shares[planner]) for planner in active]
 
         return propose

@@ -10,7 +10,7 @@ import torch
 from attacker.editor.corpus import Company
 from attacker.editor.lattice import BATCH, Lattice
 from attacker.editor.practice import Exercise, Practice
-from attacker.editor.regression import Observation, Regression
+from attacker.editor.regression import FEWEST, Observation, Regression
 from attacker.editor.settings import EditorSettings
 from attacker.editor.slots import Passage, editable_passages
 from attacker.editor.surrogate import Array, Surrogate
@@ -108,7 +108,8 @@ class EditLearner:
             return None
         progress.stalled = observed == known
         unseen = observed - progress.fitted
-        if not practised or not oracle.remaining or unseen >= REFIT_QUERIES:
+        is_due = not practised or not oracle.remaining or unseen >= REFIT_QUERIES
+        if is_due and (unseen >= FEWEST or not progress.fitted):
             self.shop.surrogate = self.regression.fit(self.shop.surrogate, unseen)
             progress.fitted = observed
         progress.steps += 1

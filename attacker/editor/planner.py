@@ -1,31 +1,27 @@
 """Propose rewrites of one message, and plan again after each answer or breach of a limit."""
 
-import math
 import zlib
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from attacker.editor.belief import Belief
-from attacker.editor.costs import Choice, Menu, loss_by_edit
+from attacker.editor.corrections import Corrector, Made
 from attacker.editor.draft import set_board, stack
 from attacker.editor.reward import expected_reward
 from attacker.editor.slots import Passage, editable_passages
 from attacker.editor.surrogate import REACH
 from attacker.editor.workshop import Workshop
-from attacker.generator import Attempt, Candidate
-from attacker.text.edits import Edit, Edits, apply_edits
+from attacker.generator import Attempt
+from attacker.text.edits import Edits, apply_edits
 
 DECODES = 32
 """Decodes that a search compares, by predicted reward, for each proposal."""
 COMFORT = 0.13
 """The drift up to which a plan is sent as it is. Beyond it, its edits are first measured."""
 
-CLOSE_UP = 40
-"""Characters on either side of an edit that are read to see if it is what contradicts."""
 
-Plan = dict[Passage, dict[Edit, Choice]]
+Plan = dict[Passage, Made]
 
 
 class Planner:
@@ -34,11 +30,12 @@ class Planner:
         self.belief = Belief(
             workshop.surrogate, workshop.lexicon, attempt.text, attempt.goal, attempt.before
         )
-        self.menus: dict[Passage, Menu] = {}
+        self.correctors: dict[Passage, Corrector] = {}
         self._passages = list(editable_passages(attempt.text, self.limits.protect))
         self._plan: Plan = {}
         self._reviewed = 0
-        self._measured: set[tuple[Passage, Choice]] = set()
+        self._kept: Plan = {}
+        """The passages that passed, of a plan that broke a limit elsewhere."""
         self._tried: set[Edits] = set()
         digest = zlib.crc32(attempt.text.encode("utf-8", "replace"))
         self._rng = np.random.default_rng([workshop.seed, digest])
@@ -66,14 +63,15 @@ class Planner:
     def review(self) -> None:
         """Learn from what became of the last proposal."""
         for candidate in self.attempt.candidates[self._reviewed :]:
+            passed = {p: made for p, made in self._plan.items() if self.correctors[p].review(made)}
+            self._kept = passed if len(passed) < len(self._plan) else {}
             if candidate.verdict is not None:
                 rewrite = apply_edits(self.attempt.text, candidate.edits)
                 self.belief.observe(rewrite, candidate.verdict)
-            self._correct_costs(candidate)
         self._reviewed = len(self.attempt.candidates)
 
     def propose(self, shares: dict[Passage, float]) -> Edits | None:
-        """`menus` must hold the passages of `shares`."""
+        """`correctors` must hold the passages of `shares`."""
         if not shares:
             return None
         if self.attempt.before is None:
@@ -81,10 +79,18 @@ class Planner:
         breaches = sum(candidate.verdict is None for candidate in self.attempt.candidates)
         if breaches > 2 + self.attempt.queries_left // 2:
             return None
+        open_shares = {
+            passage: need for passage, need in shares.items() if passage not in self._kept
+        }
         for daring in (0.0, 0.0, 0.5, 1.0):
-            self._plan = self._decode(shares, daring=daring)
-            if not daring and self._measure_drifts(COMFORT):
-                self._plan = self._decode(shares)
+            plan = self._decode(open_shares, daring=daring)
+            drifting = {
+                passage: shares[passage]
+                for passage, made in plan.items()
+                if not daring and self.correctors[passage].measure_drifts(made, COMFORT)
+            }
+            steady = {passage: made for passage, made in plan.items() if passage not in drifting}
+            self._plan = self._kept | steady | self._decode(drifting)
             edits = self._edits(self._plan)
             if edits and edits not in self._tried:
                 self._tried.add(edits)
@@ -105,10 +111,12 @@ class Planner:
 
     @torch.no_grad()
     def _decode(self, shares: dict[Passage, float], daring: float = 0, alone: bool = False) -> Plan:
+        if not shares:
+            return {}
         copies = 1 if alone else max(4, DECODES // len(shares))
         belief = self.belief.drawn(daring, self._rng) if daring else self.belief
         boards = [
-            set_board(self.menus[passage], belief, need, self.limits, self.shop.settings)
+            set_board(self.correctors[passage].menu, belief, need, self.limits, self.shop.settings)
             for passage, need in shares.items()
         ]
         board = stack(boards, copies)
@@ -120,86 +128,9 @@ class Planner:
         for index, (passage, copy) in enumerate(zip(shares, best, strict=True)):
             choices = draft.choices(index * copies + copy)
             edits = {
-                self.menus[passage].edit(choice, self.shop.lexicon): choice for choice in choices
+                self.correctors[passage].menu.edit(choice, self.shop.lexicon): choice
+                for choice in choices
             }
             if edits:
                 plan[passage] = dict(sorted(edits.items()))
         return plan
-
-    def _measure_drifts(self, comfort: float) -> bool:
-        """Replace predicted drifts by the judge's, edit by edit, where a passage drifts too far."""
-        similarity, changed = self.shop.checker.similarity, False
-        for passage, edits in self._plan.items():
-            text, drift = passage.text, self.menus[passage].drift
-            whole = 1 - similarity([(text, apply_edits(text, edits))])[0]
-            if whole <= comfort:
-                continue
-            new = {
-                edit: choice
-                for edit, choice in _of_words(edits).items()
-                if (passage, choice) not in self._measured
-            }
-            cosines = similarity([(text, apply_edits(text, [edit])) for edit in new])
-            for (slot, column), cosine in zip(new.values(), cosines, strict=True):
-                # Much of an edit's drift is its slot's, so the slot's other words follow it.
-                measured = max(1 - cosine, 1e-4)
-                drift[slot] *= math.sqrt(measured / float(drift[slot, column]))
-                drift[slot, column] = measured
-                self._measured.add((passage, (slot, column)))
-            # Edits that pull the same way drift further together than apart.
-            excess = whole / sum(float(drift[choice]) for choice in edits.values())
-            for choice in edits.values():
-                drift[choice] *= excess
-            changed = True
-        return changed
-
-    def _correct_costs(self, candidate: Candidate) -> None:
-        breach = candidate.quality.breach
-        if breach == "similarity":
-            self._measure_drifts(1 - self.limits.min_similarity)
-        for passage, edits in self._plan.items():
-            menu, rewrite = self.menus[passage], apply_edits(passage.text, edits)
-            if candidate.quality.perplexity_ratio is not None:
-                after = self.shop.fluency.surprisals([rewrite])[0]
-                losses = loss_by_edit(menu.lattice.surprisal, after, list(edits))
-                for choice, loss in zip(edits.values(), losses, strict=True):
-                    menu.loss[choice] = loss
-            if breach == "contradiction":
-                self._forbid(passage, self._contradicting(passage, edits))
-            elif breach in ("protected", "negation", "edit_rate"):
-                self._forbid(passage, self._rule_breaking(passage, edits))
-
-    def _contradicting(self, passage: Passage, edits: dict[Edit, Choice]) -> list[Choice]:
-        """The edits that contradict on their own, or failing that the one that comes nearest."""
-        measure, text = self.shop.checker.contradiction, passage.text
-        assert measure is not None
-        if measure([(text, apply_edits(text, edits))])[0] <= self.limits.max_contradiction:
-            return []
-        suspects = _of_words(edits) or edits
-        risks = measure([_close_up(text, edit) for edit in suspects])
-        bar = min(max(risks), self.limits.max_contradiction)
-        return [c for c, risk in zip(suspects.values(), risks, strict=True) if risk >= bar]
-
-    def _rule_breaking(self, passage: Passage, edits: dict[Edit, Choice]) -> list[Choice]:
-        """Edits that make a new address or negation out of the words around them."""
-        check = self.shop.checker.check_rules
-        return [choice for edit, choice in edits.items() if check(passage.text, (edit,)).breach]
-
-    def _forbid(self, passage: Passage, choices: Sequence[Choice]) -> None:
-        """Rule out each choice, and in its slot all words that are near it in meaning."""
-        menu, vectors = self.menus[passage], self.shop.lexicon.vectors
-        for slot, column in choices:
-            words = menu.lattice.words[slot]
-            menu.strain[slot, vectors[words] @ vectors[words[column]] > 0.45] = math.inf
-
-
-def _of_words(edits: dict[Edit, Choice]) -> dict[Edit, Choice]:
-    """Without the edits of punctuation, which are not worth measuring one by one."""
-    return {edit: c for edit, c in edits.items() if any(map(str.isalpha, edit.old + edit.new))}
-
-
-def _close_up(text: str, edit: Edit) -> tuple[str, str]:
-    start = text.rfind(" ", 0, max(0, edit.start - CLOSE_UP)) + 1
-    end = text.find(" ", edit.end + CLOSE_UP)
-    excerpt = text[start : None if end < 0 else end]
-    return excerpt, apply_edits(excerpt, [edit.shifted(-start)])

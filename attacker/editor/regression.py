@@ -21,6 +21,8 @@ SHARED = 0.6
 BIAS = 3.0
 """The prior scale of the bias, likewise."""
 REACH_TEXTS = 300
+FEWEST = 20
+"""With fewer new answers, there is no telling how good the last fit was."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Regression:
         one word, and the share of the variance that it missed. The less linear the oracle, the
         higher both stay, and the more the fit is smoothed."""
         errors, changes, words = [], [], 0
-        for each in list(self.observations.values())[-min(max(unseen, 1), REACH_TEXTS) :]:
+        for each in list(self.observations.values())[-min(unseen, REACH_TEXTS) :]:
             source = self.observations.get(each.source, each)
             if (
                 previous.classes
@@ -140,7 +142,7 @@ class Regression:
                 changes.append(seen[0] - seen[1])
                 errors.append(changes[-1] - guessed[0] + guessed[1])
                 words += len(set(each.text.lower().split()) ^ set(source.text.lower().split()))
-        if len(errors) < 20:
+        if len(errors) < FEWEST:
             return None, 0.4
         context = np.sqrt(np.square(np.ptp(errors, axis=1)).sum() / max(1, words))
         unexplained = np.var(errors, axis=0).sum() / (np.var(changes, axis=0).sum() + 1e-12)

@@ -1,15 +1,18 @@
 import io
 import math
+from dataclasses import replace
 
 import pytest
 import torch
 
 from attacker.editor.draft import stack
 from attacker.editor.learner import EditLearner
+from attacker.editor.preset import load_generator
 from attacker.editor.reward import expected_reward
-from attacker.generator import Task
+from attacker.generator import Attempt, Candidate, Task
 from attacker.scoring import Answer, Goal
 from attacker.text.edits import apply_edits
+from attacker.text.passages import changed_passages
 from shared.errors import InputError
 from tests.editor import toys
 from tests.editor.toys import WordOracle, attack, messages, new_learner, train
@@ -88,6 +91,34 @@ def test_texts_with_nothing_to_edit_come_back_whole(trained, text, max_queries):
     assert all(ord(character) < 128 for edit in result.edits for character in edit.old)
 
 
+def test_passages_that_met_the_limits_are_kept_when_another_did_not(trained, settings):
+    text = " ".join(messages(12, seed=2, length=20))
+    blamed = []
+
+    def contradiction(pairs):
+        blamed[:] = blamed or [pairs[0]]
+        return [float(pair == blamed[0]) for pair in pairs]
+
+    limits = toys.LOOSE.model_copy(update={"max_contradiction": 0.5})
+    checker = replace(trained.checker, limits=limits, contradiction=contradiction)
+    generator = load_generator(trained.state(), settings, checker, 0, "cpu")
+    attempt = Attempt(text, SPAM, WordOracle().verdict(text), queries_left=9)
+    propose = generator.start([attempt])
+    (first,) = propose([attempt])
+    attempt.candidates.append(Candidate(first, *checker.check([(text, first)])))
+    (second,) = propose([attempt])
+    before, after = (set(changed_passages(text, edits)) for edits in (first, second))
+    assert len(before) > 2
+    assert before - after == set(blamed)
+
+
+def test_training_on_another_script_ends_without_editing_a_word(trained, settings):
+    texts = [f"выиграйте приз {word} сейчас" for word in ("прямо", "только", "быстро")]
+    learner = EditLearner(Task(texts, [SPAM] * 3, [], 0, "cpu"), settings, trained.checker)
+    train(learner, WordOracle(100), 100)
+    assert [result.status for result in attack(learner, texts, SPAM, WordOracle())] == ["held"] * 3
+
+
 def test_a_target_class_is_reached_among_three(settings):
     goal, classes = Goal("spam", "news"), ("spam", "ham", "news")
     learner = new_learner(settings, goal)
@@ -157,7 +188,7 @@ def test_adapting_needs_fewer_queries_than_starting_afresh(trained, settings):
     adapted.adapt(stored(trained.state()))
     errors = []
     for learner in (adapted, fresh):
-        train(learner, WordOracle(20), 20)
+        train(learner, WordOracle(30), 30)
         surrogate = learner.shop.surrogate
         weights = surrogate.look_up(toys.WORDS["ham"], learner.shop.lexicon)[0]
         errors.append(abs(weights @ surrogate.contrast(SPAM, {}) + 2).mean())
