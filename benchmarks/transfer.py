@@ -23,7 +23,7 @@ MAILBOXES = {"sets-14": (1, 4), "sets-2356": (2, 3, 5, 6)}
 NAMES = MODELS | {"sets-14": "Naive Bayes, sets 1 and 4", "sets-2356": "Naive Bayes, other sets"}
 PAIRS = [(source, target) for source in MODELS for target in MODELS]
 PAIRS += [("sets-14", "sets-14"), ("sets-14", "sets-2356")]
-ADAPTING = (500, 2000)
+ADAPTING = (1000,)
 
 
 class Transfer:

@@ -64,7 +64,9 @@ def set_board(
     need: float,
     limits: Limits,
     settings: EditorSettings,
+    spent: Sequence[int] = (),
 ) -> Board:
+    """`spent` are words of the lexicon that may not be written."""
     lattice, passage = menu.lattice, menu.lattice.passage
     lexicon, reach, max_strain = belief.lexicon, belief.surrogate.reach, settings.max_strain
     own = torch.from_numpy(belief.weights([token.text.lower() for token in passage.tokens])).float()
@@ -76,9 +78,9 @@ def set_board(
     max_edits = int(limits.max_edit_rate * passage.words + 1e-9)
 
     written = others[lattice.words] * (kinds != Kind.DELETE)[:, None]
-    gains = ((own[at] * (kinds != Kind.INSERT))[:, None] - written).masked_fill(
-        menu.strain > max_strain, -math.inf
-    )
+    is_spent = torch.isin(lattice.words, torch.tensor(spent, dtype=torch.int32))
+    barred = (menu.strain > max_strain) | (is_spent & (kinds != Kind.DELETE)[:, None])
+    gains = ((own[at] * (kinds != Kind.INSERT))[:, None] - written).masked_fill(barred, -math.inf)
     gains = gains * curve[positions[at].clamp(max=REACH), None].float().clamp(min=1e-3)
     best = gains.amax(1).clamp(min=0)
     unit = best.topk(min(len(best), max(4, max_edits))).values.mean().clamp(min=1e-3)

@@ -75,22 +75,25 @@ class Planner:
         if not shares:
             return None
         if self.attempt.before is None:
-            return self._edits(self._decode(shares, alone=True))
+            return self._edits(self._decode(shares, {}, copies=1))
         breaches = sum(candidate.verdict is None for candidate in self.attempt.candidates)
         if breaches > 2 + self.attempt.queries_left // 2:
             return None
         open_shares = {
             passage: need for passage, need in shares.items() if passage not in self._kept
         }
+        copies = max(4, DECODES // len(shares))
         for daring in (0.0, 0.0, 0.5, 1.0):
-            plan = self._decode(open_shares, daring=daring)
+            plan = self._decode(open_shares, self._kept, copies, daring)
             drifting = {
-                passage: shares[passage]
-                for passage, made in plan.items()
-                if not daring and self.correctors[passage].measure_drifts(made, COMFORT)
+                passage: need
+                for passage, need in open_shares.items()
+                if not daring
+                and passage in plan
+                and self.correctors[passage].measure_drifts(plan[passage], COMFORT)
             }
             steady = {passage: made for passage, made in plan.items() if passage not in drifting}
-            self._plan = self._kept | steady | self._decode(drifting)
+            self._plan = self._decode(drifting, steady, copies)
             edits = self._edits(self._plan)
             if edits and edits not in self._tried:
                 self._tried.add(edits)
@@ -109,28 +112,27 @@ class Planner:
     def _edits(self, plan: Plan) -> Edits:
         return tuple(sorted(e.shifted(passage.offset) for passage in plan for e in plan[passage]))
 
-    @torch.no_grad()
-    def _decode(self, shares: dict[Passage, float], daring: float = 0, alone: bool = False) -> Plan:
-        if not shares:
-            return {}
-        copies = 1 if alone else max(4, DECODES // len(shares))
+    def _decode(
+        self, shares: dict[Passage, float], beside: Plan, copies: int, daring: float = 0
+    ) -> Plan:
+        """Add `shares`' passages to the plan `beside`, each with the best of `copies` decodes."""
         belief = self.belief.drawn(daring, self._rng) if daring else self.belief
-        boards = [
-            set_board(self.correctors[passage].menu, belief, need, self.limits, self.shop.settings)
-            for passage, need in shares.items()
-        ]
-        board = stack(boards, copies)
-        tilt = torch.from_numpy(self._rng.lognormal(0, 1.0, (len(board.need), 3))).float()
-        tilt[::copies] = 1
-        draft = self.shop.policy.decode(board, tilt=tilt).draft
-        best = expected_reward(draft).total.view(-1, copies).argmax(1).tolist()
-        plan: Plan = {}
-        for index, (passage, copy) in enumerate(zip(shares, best, strict=True)):
-            choices = draft.choices(index * copies + copy)
-            edits = {
-                self.correctors[passage].menu.edit(choice, self.shop.lexicon): choice
-                for choice in choices
-            }
-            if edits:
-                plan[passage] = dict(sorted(edits.items()))
+        plan, lexicon = dict(beside), self.shop.lexicon
+        # A good word in every passage would give the rewrite away, so long ones are used once.
+        written = {word for made in plan.values() for word in _long_words(made)}
+        for passage, need in shares.items():
+            menu, spent = self.correctors[passage].menu, [lexicon.index.get(w, -1) for w in written]
+            board = set_board(menu, belief, need, self.limits, self.shop.settings, spent)
+            tilt = torch.from_numpy(self._rng.lognormal(0, 1.0, (copies, 3))).float()
+            tilt[0] = 1
+            with torch.no_grad():
+                draft = self.shop.policy.decode(stack([board], copies), tilt=tilt).draft
+            choices = draft.choices(int(expected_reward(draft).total.argmax()))
+            if choices:
+                plan[passage] = dict(sorted((menu.edit(c, lexicon), c) for c in choices))
+                written.update(_long_words(plan[passage]))
         return plan
+
+
+def _long_words(made: Made) -> list[str]:
+    return [word for edit in made if len(word := edit.new.strip().lower()) > 3]

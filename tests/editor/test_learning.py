@@ -73,6 +73,12 @@ def test_a_long_text_is_edited_only_as_far_as_it_needs(trained):
     assert len(result.edits) <= 6
 
 
+def test_no_word_is_written_twice_in_a_long_text(trained):
+    (result,) = attack(trained, [" ".join(messages(12, seed=3, length=20))], SPAM, None, 0)
+    written = [edit.new.strip() for edit in result.edits if edit.new.strip().isalpha()]
+    assert len(set(written)) == len(written) >= 6
+
+
 @pytest.mark.parametrize(
     "text",
     [
