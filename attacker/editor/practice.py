@@ -36,7 +36,9 @@ class Practice:
             workshop.policy.parameters(), lr=workshop.settings.learning_rate
         )
         # Fluency is predicted here, not measured: its model would take most of training's time.
-        self._checker = replace(workshop.checker, perplexity_ratio=None, contradiction=None)
+        self._checker = replace(
+            workshop.checker, perplexity_ratio=None, contradiction=None, entailment=None
+        )
 
     def board(self, exercise: Exercise) -> Board:
         shop, passage = self.shop, exercise.menu.lattice.passage

@@ -15,7 +15,9 @@ def make_checker(
 ) -> QualityChecker:
     """The judge, with this preset's checks of fluency and contradiction."""
     models = load_models(settings, device)
-    return QualityChecker(limits, judge, models.fluency, models.contradiction)
+    return QualityChecker(
+        limits, judge, models.fluency, models.contradiction, models.contradiction.entailment
+    )
 
 
 def new_learner(task: Task, settings: EditorSettings, checker: QualityChecker) -> Learner:

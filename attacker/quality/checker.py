@@ -1,9 +1,9 @@
 """Hold rewrites against the quality limits. One checker judges every generator alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from attacker.quality.limits import Breach, Limits, Quality
 from attacker.text.edits import Edits, apply_edits, edit_rate
@@ -20,6 +20,17 @@ class Measure(Protocol):
         """One number for each pair."""
 
 
+class _Check(NamedTuple):
+    breach: Breach
+    field: str
+    measure: Measure
+    worst: Callable[..., float]
+    """`min` for a lower limit, and `max` for an upper one."""
+    limit: float
+    unchanged: float
+    """The value for a text with no edits."""
+
+
 @dataclass(frozen=True)
 class QualityChecker:
     limits: Limits
@@ -27,54 +38,42 @@ class QualityChecker:
     """The judge's cosine."""
     perplexity_ratio: Measure | None = None
     contradiction: Measure | None = None
+    entailment: Measure | None = None
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """The quality of each `(original, edits)`."""
-        limits = self.limits
         qualities = [self.check_rules(original, edits) for original, edits in rewrites]
         passages = [changed_passages(original, edits) for original, edits in rewrites]
-
-        def run(
-            measure: Measure,
-            field: str,
-            worst: Callable[[list[float]], float],
-            passes: Callable[[float], bool],
-            breach: Breach,
-        ) -> None:
+        for check in self._checks():
             alive = [i for i, quality in enumerate(qualities) if quality.breach is None]
             pairs = [pair for i in alive for pair in passages[i]]
-            values = iter(measure(pairs) if pairs else ())
+            values = iter(check.measure(pairs) if pairs else ())
             for i in alive:
-                value = worst(list(islice(values, len(passages[i]))))
-                found: dict[str, Any] = {field: value}
-                if limits.enabled and not passes(value):
-                    found["breach"] = breach
+                value = check.worst(islice(values, len(passages[i])), default=check.unchanged)
+                passes = not self.limits.enabled or check.worst(value, check.limit) == check.limit
+                found: dict[str, Any] = {
+                    check.field: value,
+                    "breach": None if passes else check.breach,
+                }
                 qualities[i] = replace(qualities[i], **found)
-
-        run(
-            self.similarity,
-            "similarity",
-            lambda values: min([1.0, *values]),
-            lambda value: value >= limits.min_similarity,
-            "similarity",
-        )
-        if limits.enabled and self.perplexity_ratio:
-            run(
-                self.perplexity_ratio,
-                "perplexity_ratio",
-                lambda values: max(values, default=1.0),
-                lambda value: value <= limits.max_perplexity_ratio,
-                "fluency",
-            )
-        if limits.enabled and self.contradiction:
-            run(
-                self.contradiction,
-                "contradiction",
-                lambda values: max(values, default=0.0),
-                lambda value: value <= limits.max_contradiction,
-                "contradiction",
-            )
         return qualities
+
+    def _checks(self) -> Iterator[_Check]:
+        """Cheapest first. Without limits, similarity is still reported."""
+        limits = self.limits
+        yield _Check("similarity", "similarity", self.similarity, min, limits.min_similarity, 1.0)
+        if not limits.enabled:
+            return
+        if measure := self.perplexity_ratio:
+            yield _Check(
+                "fluency", "perplexity_ratio", measure, max, limits.max_perplexity_ratio, 1.0
+            )
+        if measure := self.contradiction:
+            yield _Check(
+                "contradiction", "contradiction", measure, max, limits.max_contradiction, 0.0
+            )
+        if (measure := self.entailment) and limits.min_entailment:
+            yield _Check("entailment", "entailment", measure, min, limits.min_entailment, 1.0)
 
     def check_rules(self, original: str, edits: Edits) -> Quality:
         """The limits that need no model."""
