@@ -57,13 +57,9 @@ class Experiments:
         excluded = [*held_out_messages(), *(message.text for message in self.test)]
         return leave_out([message.text for message in load_messages("enron")], excluded)
 
-    def train(
-        self, name: str, budget: int = BUDGET, corpus: bool = True, **changes: Any
-    ) -> Rewriter:
-        texts = self.corpus if corpus else ()
-        return self.bench.train(
-            name, self.url, self.training, budget, settings=changes, corpus=texts
-        )
+    def train(self, name: str, budget: int = BUDGET, **changes: Any) -> Rewriter:
+        options = {"settings": changes, "corpus": self.corpus}
+        return self.bench.train(name, self.url, self.training, budget, **options)
 
     def row(
         self, key: str, max_queries: int = 10, run: str = "", count: int = REPORTED, **training: Any
@@ -162,9 +158,7 @@ class Experiments:
             bench.measure(key, partial(self.imported, path, key))
         for seed in SEEDS:
             self.head(f"continued-{seed}-{BUDGET}", f"default-{seed}", FOLLOWED)
-            for budget in (20_000, 30_000):
-                bench.measure(f"continued-{seed}-{budget}", partial(self.continued, seed, budget))
-        self.row("no-corpus", count=2 * SAMPLED, corpus=False)
+            bench.measure(f"continued-{seed}-30000", partial(self.continued, seed, 30_000))
 
 
 def main(folder: Path, only: str = "", tuning: bool = False) -> None:

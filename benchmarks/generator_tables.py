@@ -30,9 +30,8 @@ def publish_tables(bench: Bench, seeds: Sequence[int]) -> None:
         ("Generator alone", BUDGET, seeded("alone-") | bench.stored("time-alone")),
         ("Without policy gradient", BUDGET, single("no-gradient")),
         ("Without policy gradient, alone", BUDGET, single("no-gradient-alone")),
-        ("Without a corpus", BUDGET, single("no-corpus")),
         ("Gentle (`max_strain` 1.0)", BUDGET, single("gentle")),
-        ("Paper preset", BUDGET, seeded("preset-seed")),
+        ("Paper preset (full size, `keep_failed`)", BUDGET, seeded("preset-seed")),
         ("Generator untrained", 0, single("untrained")),
         ("Random edits", 0, single("random")),
         ("Greedy word-importance search", 0, single("greedy")),
@@ -65,6 +64,6 @@ def publish_tables(bench: Bench, seeds: Sequence[int]) -> None:
         figures = bench.stored(key)
         return f"{100 * figures['natural'] / figures['messages']:.1f}%" if figures else ""
 
-    stages = ("continued-{}-10000", "continued-{}-20000", "continued-{}-30000")
+    stages = ("continued-{}-10000", "continued-{}-30000")
     stability = [[seed, *(natural(stage.format(seed)) for stage in stages)] for seed in seeds]
-    publish("stability", ["Seed", "10,000", "20,000", "30,000"], stability)
+    publish("stability", ["Seed", "10,000 queries", "30,000 queries"], stability)
