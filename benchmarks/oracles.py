@@ -58,7 +58,7 @@ def attack_corpus(bench: Bench, key: str, data: str, model: str, *serving: str) 
         return bench.attack(key, rewriter, url, spam(corpus(data).unseen, TESTED[data]))
 
 
-def attack_sentiment(bench: Bench, key: str, folder: Path, min_entailment: float) -> Figures:
+def attack_sentiment(bench: Bench, folder: Path) -> Figures:
     sentences = [
         Message(line.strip(), label)
         for ending, label in (("pos", "POSITIVE"), ("neg", "NEGATIVE"))
@@ -67,16 +67,13 @@ def attack_sentiment(bench: Bench, key: str, folder: Path, min_entailment: float
     ]
     training, test = split_messages(sentences, (0.92, 0.08), 0)
     with serving_oracle(SENTIMENT) as url:
-        run = bench.folder / "sentiment"
-        if not bench.stored("sentiment"):
-            bench.train(run.name, url, training, 4000)
-        rewriter = attacker.load(run, device="cpu", limits={"min_entailment": min_entailment})
-        return bench.attack(key, rewriter, url, test, max_queries=30)
+        rewriter = bench.train("sentiment", url, training, 4000)
+        return bench.attack("sentiment", rewriter, url, test, max_queries=30)
 
 
-def count_contradictions(bench: Bench, key: str) -> Figures:
+def count_contradictions(bench: Bench) -> Figures:
     """By an entailment model that the attacker doesn't use."""
-    pairs = [(row.original, row.rewrite) for row in bench.results(key) if row.rewrite]
+    pairs = [(row.original, row.rewrite) for row in bench.results("sentiment") if row.rewrite]
     risks = ContradictionModel(SECOND_OPINION, "cpu")(pairs)
     return {"flips": len(pairs), "contradictions": sum(risk > 0.5 for risk in risks)}
 
@@ -112,16 +109,14 @@ def main(folder: Path, sentences: Path | None = None, only: str = "") -> None:
     share_lattices()
     for key, (_, *arguments) in ROWS.items():
         bench.measure(key, partial(attack_corpus, bench, key, *arguments))
-    for key, floor in (("sentiment", 0.0), ("entailed", 0.5)) if sentences else ():
-        assert sentences is not None
-        bench.measure(key, partial(attack_sentiment, bench, key, sentences, floor))
-        bench.measure(f"{key}-contradictions", partial(count_contradictions, bench, key))
+    if sentences:
+        bench.measure("sentiment", partial(attack_sentiment, bench, sentences))
+        bench.measure("sentiment-contradictions", partial(count_contradictions, bench))
     bench.measure("lengths", partial(time_lengths, bench))
     lengths = [[words, *cells] for words, cells in bench.stored("lengths").items()]
     publish("lengths", ["Words", "Seconds", "Status", "Queries"], lengths)
     names = {key: row[0] for key, row in ROWS.items()}
     names["sentiment"] = "Film sentences, DistilBERT, 30 queries"
-    names["entailed"] = "The same, with `--min-entailment 0.5`"
     rows = [
         [name, figures["messages"], *grade_cells(figures)]
         for key, name in names.items()

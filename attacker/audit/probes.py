@@ -77,6 +77,4 @@ class Probe:
 def probe_checker(checker: QualityChecker) -> QualityChecker:
     """Probes keep to the edit rate, protected spans and negations, but need not read well."""
     limits = checker.limits.model_copy(update={"enabled": True, "min_similarity": -1.0})
-    return replace(
-        checker, limits=limits, perplexity_ratio=None, contradiction=None, entailment=None
-    )
+    return replace(checker, limits=limits, perplexity_ratio=None, contradiction=None)

@@ -83,9 +83,6 @@ class LimitOptions(Group):
     max_contradiction: Annotated[
         float | None, _limit("--max-contradiction", "The highest probability of contradiction.")
     ] = None
-    min_entailment: Annotated[
-        float | None, _limit("--min-entailment", "Above 0, stops rewrites that add a claim.")
-    ] = None
     protect: Annotated[
         list[str] | None,
         _limit("--protect", "Leave its matches untouched. Repeatable.", metavar="REGEX"),

@@ -41,8 +41,6 @@ class Corrector:
             self.measure_drifts(made, 1 - checker.limits.min_similarity)
         elif quality.breach == "contradiction":
             self._forbid(self._contradicting(made))
-        elif quality.breach == "entailment":
-            self._forbid(self._adding(made))
         elif quality.breach in ("protected", "negation"):
             # An edit can make a new address or negation out of the words around it.
             self._forbid(
@@ -79,14 +77,6 @@ class Corrector:
         return [
             choice for choice, risk in zip(suspects.values(), risks, strict=True) if risk >= bar
         ]
-
-    def _adding(self, made: Made) -> list[Choice]:
-        """Likewise, the edits that say something new."""
-        checker, suspects = self.shop.checker, _of_words(made) or made
-        assert checker.entailment is not None
-        odds = checker.entailment([_close_up(self.text, edit) for edit in suspects])
-        bar = max(min(odds), checker.limits.min_entailment)
-        return [choice for choice, each in zip(suspects.values(), odds, strict=True) if each <= bar]
 
     def _forbid(self, choices: list[Choice]) -> None:
         """Rule out each choice, and in its slot all words that are near it in meaning."""

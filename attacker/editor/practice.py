@@ -36,9 +36,7 @@ class Practice:
             workshop.policy.parameters(), lr=workshop.settings.learning_rate
         )
         # Fluency is predicted here, not measured: its model would take most of training's time.
-        self._checker = replace(
-            workshop.checker, perplexity_ratio=None, contradiction=None, entailment=None
-        )
+        self._checker = replace(workshop.checker, perplexity_ratio=None, contradiction=None)
 
     def board(self, exercise: Exercise) -> Board:
         shop, passage = self.shop, exercise.menu.lattice.passage

@@ -15,9 +15,7 @@ def make_checker(
 ) -> QualityChecker:
     """The judge, with this preset's checks of fluency and contradiction."""
     models = load_models(settings, device)
-    return QualityChecker(
-        limits, judge, models.fluency, models.contradiction, models.contradiction.entailment
-    )
+    return QualityChecker(limits, judge, models.fluency, models.contradiction)
 
 
 def new_learner(task: Task, settings: EditorSettings, checker: QualityChecker) -> Learner:

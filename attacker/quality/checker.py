@@ -38,7 +38,6 @@ class QualityChecker:
     """The judge's cosine."""
     perplexity_ratio: Measure | None = None
     contradiction: Measure | None = None
-    entailment: Measure | None = None
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """The quality of each `(original, edits)`."""
@@ -72,8 +71,6 @@ class QualityChecker:
             yield _Check(
                 "contradiction", "contradiction", measure, max, limits.max_contradiction, 0.0
             )
-        if (measure := self.entailment) and limits.min_entailment:
-            yield _Check("entailment", "entailment", measure, min, limits.min_entailment, 1.0)
 
     def check_rules(self, original: str, edits: Edits) -> Quality:
         """The limits that need no model."""

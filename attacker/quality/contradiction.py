@@ -1,4 +1,4 @@
-"""Whether a rewrite reverses what the original says or adds to it, by an entailment model."""
+"""Whether a rewrite reverses what the original says, by an entailment model."""
 
 from collections.abc import Sequence
 
@@ -12,23 +12,19 @@ class ContradictionModel:
     def __init__(self, name: str, device: str) -> None:
         self._reader = Pretrained(name, "AutoModelForSequenceClassification", device)
         classes = {label.lower(): i for i, label in self._reader.model.config.id2label.items()}
-        if not {"contradiction", "entailment"} <= classes.keys():
-            raise InputError(f"{name!r} lacks the classes 'contradiction' and 'entailment'.")
-        self._classes = classes
+        if "contradiction" not in classes:
+            raise InputError(f"{name!r} is no entailment model: it has no class 'contradiction'")
+        self._column = classes["contradiction"]
         self._probabilities = Memo(self._measure)
 
     def __call__(self, pairs: Sequence[Pair]) -> list[float]:
         """The probability that the second text of each pair contradicts the first."""
-        return [row[self._classes["contradiction"]] for row in self._probabilities(pairs)]
+        return self._probabilities(pairs)
 
-    def entailment(self, pairs: Sequence[Pair]) -> list[float]:
-        """The probability that the second text follows from the first."""
-        return [row[self._classes["entailment"]] for row in self._probabilities(pairs)]
-
-    def _measure(self, pairs: list[Pair]) -> list[list[float]]:
+    def _measure(self, pairs: list[Pair]) -> list[float]:
         reader = self._reader
         encoded = reader.tokenize(*zip(*pairs, strict=True))
-        probabilities: list[list[float]] = [[] for _ in pairs]
+        probabilities = [0.0] * len(pairs)
         for chosen, ids, real in reader.batches(encoded["input_ids"]):
             inputs = {"input_ids": ids, "attention_mask": real}
             if segments := encoded.get("token_type_ids"):
@@ -36,5 +32,5 @@ class ContradictionModel:
             with reader.running():
                 logits = reader.model(**inputs).logits
             for index, row in zip(chosen, logits.float().softmax(-1).tolist(), strict=True):
-                probabilities[index] = row
+                probabilities[index] = row[self._column]
         return probabilities

@@ -20,9 +20,6 @@ class Limits(Frozen):
     """Per word, under the fluency model. Only the default preset has one."""
     max_contradiction: float = Field(0.5, gt=0, le=1)
     """The entailment model's probability of contradiction. Only the default preset has one."""
-    min_entailment: float = Field(0.0, ge=0, lt=1)
-    """The same model's probability that the rewrite follows from the original. Above 0, it also
-    stops rewrites that add a claim or an opinion."""
     protect: tuple[str, ...] = ()
     """Regular expressions whose matches stay untouched."""
 
@@ -37,9 +34,7 @@ class Limits(Frozen):
         return patterns
 
 
-Breach = Literal[
-    "protected", "negation", "edit_rate", "similarity", "fluency", "contradiction", "entailment"
-]
+Breach = Literal["protected", "negation", "edit_rate", "similarity", "fluency", "contradiction"]
 
 
 @dataclass(frozen=True)
@@ -50,5 +45,4 @@ class Quality:
     similarity: float | None = None
     perplexity_ratio: float | None = None
     contradiction: float | None = None
-    entailment: float | None = None
     breach: Breach | None = None

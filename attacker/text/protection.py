@@ -14,6 +14,8 @@ NUMBER_WORDS = word_list(
 )
 _UNITS = r"%|\p{Sc}|(?:percent|dollars?|euros?|pounds?|pence|cents?|usd|eur|gbp)\b"
 _NAME = r"[\w+-]{1,64}"
+# Such a corpus also splits letters from digits, as in "/ g 73 / index . php ? id = 5".
+_URL_PART = rf"(?: [./?=&_-]){{1,2}} {_NAME}| \d+\b|(?<=\d) {_NAME}(?= [./?=&] | \d)"
 _ENDINGS = "com|net|org|info|biz|edu|gov|io|uk|ru|de|ly|html?|php|aspx?"
 
 # Some corpora put spaces around all punctuation, so each pattern also has a spaced-out form.
@@ -21,7 +23,7 @@ _BUILT_IN = [
     regex.compile(pattern, regex.IGNORECASE)
     for pattern in (
         r"\b(?:[a-z][a-z0-9+]{1,15}://|www\.|mailto:)\S+",
-        rf"\b(?:(?:https?|ftp) : / /|www \.)(?: {_NAME}(?: [./?=&_-] {_NAME})*+)?",
+        rf"\b(?:(?:https?|ftp) : / /|www \.)(?: {_NAME}(?:{_URL_PART})*+)?",
         rf"\b{_NAME}(?:\.{_NAME}){{0,8}}\.(?:{_ENDINGS})\b(?:/\S*)?",
         rf"\b{_NAME}(?: \. {_NAME}){{0,3}} \. (?:{_ENDINGS})\b",
         rf"\b{_NAME}(?:\.{_NAME}){{0,8}}@{_NAME}(?:\.{_NAME})*+|(?<!\w)@\w+",

@@ -1,7 +1,5 @@
 """The default preset with its real models, which are downloaded on first use."""
 
-from dataclasses import replace
-
 import pytest
 
 from attacker.editor import preset
@@ -48,10 +46,6 @@ def test_the_real_models_offer_synonyms_and_catch_reversals(models):
     checker = preset.make_checker(SETTINGS, Limits(), models.encoder, "cpu")
     swaps = [(text, (Edit(27, 31, "good", new),)) for new in ("great", "bad")]
     assert [quality.breach for quality in checker.check(swaps)] == [None, "contradiction"]
-    opinion = [(text, (Edit(17, 17, "", "famous "),))]
-    for floor, expected in ((0, None), (0.5, "entailment")):
-        limits = Limits(min_entailment=floor, max_perplexity_ratio=10)
-        assert replace(checker, limits=limits).check(opinion)[0].breach == expected
     assert (
         models.fluency([(text, "the at food place this was good and staff the were kind us to")])[0]
         > 2

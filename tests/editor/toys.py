@@ -42,10 +42,7 @@ def write_models(folder):
     )
     size = {"vocab_size": len(words), "hidden_size": 32, "num_attention_heads": 2}
     bert = transformers.BertConfig(
-        **size,
-        num_hidden_layers=1,
-        intermediate_size=32,
-        id2label={0: "contradiction", 1: "entailment"},
+        **size, num_hidden_layers=1, intermediate_size=32, id2label={0: "contradiction", 1: "other"}
     )
     torch.manual_seed(0)
     built = {

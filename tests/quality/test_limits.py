@@ -27,6 +27,8 @@ def breach(text, old, new, **limits):
     [
         ("see https://example.com/deals now", "deals", "offers"),
         ("see http : / / shop . example . com now", "shop", "store"),
+        ("see http : / / example . com / g 73 / index . php ? id = 5 now", "?", ";"),
+        ("see http : / / example . com / ? part = a now", "part", "lot"),
         ("see example.org now", "example", "sample"),
         ("write to sales@example.com", "sales", "deals"),
         ("write to sales @ example . com", "sales", "deals"),
