@@ -1,6 +1,7 @@
 """Keep every test, and each process that it starts, apart from the developer's own settings."""
 
 import os
+import signal
 
 import pytest
 
@@ -16,6 +17,11 @@ def _isolated_environment(tmp_path_factory):
         patch.setenv("DANCIN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("DANCIN_DATA_OFFLINE", "1")  # No test may contact the corpora's publishers.
         yield
+
+
+def pytest_configure():
+    """A shell's background jobs ignore Ctrl-C, and the processes under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):
