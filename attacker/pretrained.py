@@ -1,5 +1,6 @@
 """Load pretrained transformers and run them in batches, as fast as the device allows."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -41,6 +42,10 @@ class Pretrained:
     """A frozen model and its tokenizer. `kind` is the name of a transformers Auto class."""
 
     def __init__(self, name: str, kind: str, device: str) -> None:
+        # oneDNN keeps a kernel for each of the last 1,024 matrix shapes. Texts come in every
+        # length, so a service would grow by a gigabyte. Both sizes are read on first use.
+        for size in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+            os.environ.setdefault(size, "32")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self.name, self.device, self.dtype = name, device, _matrix_dtype(device)
