@@ -94,17 +94,19 @@ def test_concurrency_is_used_and_holds_over_all_threads(connect):
 
 
 def test_a_strict_rate_limit_fails_no_text(connect):
-    admitted = []
+    admitted, window = [], {"end": 0.0}
 
     def one_request_a_window(texts):
-        if admitted and time.monotonic() < admitted[-1] + 0.05:
+        if time.monotonic() < window["end"]:
             return reply({}, 429, {"Retry-After": "0.05"})
-        admitted.append(time.monotonic())
+        window["end"] = time.monotonic() + 0.05
+        admitted.extend(texts)
         return None
 
     oracle = connect(FakeOracle(always=one_request_a_window), batch_size=5)
     assert all(answer.verdict for answer in oracle.score(numbered(60)))
-    assert len(admitted) == 12
+    # How the texts are batched depends on when the refusals arrive.
+    assert sorted(admitted) == numbered(60)
 
 
 def test_a_stated_quota_is_never_passed(connect):
