@@ -1,14 +1,20 @@
-"""A results file that grows as messages are attacked, and that an interrupted attack resumes."""
+"""Results files: reading one, and one that grows during an attack and lets it resume."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from attacker.results import Result
 from attacker.run import require_known_version
 from attacker.search import Job
+from attacker.settings import describe_invalid
 from attacker.storage import append_lines, whole_lines, write_lines
 from shared.errors import InputError
+
+RESULTS_FILE = "results.jsonl"
+"""Its name in the run of an audit."""
 
 
 class ResultsFile:
@@ -16,12 +22,12 @@ class ResultsFile:
 
     def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
         self.path = path
-        self.rows = read_results(path)
+        self.rows = _parse(path, whole_lines(path))
         if len(self.rows) > len(jobs) or not all(map(_belongs, self.rows, jobs)):
             raise InputError(f"{path} holds results for other messages. Choose another file.")
         while self.rows and self.rows[-1].status == "budget_exhausted":
             self.rows.pop()
-        write_lines(path, _lines(self.rows))
+        write_results(path, self.rows)
 
     def store(self, results: Mapping[int, Result]) -> None:
         """Replace rows, or add the next ones, by position."""
@@ -29,22 +35,41 @@ class ResultsFile:
         for position, result in sorted(results.items()):
             self.rows[position : position + 1] = [result]
         if min(results) < stored:
-            write_lines(self.path, _lines(self.rows))
+            write_results(self.path, self.rows)
         else:
             append_lines(self.path, _lines(self.rows[stored:]))
 
 
-def read_results(path: Path) -> list[Result]:
-    """The rows of a file that dancin wrote, without a last line that a crash tore."""
-    rows = []
-    for number, line in enumerate(whole_lines(path), start=1):
+def read_results(source: Path) -> list[Result]:
+    """From a results file, which a user may have filtered or written, or the run of an audit."""
+    path = source / RESULTS_FILE if source.is_dir() else source
+    content = path.read_bytes()
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not a results file: it is not UTF-8 text.") from None
+    if not (results := _parse(path, text.split("\n"))):
+        raise InputError(f"{path} holds no results.")
+    return results
+
+
+def write_results(path: Path, rows: Iterable[Result]) -> None:
+    write_lines(path, _lines(rows))
+
+
+def _parse(path: Path, lines: Iterable[str | bytes]) -> list[Result]:
+    results = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
         try:
             row = json.loads(line)
-            require_known_version(path, row.get("version") if isinstance(row, dict) else None)
-            rows.append(Result.model_validate(row))
-        except ValueError:
-            raise InputError(f"Line {number} of {path} is not a result.") from None
-    return rows
+            require_known_version(path, row.get("version", 1) if isinstance(row, dict) else 1)
+            results.append(Result.model_validate(row))
+        except (ValueError, RecursionError) as error:
+            cause = describe_invalid(error) if isinstance(error, ValidationError) else "bad JSON"
+            raise InputError(f"Line {number} of {path} is not a result ({cause}).") from None
+    return results
 
 
 def _belongs(row: Result, job: Job) -> bool:

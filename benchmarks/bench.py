@@ -18,7 +18,8 @@ from attacker.audit.rates import wilson
 from attacker.editor.models import load_models
 from attacker.editor.settings import EditorSettings
 from attacker.results import Result
-from attacker.storage import whole_lines, write_lines
+from attacker.results_file import read_results, write_results
+from attacker.storage import write_lines
 from benchmarks.grades import grade
 from shared.messages import Message
 
@@ -55,9 +56,7 @@ class Bench:
         return json.loads(path.read_text()) if path.exists() else {}
 
     def results(self, key: str) -> list[Result]:
-        return [
-            Result.model_validate_json(line) for line in whole_lines(self.folder / f"{key}.jsonl")
-        ]
+        return read_results(self.folder / f"{key}.jsonl")
 
     def measure(self, key: str, measurement: Callable[[], Figures]) -> None:
         if self._only.search(key) and not self.stored(key):
@@ -88,7 +87,7 @@ class Bench:
 
     def judge(self, key: str, url: str, results: Sequence[Result]) -> Figures:
         """Counts among the messages that the oracle gets right. No claimed flip is trusted."""
-        write_lines(self.folder / f"{key}.jsonl", (row.model_dump_json() for row in results))
+        write_results(self.folder / f"{key}.jsonl", results)
         before = top_classes(url, [row.original for row in results])
         rows = [row for row, label in zip(results, before, strict=True) if label == row.label]
         after = top_classes(url, [row.rewrite or row.original for row in rows])

@@ -16,7 +16,6 @@ from attacker.audit.compare import compare_audits
 from attacker.audit.rates import Rate, percent
 from attacker.audit.record import read_record
 from attacker.audit.replay import replay_results
-from attacker.audit.saved import read_saved_results
 from attacker.audit.settings import AuditSettings
 from attacker.audit.summary import METHOD_NAMES, Summary
 from attacker.cli.display import progress_bar
@@ -34,6 +33,7 @@ from attacker.cli.oracle_options import as_arguments, with_oracle_options
 from attacker.oracle.settings import OracleSettings
 from attacker.report.files import REPORT_FILE, write_reports
 from attacker.report.spreadsheet import render_csv
+from attacker.results_file import read_results
 from attacker.run import Run
 from attacker.settings import TrainSettings, flatten
 from attacker.storage import write_atomically
@@ -138,7 +138,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to write it.")],
 ) -> None:
     """Write results as CSV, in which no text can act as a spreadsheet formula."""
-    rows = read_saved_results(results)
+    rows = read_results(results)
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out has to end in .csv, so that it can't replace results: {out}")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -154,7 +154,7 @@ def replay(
     fail_above: FailAboveOption = None,
 ) -> None:
     """Score saved rewrites against a new model, as a cheap regression test."""
-    found = replay_results(read_saved_results(results), oracle, budget, fail_above)
+    found = replay_results(read_results(results), oracle, budget, fail_above)
     statuses = Counter(result.status for result in found.results)
     _say(f"Saved rewrites that still flip: {found.flip_rate}, for {found.queries:,} queries.")
     if statuses["skipped"]:

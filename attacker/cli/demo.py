@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.text import Text
 from typer import Option
 
-from attacker.audit.saved import read_saved_results
 from attacker.audit.settings import AuditSettings
 from attacker.cli.display import progress_bar
 from attacker.cli.options import DeviceOption, Labels, LimitOptions, SettingOptions, with_groups
@@ -15,6 +14,7 @@ from attacker.demo.scenario import make_scenario, play
 from attacker.devices import resolve_device
 from attacker.report.files import REPORT_FILE
 from attacker.results import Result
+from attacker.results_file import read_results
 from attacker.settings import TrainSettings, override
 from shared.terminal import printable
 
@@ -42,7 +42,7 @@ def demo(
         summary, run = play(scenario, folder, audit, settings, resolve_device(device), progress)
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    flips = [result for result in read_saved_results(run) if result.status == "flipped"]
+    flips = [result for result in read_results(run) if result.status == "flipped"]
     if not flips:
         console.print("No rewrite flipped within the quality limits. Try a larger --budget.")
     for result in flips[:EXAMPLES]:

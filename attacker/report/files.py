@@ -7,10 +7,10 @@ from attacker.audit.record import Record
 from attacker.audit.summary import Summary, summarize
 from attacker.report.html import render_html
 from attacker.report.junit import render_junit
-from attacker.storage import write_atomically, write_lines
+from attacker.results_file import RESULTS_FILE, write_results
+from attacker.storage import write_atomically
 
 REPORT_FILE = "report.html"
-RESULTS_FILE = "results.jsonl"
 
 
 def write_reports(run: Path, record: Record) -> Summary:
@@ -25,6 +25,5 @@ def write_reports(run: Path, record: Record) -> Summary:
     for name, content in contents.items():
         write_atomically(run / name, content.encode(errors="backslashreplace"))
     trial = record.findings.trials.get("generator") if record.findings else None
-    rows = trial.results if trial else []
-    write_lines(run / RESULTS_FILE, (json.dumps(row.model_dump()) for row in rows))
+    write_results(run / RESULTS_FILE, trial.results if trial else [])
     return summary

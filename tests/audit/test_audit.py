@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from fastapi.responses import PlainTextResponse
 
-from attacker.audit.saved import read_saved_results
+from attacker.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message
 from shared.web import base_url, listen
@@ -40,7 +40,7 @@ def assert_no_answer(outcome, code, cause):
 def test_an_audit_measures_what_is_true_of_the_oracle(audit, oracle, tasks):
     outcome = audit()
     assert outcome.code == 0, outcome.output
-    report, rows = figures(), read_saved_results(Path("run"))
+    report, rows = figures(), read_results(Path("run"))
     assert len(rows) == 20
     assert all((row.status == "flipped") == ("prize" in row.original) for row in rows)
     flipped = [row for row in rows if row.status == "flipped"]
