@@ -61,9 +61,9 @@ def from_records(records: Iterable[dict[str, Any]], name: str) -> Table:
                 if places[key] == len(header):
                     header.append(key)
                     limits.check_columns(len(header), name)
-            cells[places[key]] = _cell(value, name, number)
+            cells[places[key]] = _cell(value)
         rows.append(Row(number, [cells.get(place, "") for place in range(len(header))]))
-    return Table(name, header, rows)
+    return Table(name, header, _mend(rows, name))
 
 
 def _documents(text: str, name: str) -> Iterator[Any]:
@@ -135,11 +135,8 @@ def _list(value: Any) -> list[Any]:
 
 def _table(records: list[Any], name: str, columns: Columns) -> Table:
     if records and all(isinstance(record, list) for record in records):
-        grid = (
-            Row(number, [_cell(value, name, number) for value in record])
-            for number, record in enumerate(records, 1)
-        )
-        return from_grid(grid, name, columns)
+        grid = [Row(number, [*map(_cell, record)]) for number, record in enumerate(records, 1)]
+        return from_grid(_mend(grid, name), name, columns)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict | str):
             raise InputError(
@@ -159,11 +156,20 @@ def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-def _cell(value: Any, name: str, number: int) -> str:
-    if isinstance(value, list):
-        value = ", ".join(_cell(item, name, number) for item in value)
-    cell = as_cell(value)
-    if not cell.isascii() and _SURROGATE.search(cell):
-        logger.warning("%s: record %d has half of a character, read as U+FFFD.", name, number)
-        return _SURROGATE.sub("\ufffd", cell)
-    return cell
+def _cell(value: Any) -> str:
+    return as_cell(", ".join(map(_cell, value)) if isinstance(value, list) else value)
+
+
+def _mend(rows: list[Row], name: str) -> list[Row]:
+    """JSON can escape half of a character, as an export that cuts an emoji in two does."""
+    broken = []
+    for i, row in enumerate(rows):
+        if any(not cell.isascii() and _SURROGATE.search(cell) for cell in row.cells):
+            rows[i] = Row(row.number, [_SURROGATE.sub("\ufffd", cell) for cell in row.cells])
+            broken.append(row.number)
+    if broken:
+        logger.warning(
+            "%s: half of a character was read as U+FFFD in %d of %d records, first in record %d.",
+            *(name, len(broken), len(rows), broken[0]),
+        )
+    return rows

@@ -150,9 +150,11 @@ def test_sheets_named_by_class(load):
     assert load("a.xlsx", book) == [("win", "spam"), ("hello\r", "ham")]
 
 
-def test_half_an_emoji_is_replaced_and_reported(load, caplog):
-    assert load("a.jsonl", '{"text": "hi \\ud83d"}') == [("hi \ufffd", None)]
-    assert "record 1 has half of a character" in caplog.text
+def test_half_an_emoji_is_replaced_and_reported_once(load, caplog):
+    lines = '{"text": "whole"}\n' + '{"text": "hi \\ud83d"}\n' * 2
+    assert load("a.jsonl", lines) == [("whole", None), *[("hi \ufffd", None)] * 2]
+    (warning,) = caplog.messages
+    assert "in 2 of 3 records, first in record 2" in warning
 
 
 def test_titles_and_gaps_are_reported(load, caplog):
