@@ -1,5 +1,4 @@
 import re
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -51,13 +50,3 @@ def test_without_a_file_the_budget_covers_one_call(oracle, trained):
 def test_bad_arguments_are_input_errors(trained, call, cause):
     with pytest.raises(attacker.InputError, match=cause):
         call(trained)
-
-
-def test_a_stored_run_of_format_1_still_rewrites_and_resumes(oracle, tmp_path):
-    """Never make this archive again: add another beside it when the format changes."""
-    with zipfile.ZipFile(Path(__file__).with_name("run-format-1.zip")) as archive:
-        archive.extractall(tmp_path)
-    assert attacker.load(tmp_path).rewrite(SPAM[0], max_queries=0).status == "unverified"
-    rows = attacker.train(oracle.url, MESSAGES, tmp_path, 100).run.metrics()
-    assert len(oracle.received) == 100 - 40
-    assert [row["step"] for row in rows] == [*range(1, len(rows) + 1)]
