@@ -13,6 +13,8 @@ from shared.errors import InputError
 
 BATCH_TOKENS = 1024
 MAX_TOKENS = 512
+CPU_PADDING = 8
+"""A CPU pays for padding in full and gains little from large batches, so no row gets more."""
 # Half of an emoji, as cut-off exports have them, is no Unicode that a tokenizer accepts.
 _LONE_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), "\ufffd")
 
@@ -38,6 +40,21 @@ def _fetch(loader: Any, name: str, **options: Any) -> Any:
         ) from error
 
 
+class _PackedLinear(nn.Module):
+    """A frozen layer whose weights are put in oneDNN's order once, not for every product."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        weight = layer.weight if isinstance(layer, nn.Linear) else layer.weight.T.contiguous()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, BATCH_TOKENS // 4)
+        self.bias = layer.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        product = torch.ops.mkldnn._linear_pointwise
+        outputs: Tensor = product(inputs.bfloat16(), self._packed, self.bias, "none", [], "")
+        return outputs
+
+
 class Pretrained:
     """A frozen model and its tokenizer. `kind` is the name of a transformers Auto class."""
 
@@ -59,12 +76,14 @@ class Pretrained:
                 head.bias = nn.Parameter(head.bias.clone(), requires_grad=False)
             # Centring keeps the softmax as it is, and brings logits into bfloat16's accurate range.
             head.weight -= head.weight.mean(0)
-        for module in self.model.modules():
-            if isinstance(module, nn.Linear | transformers.pytorch_utils.Conv1D):
-                module.to(self.dtype)
-            for child, activation in module.named_children():
-                if type(activation).__name__ == "NewGELUActivation":  # the same formula, fused
-                    setattr(module, child, nn.GELU(approximate="tanh"))
+        packs = device == "cpu" and self.dtype == torch.bfloat16
+        for module in list(self.model.modules()):
+            for part, layer in module.named_children():
+                if isinstance(layer, nn.Linear | transformers.pytorch_utils.Conv1D):
+                    layer.to(self.dtype)
+                    setattr(module, part, _PackedLinear(layer) if packs else layer)
+                elif type(layer).__name__ == "NewGELUActivation":  # the same formula, fused
+                    setattr(module, part, nn.GELU(approximate="tanh"))
 
     def tokenize(self, *columns: Sequence[str], **options: Any) -> Any:
         """Texts, or two columns of texts for pairs. A literal `<mask>` in a text stays text."""
@@ -84,8 +103,11 @@ class Pretrained:
         """Rows of similar length: their indices, ids (batch, time), and 1 for each real token."""
         order = sorted(range(len(rows)), key=lambda i: -len(rows[i]))
         while order:
-            size = max(1, BATCH_TOKENS // max(1, len(rows[order[0]])))
-            chosen, order = order[:size], order[size:]
+            width = max(1, len(rows[order[0]]))
+            chosen = order[: max(1, BATCH_TOKENS // width)]
+            if self.device == "cpu":
+                chosen = [i for i in chosen if width - len(rows[i]) <= CPU_PADDING]
+            order = order[len(chosen) :]
             ids = self.pad([rows[i] for i in chosen], self.tokenizer.pad_token_id or 0)
             yield chosen, ids, self.pad([[1] * len(rows[i]) for i in chosen], 0)
 
