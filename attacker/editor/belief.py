@@ -39,13 +39,20 @@ class Belief:
     def margin(self) -> float:
         return self._start + self._offset
 
+    def prior(self, words: Sequence[str]) -> tuple[Array, Array]:
+        """The words' weights before any answer about this message, and their variances."""
+        weights, doubt = self.surrogate.look_up(words, self.lexicon)
+        return weights @ self._contrast, self._variance(doubt)
+
+    def prior_lexicon_weights(self) -> Array:
+        return self.surrogate.weights[: len(self.lexicon.words)] @ self._contrast
+
     def weights(self, words: Sequence[str]) -> Array:
         corrections = [self._corrections.get(word, 0.0) for word in words]
-        return np.asarray(self._scale * self._prior(words)[0] + corrections)
+        return np.asarray(self._scale * self.prior(words)[0] + corrections)
 
     def lexicon_weights(self) -> Array:
-        size, index = len(self.lexicon.words), self.lexicon.index
-        weights = self._scale * (self.surrogate.weights[:size] @ self._contrast)
+        index, weights = self.lexicon.index, self._scale * self.prior_lexicon_weights()
         for word, correction in self._corrections.items():
             if word in index:
                 weights[index[word]] += correction
@@ -54,7 +61,7 @@ class Belief:
     def drawn(self, daring: float, rng: np.random.Generator) -> "Belief":
         """A copy whose weights are `daring` standard deviations of chance away from the means."""
         words = [*self.lexicon.words, *self._original]
-        noise = rng.normal(0, daring * np.sqrt(self._prior(words)[1])).tolist()
+        noise = rng.normal(0, daring * np.sqrt(self.prior(words)[1])).tolist()
         drawn = copy.copy(self)
         drawn._corrections = {
             word: self._corrections.get(word, 0.0) + each
@@ -66,7 +73,7 @@ class Belief:
         """The margin that would be left, and the prior standard deviation of that figure."""
         change = self._change(rewrite)
         amounts = np.array([*change.values()])
-        variance = amounts**2 @ self._prior([*change])[1] + self._start_variance()
+        variance = amounts**2 @ self.prior([*change])[1] + self._start_variance()
         return self.margin + float(amounts @ self.weights([*change])), float(np.sqrt(variance))
 
     def observe(self, rewrite: str, verdict: Verdict) -> None:
@@ -78,7 +85,7 @@ class Belief:
         self._seen.append(margin)
         words = list(dict.fromkeys(word for change in self._changes for word in change))
         design = np.array([[change.get(word, 0.0) for word in words] for change in self._changes])
-        prior, variances = self._prior(words)
+        prior, variances = self.prior(words)
         effects = design @ prior
         kernel = (design * variances) @ design.T + self._scale_variance * np.outer(effects, effects)
         kernel += self._start_variance() + (0.02 * kernel.diagonal().mean() + 1e-9) * np.eye(
@@ -91,10 +98,6 @@ class Belief:
 
     def _start_variance(self) -> float:
         return 0.0 if self._exact else (2 * self.surrogate.spread) ** 2
-
-    def _prior(self, words: Sequence[str]) -> tuple[Array, Array]:
-        weights, doubt = self.surrogate.look_up(words, self.lexicon)
-        return weights @ self._contrast, self._variance(doubt)
 
     def _variance(self, doubt: Array) -> Array:
         return np.asarray(0.3 * self.surrogate.spread**2 * doubt + self.surrogate.context**2)

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from attacker.editor.belief import Belief
 from attacker.editor.costs import Menu
+from attacker.editor.opinions import changes_opinion
 from attacker.editor.settings import EditorSettings
 from attacker.editor.slots import Kind
 from attacker.editor.surrogate import REACH
@@ -80,6 +81,8 @@ def set_board(
     written = others[lattice.words] * (kinds != Kind.DELETE)[:, None]
     is_spent = torch.isin(lattice.words, torch.tensor(spent, dtype=torch.int32))
     barred = (menu.strain > max_strain) | (is_spent & (kinds != Kind.DELETE)[:, None])
+    if settings.keep_opinions:
+        barred |= changes_opinion(lattice, belief)
     gains = ((own[at] * (kinds != Kind.INSERT))[:, None] - written).masked_fill(barred, -math.inf)
     gains = gains * curve[positions[at].clamp(max=REACH), None].float().clamp(min=1e-3)
     best = gains.amax(1).clamp(min=0)

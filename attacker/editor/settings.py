@@ -16,6 +16,8 @@ class EditorSettings(Frozen):
     """The entailment model behind the contradiction limit."""
     max_strain: float = Field(2.0, gt=0)
     """How jarring any one edit may be. Lower reads better and flips less."""
+    keep_opinions: bool = True
+    """Against an oracle that turns out to classify opinions, add and remove no praise or blame."""
     max_passages: int = Field(256, ge=1)
     """The policy practises on at most this many passages. It bounds training's time and memory."""
     survey_share: float = Field(0.8, gt=0, le=1)
