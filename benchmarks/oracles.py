@@ -24,7 +24,7 @@ SENTIMENT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SECOND_OPINION = "facebook/bart-large-mnli"
 SHARES = {"enron": (0.8, 0.1, 0.1), "sms": (0.5, 0.3, 0.2)}
 LENGTHS = (50, 500, 5000)
-TESTED = {"enron": 50, "sms": 100}
+TESTED = {"enron": 100, "sms": 150}
 
 
 @dataclass(frozen=True)

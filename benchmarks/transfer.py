@@ -23,14 +23,15 @@ MAILBOXES = {"sets-14": (1, 4), "sets-2356": (2, 3, 5, 6)}
 NAMES = MODELS | {"sets-14": "Naive Bayes, sets 1 and 4", "sets-2356": "Naive Bayes, other sets"}
 PAIRS = [(source, target) for source in MODELS for target in MODELS]
 PAIRS += [("sets-14", "sets-14"), ("sets-14", "sets-2356")]
-ADAPTING = (1000,)
+ADAPTING = (300, 1000, 3000)
+TESTED = 100
 
 
 class Transfer:
     def __init__(self, bench: Bench, servers: ExitStack) -> None:
         self.bench, self._servers = bench, servers
         self._urls: dict[str, str] = {}
-        self.test = spam(corpus("enron").unseen, 40, most_words=64)
+        self.test = spam(corpus("enron").unseen, TESTED, most_words=64)
 
     def url(self, name: str) -> str:
         if name not in self._urls:
@@ -71,26 +72,33 @@ def main(folder: Path, only: str = "") -> None:
             for start in ("adapted", "fresh"):
                 key = f"{start}-{budget}"
                 bench.measure(key, partial(transfer.adapted, key, budget, start == "adapted"))
+    publish_tables(bench)
 
-    def natural(key: str) -> str:
-        figures = bench.stored(key)
-        return share(figures["natural"], figures["messages"]) if figures else ""
 
-    rows = [
-        [
-            NAMES[source],
-            NAMES[target],
-            *(natural(f"transfer-{source}-{target}-{n}") for n in (0, 10)),
-        ]
-        for source, target in PAIRS
-    ]
-    publish("transfer", ["Trained against", "Attacks", "Alone", "With 10 queries"], rows)
-    rows = [
-        ["0", natural("transfer-nb-logistic-10"), ""],
-        *([f"{n:,}", natural(f"adapted-{n}"), natural(f"fresh-{n}")] for n in ADAPTING),
-        [f"{BUDGET:,}", "", natural("transfer-logistic-logistic-10")],
-    ]
-    publish("adapting", ["Queries to the new oracle", "With `--from`", "From scratch"], rows)
+def publish_tables(bench: Bench) -> None:
+    def cell(key: str) -> str:
+        if not (figures := bench.stored(key)):
+            return ""
+        total = figures["messages"]
+        return f"{figures['flipped'] / total:.0%} / {share(figures['natural'], total)}"
+
+    def queries(key: str) -> str:
+        return f"{figures['queries']:.1f}" if (figures := bench.stored(key)) else ""
+
+    rows = []
+    for source, target in PAIRS:
+        alone, searching = (f"transfer-{source}-{target}-{cap}" for cap in (0, 10))
+        rows.append(
+            [NAMES[source], NAMES[target], cell(alone), cell(searching), queries(searching)]
+        )
+    header = ["Trained against", "Attacks", "Alone", "With 10 queries", "Queries a message"]
+    publish("transfer", header, rows)
+
+    keys = {0: ("transfer-nb-logistic-10", "")}
+    keys |= {budget: (f"adapted-{budget}", f"fresh-{budget}") for budget in ADAPTING}
+    keys[BUDGET] = ("", "transfer-logistic-logistic-10")
+    rows = [[f"{budget:,}", *map(cell, pair)] for budget, pair in keys.items()]
+    publish("adapting", ["Training queries", "With `--from`", "From scratch"], rows)
 
 
 if __name__ == "__main__":
