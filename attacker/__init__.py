@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from attacker.api import Rewriter, load, run_audit, train
     from attacker.audit.summary import Summary
+    from attacker.engine.training import Hooks
     from attacker.errors import BudgetError, OracleError
     from attacker.oracle.settings import OracleSettings
     from attacker.results import Result
     from attacker.settings import TrainSettings
-    from attacker.training import Hooks
     from shared.errors import DancinError, InputError
     from shared.messages import Message
 

@@ -9,23 +9,24 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from attacker import audit, presets
-from attacker.attacking import Attack
+from attacker.audit import pipeline
 from attacker.audit.settings import AuditSettings
 from attacker.audit.summary import Summary
 from attacker.devices import resolve_device
+from attacker.engine import presets
+from attacker.engine.attacking import Attack
+from attacker.engine.goals import Classes, choose_goals
+from attacker.engine.search import Job
+from attacker.engine.training import ACCOUNT, Hooks, Progress, train_run
 from attacker.generator import Generator
-from attacker.goals import Classes, choose_goals
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
-from attacker.outputs import claim_output
 from attacker.quality.checker import QualityChecker
 from attacker.quality.limits import Limits
 from attacker.results import Result
-from attacker.run import Run, fingerprint
-from attacker.search import Job
 from attacker.settings import TrainSettings, describe_invalid, override
-from attacker.training import ACCOUNT, Hooks, Progress, train_run
+from attacker.store.outputs import claim_output
+from attacker.store.run import Run, fingerprint
 from shared.data import load_messages
 from shared.errors import InputError
 from shared.messages import Message
@@ -94,7 +95,7 @@ def run_audit(
     """Train, attack held-out messages and write the reports into `run`, as `dancin audit` does."""
     scope = {"fail_above": fail_above, "max_queries": max_queries, "max_test": max_test}
     origin = None if parent is None else Run.open(parent)
-    return audit.run_audit(
+    return pipeline.run_audit(
         oracle_settings(oracle),
         as_messages(data),
         Path(run),

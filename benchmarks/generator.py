@@ -19,22 +19,22 @@ from typing import Any
 import typer
 
 from attacker.api import Rewriter
-from attacker.attacking import Attack
 from attacker.editor.generator import EditGenerator
 from attacker.editor.workshop import Workshop
+from attacker.engine.attacking import Attack
+from attacker.engine.search import Job
+from attacker.engine.training import leave_out
 from attacker.generator import Generator
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.quality.checker import QualityChecker
 from attacker.results import Result
 from attacker.scoring import Goal
-from attacker.search import Job
-from attacker.training import leave_out
-from benchmarks.baselines import GreedySearch, RandomEdits
-from benchmarks.bench import BUDGET, Bench, Figures, share_lattices
-from benchmarks.generator_tables import publish_tables
-from benchmarks.paper import REPORTED, served_filter
-from benchmarks.task import held_out_messages, training_messages
+from benchmarks.harness.baselines import GreedySearch, RandomEdits
+from benchmarks.harness.bench import BUDGET, Bench, Figures, share_lattices
+from benchmarks.harness.generator_tables import publish_tables
+from benchmarks.harness.services import served_filter
+from benchmarks.harness.task import REPORTED, held_out_messages, training_messages
 from shared.data import load_messages
 from shared.messages import Message
 
@@ -73,7 +73,7 @@ class Experiments:
     def head(self, key: str, row: str, count: int) -> None:
         """The figures of a finished row, on its first `count` messages."""
         bench = self.bench
-        bench.measure(key, lambda: bench.judge(key, self.url, bench.results(row)[:count]))
+        bench.measure(key, lambda: bench.assess(key, self.url, bench.results(row)[:count]))
 
     def timed_training(self) -> Figures:
         """Only right as the first thing that a process does: it includes loading the models."""
@@ -120,7 +120,7 @@ class Experiments:
             batches = list(Attack(generator, checker, oracle, cap).batches(jobs))
         seconds = (time.perf_counter() - start) / len(jobs)
         rows = [row for batch in batches for row in batch]
-        return self.bench.judge(key, self.url, rows) | {"seconds": seconds}
+        return self.bench.assess(key, self.url, rows) | {"seconds": seconds}
 
     def imported(self, path: Path, key: str) -> Figures:
         """Rows of `original`, `rewrite` and `queries`, and optionally `seconds`."""
@@ -129,7 +129,7 @@ class Experiments:
         results = [
             Result.model_validate({"label": "spam", "status": "unverified", **r}) for r in rows
         ]
-        figures = self.bench.judge(key, self.url, results)
+        figures = self.bench.assess(key, self.url, results)
         if all("seconds" in row for row in rows):
             figures["seconds"] = sum(row["seconds"] for row in rows) / len(rows)
         return figures

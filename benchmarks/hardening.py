@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 from attacker.demo.oracle_process import serving_oracle
-from benchmarks.bench import Bench, Figures, publish, share, share_lattices, top_classes
+from benchmarks.harness.bench import Bench, Figures, publish, share, share_lattices, top_classes
 from benchmarks.oracles import TESTED, corpus, oracle_file, spam
 
 REWRITTEN = 100

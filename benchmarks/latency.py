@@ -15,8 +15,8 @@ import httpx
 import typer
 
 import attacker
-from attacker.cli.options import Labels, LimitOptions, SettingOptions, with_groups
-from benchmarks.services import demo_oracle
+from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
+from benchmarks.harness.services import demo_oracle
 
 TARGET = 1.2
 
@@ -55,7 +55,7 @@ def main(
     latency: float = 0.05,
     repeats: int = 1,
 ) -> None:
-    settings = training.changes(Labels(), LimitOptions())
+    settings = training.changes(LabelOptions(), LimitOptions())
     seconds: dict[float, list[float]] = {0: [], latency: []}
     with demo_oracle(data, messages) as (url, scenario, folder):
 

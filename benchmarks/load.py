@@ -19,8 +19,8 @@ import typer
 from prometheus_client.parser import text_string_to_metric_families
 
 import attacker
-from attacker.cli.options import Labels, LimitOptions, SettingOptions, with_groups
-from benchmarks.services import demo_oracle
+from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
+from benchmarks.harness.services import demo_oracle
 
 SAMPLES = 12
 
@@ -84,7 +84,7 @@ def main(
     seconds: float = 120,
 ) -> None:
     with demo_oracle(data, messages) as (url, scenario, folder):
-        settings = training.changes(Labels(), LimitOptions())
+        settings = training.changes(LabelOptions(), LimitOptions())
         attacker.train(url, scenario.training, folder / "run", budget, settings=settings)
         with serving(url, folder / "run") as client:
             measure(client, [m.text for m in scenario.test if m.label == "spam"], clients, seconds)

@@ -16,7 +16,7 @@ import typer
 import attacker
 from attacker.demo.oracle_process import serving_oracle
 from attacker.quality.contradiction import ContradictionModel
-from benchmarks.bench import Bench, Figures, grade_cells, publish, share_lattices
+from benchmarks.harness.bench import Bench, Figures, grade_cells, publish, share_lattices
 from shared.data import load_messages, split_messages
 from shared.messages import Message
 

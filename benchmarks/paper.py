@@ -7,12 +7,8 @@ Repeating the command resumes it. `--small` uses the preset's defaults, for a CP
 
 import json
 import logging
-import multiprocessing
-import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -20,11 +16,10 @@ from statistics import fmean
 from typing import Annotated, Any
 
 import joblib
-import numpy as np
 import typer
-from scipy.special import expit
 
 from attacker import api
+from attacker.engine.training import ACCOUNT, Hooks, leave_out
 from attacker.generator import State, Task
 from attacker.paper.generator import PaperGenerator
 from attacker.paper.learner import chosen_network
@@ -36,20 +31,20 @@ from attacker.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
 from attacker.quality.limits import Limits
 from attacker.settings import TrainSettings, override
-from attacker.storage import append_lines, whole_lines
+from attacker.store.files import append_lines, whole_lines
 from attacker.sweep.cell import spent_in
 from attacker.sweep.table import first_failures
 from attacker.text.edits import apply_edits
-from attacker.training import ACCOUNT, Hooks, leave_out
-from benchmarks.task import held_out_messages, paper_filter, training_messages, window
-from oracle_service.models.base import Floats
-from oracle_service.service.app import create_app
-from oracle_service.service.settings import ServiceSettings
+from benchmarks.harness.services import served_filter
+from benchmarks.harness.task import (
+    REPORTED,
+    held_out_messages,
+    training_messages,
+    window,
+)
 from shared.data import load_messages
 from shared.messages import Message
-from shared.web import base_url, listen, serve
 
-REPORTED = 300
 FULL_SIZE = {
     "embedding_size": 256,
     "hidden_size": 1024,
@@ -106,30 +101,6 @@ def experiments() -> list[Experiment]:
     ]
 
 
-class _Filter:
-    def __init__(self) -> None:
-        self.classes, self.model = ["ham", "spam"], paper_filter()
-
-    def probabilities(self, texts: Sequence[str]) -> Floats:
-        return np.asarray(expit(np.outer(self.model.spam_log_odds(texts), [-1, 1])))
-
-
-def _serve_filter(listener: socket.socket) -> None:
-    serve(lambda: create_app(_Filter(), ServiceSettings()), listener)
-
-
-@contextmanager
-def served_filter(port: int) -> Iterator[str]:
-    with listen("127.0.0.1", port) as listener:
-        server = multiprocessing.get_context("spawn").Process(target=_serve_filter, args=[listener])
-        server.start()
-        try:
-            yield f"{base_url(listener)}/score"
-        finally:
-            server.terminate()
-            server.join()
-
-
 def raw_output(packed: State, device: str) -> list[str]:
     """The greedy decode of each reported message, with no quality limit."""
     network = Seq2Seq.unpack(packed, device)
@@ -140,7 +111,7 @@ def raw_output(packed: State, device: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Reproduction:
     folder: Path
     url: str
     corpus: list[str]
@@ -221,7 +192,7 @@ def main(
     corpus = leave_out(enron, training_messages() + held_out_messages())
     size = {} if small else FULL_SIZE | {"pretrain_epochs": pretrain_epochs}
     with served_filter(port) as url:
-        bench = Bench(folder, url, corpus, override(PaperSettings(), size), device, deadline)
+        bench = Reproduction(folder, url, corpus, override(PaperSettings(), size), device, deadline)
         if "autoencoder" not in done:
             append_lines(records, [json.dumps(bench.describe_autoencoder())])
         parallel = joblib.Parallel(jobs, batch_size=1, return_as="generator_unordered")

@@ -18,11 +18,11 @@ from sklearn.metrics import roc_auc_score
 from attacker.paper.failures import DETECTORS
 from attacker.paper.vocabulary import SPECIAL_TOKENS
 from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
-from attacker.storage import whole_lines
+from attacker.store.files import whole_lines
 from attacker.text.edits import edit_rate
-from benchmarks.grades import grade
-from benchmarks.paper import REPORTED, experiments
-from benchmarks.task import held_out_messages, paper_filter, split_lines
+from benchmarks.harness.grades import grade
+from benchmarks.harness.task import REPORTED, held_out_messages, paper_filter, split_lines
+from benchmarks.paper import experiments
 
 Record = dict[str, Any]
 SIMILAR_WORDS = 0.5

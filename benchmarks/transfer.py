@@ -13,7 +13,7 @@ import typer
 
 import attacker
 from attacker.demo.oracle_process import serving_oracle
-from benchmarks.bench import BUDGET, Bench, Figures, publish, share, share_lattices
+from benchmarks.harness.bench import BUDGET, Bench, Figures, publish, share, share_lattices
 from benchmarks.oracles import corpus, oracle_file, spam
 from shared.data.corpora import enron_set
 

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from attacker.attacking import Attack
 from attacker.audit.journal import Journal
 from attacker.audit.leanings import fit_weights, strongest_swaps, strongest_words
 from attacker.audit.plan import PROBES, SPARE
 from attacker.audit.probes import Editing, Probe, misspell, pad, probe_checker
 from attacker.audit.record import CleanVerdict, Method, Trial
 from attacker.audit.validity import require_answers, require_flip_rate, require_variety
+from attacker.engine.attacking import Attack
+from attacker.engine.search import Job
+from attacker.engine.training import ACCOUNT, Progress
 from attacker.generator import Generator
 from attacker.oracle.client import Oracle
 from attacker.quality.checker import QualityChecker
 from attacker.results import Result
-from attacker.run import fingerprint
 from attacker.scoring import Goal, Verdict
-from attacker.search import Job
-from attacker.training import ACCOUNT, Progress
+from attacker.store.run import fingerprint
 from shared.messages import Message
 
 _EDITINGS: dict[Method, Editing] = {"padding": pad, "typos": misspell}

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from attacker.audit.record import RECORD_FILE, Findings, Record, read_record, write_record
+from attacker.engine.training import ACCOUNT
 from attacker.oracle.ledger import Ledger
-from attacker.run import Run
 from attacker.scoring import Verdict
 from attacker.settings import differences
-from attacker.training import ACCOUNT
+from attacker.store.run import Run
 from shared.errors import InputError
 
 TRAINING = "oracle check and training"

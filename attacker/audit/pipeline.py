@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from attacker import presets
 from attacker.audit.evaluation import Evaluation
 from attacker.audit.holdout import Holdout, hold_out
 from attacker.audit.journal import Journal
@@ -20,15 +19,16 @@ from attacker.audit.settings import AuditSettings
 from attacker.audit.summary import Summary
 from attacker.audit.validity import require_same_model
 from attacker.devices import resolve_device
+from attacker.engine import presets
+from attacker.engine.goals import Classes, choose_goals
+from attacker.engine.training import ACCOUNT, Hooks, check_oracle, train_run
 from attacker.errors import BudgetError
-from attacker.goals import Classes, choose_goals
 from attacker.oracle.client import Oracle, open_oracle
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.settings import OracleSettings
 from attacker.report.files import write_reports
-from attacker.run import Run, fingerprint
 from attacker.settings import TrainSettings
-from attacker.training import ACCOUNT, Hooks, check_oracle, train_run
+from attacker.store.run import Run, fingerprint
 from shared.errors import DancinError
 from shared.messages import Message
 

@@ -12,9 +12,9 @@ from attacker.audit.settings import AuditSettings
 from attacker.errors import BudgetError, OracleError
 from attacker.frozen import Frozen
 from attacker.results import Result
-from attacker.run import require_known_version
 from attacker.settings import TrainSettings
-from attacker.storage import write_atomically
+from attacker.store.files import write_atomically
+from attacker.store.run import require_known_version
 from shared.errors import DancinError, InputError
 
 RECORD_FILE = "audit.json"

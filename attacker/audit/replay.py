@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from attacker.audit.rates import Rate
 from attacker.audit.validity import require_answers, require_flip_rate
+from attacker.engine.goals import Respelled
 from attacker.errors import BudgetError
-from attacker.goals import Respelled
 from attacker.oracle.client import open_oracle
 from attacker.oracle.probe import MAX_QUERIES, probe, require_usable
 from attacker.oracle.settings import OracleSettings

@@ -1,6 +1,6 @@
 """The `dancin` command. Its modules import torch only when they need it, so `--help` is quick."""
 
-from attacker.signals import unwind_on_signals
+from attacker.engine.signals import unwind_on_signals
 
 
 def main() -> None:

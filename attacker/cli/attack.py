@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from attacker import api
-from attacker.cli.display import progress_bar, summarize
+from attacker.cli.display import describe_results, progress_bar
 from attacker.cli.options import (
-    Columns,
+    ColumnOptions,
     DataOption,
     DeviceOption,
-    Labels,
+    LabelOptions,
     LimitOptions,
     MaxQueriesOption,
     RunOption,
@@ -30,8 +30,8 @@ def attack(
     data: DataOption,
     run: RunOption,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The results, as JSON Lines.")],
-    columns: Columns,
-    labels: Labels,
+    columns: ColumnOptions,
+    labels: LabelOptions,
     limits: LimitOptions,
     max_queries: MaxQueriesOption = 10,
     budget: Annotated[int | None, typer.Option(min=0, help="Queries for this --out.")] = None,
@@ -53,7 +53,7 @@ def attack(
             progress=progress,
             **labels.changes(),
         )
-    typer.echo(f"{summarize(results)}\nThe results are in {printable(str(out))}")
+    typer.echo(f"{describe_results(results)}\nThe results are in {printable(str(out))}")
     if unfinished := [result for result in results if result.status == "budget_exhausted"]:
         raise BudgetError(
             f"{len(unfinished):,} messages did not have their turn: "

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 
 from attacker.api import settings_for
-from attacker.audit import run_audit
 from attacker.audit.compare import compare_audits
+from attacker.audit.pipeline import run_audit
 from attacker.audit.rates import Rate, percent
 from attacker.audit.record import read_record
 from attacker.audit.replay import replay_results
@@ -20,24 +20,24 @@ from attacker.audit.settings import AuditSettings
 from attacker.audit.summary import METHOD_NAMES, Summary
 from attacker.cli.display import progress_bar
 from attacker.cli.options import (
-    Columns,
+    ColumnOptions,
     DataOption,
     DeviceOption,
-    Labels,
+    LabelOptions,
     LimitOptions,
     RunOption,
     TrainOptions,
     with_groups,
 )
 from attacker.cli.oracle_options import as_arguments, with_oracle_options
+from attacker.engine.training import Hooks
 from attacker.oracle.settings import OracleSettings
 from attacker.report.files import REPORT_FILE, write_reports
 from attacker.report.spreadsheet import render_csv
-from attacker.results_file import read_results
-from attacker.run import Run
 from attacker.settings import TrainSettings, flatten
-from attacker.storage import write_atomically
-from attacker.training import Hooks
+from attacker.store.files import write_atomically
+from attacker.store.results_file import read_results
+from attacker.store.run import Run
 from shared.errors import InputError
 from shared.terminal import printable
 
@@ -73,8 +73,8 @@ def audit(
     data: DataOption,
     run: RunOption,
     budget: Annotated[int, typer.Option(min=0, help="Queries for training and testing together.")],
-    columns: Columns,
-    labels: Labels,
+    columns: ColumnOptions,
+    labels: LabelOptions,
     training: TrainOptions,
     limits: LimitOptions,
     fail_above: FailAboveOption = None,

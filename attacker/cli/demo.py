@@ -9,13 +9,19 @@ from typer import Option
 
 from attacker.audit.settings import AuditSettings
 from attacker.cli.display import progress_bar
-from attacker.cli.options import DeviceOption, Labels, LimitOptions, SettingOptions, with_groups
+from attacker.cli.options import (
+    DeviceOption,
+    LabelOptions,
+    LimitOptions,
+    SettingOptions,
+    with_groups,
+)
 from attacker.demo.scenario import make_scenario, play
 from attacker.devices import resolve_device
 from attacker.report.files import REPORT_FILE
 from attacker.results import Result
-from attacker.results_file import read_results
 from attacker.settings import TrainSettings, override
+from attacker.store.results_file import read_results
 from shared.terminal import printable
 
 EXAMPLES = 5
@@ -34,7 +40,7 @@ def demo(
     device: DeviceOption = "auto",
 ) -> None:
     """Start a spam filter, learn to fool it over HTTP, and show the rewrites."""
-    settings = override(TrainSettings(), DEMO_SETTINGS | training.changes(Labels(), limits))
+    settings = override(TrainSettings(), DEMO_SETTINGS | training.changes(LabelOptions(), limits))
     with progress_bar() as progress:
         progress("Reading the messages", 0, 0)
         scenario = make_scenario(data, max_train, settings.seed)

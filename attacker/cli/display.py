@@ -9,8 +9,8 @@ from rich import progress as bars
 from rich.console import Console
 
 from attacker.audit.rates import wilson
+from attacker.engine.training import Progress
 from attacker.results import Result
-from attacker.training import Progress
 
 _LOG_SECONDS = 15
 
@@ -55,7 +55,7 @@ def _progress_lines(console: Console) -> Progress:
     return show
 
 
-def summarize(results: Sequence[Result]) -> str:
+def describe_results(results: Sequence[Result]) -> str:
     counts = Counter(result.status for result in results)
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     queries = sum(result.queries for result in results)

@@ -14,7 +14,7 @@ import typer
 from attacker.cli.options import RunOption
 from attacker.oracle.ledger import VERSION, Entry, Ledger
 from attacker.report.spreadsheet import as_text
-from attacker.run import Run
+from attacker.store.run import Run
 from shared.errors import InputError
 
 COLUMNS = (

@@ -46,7 +46,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Columns(Group):
+class ColumnOptions(Group):
     text_column: Annotated[str | None, _data("--text-column", "The column of texts.")] = None
     label_column: Annotated[str | None, _data("--label-column", "The column of labels.")] = None
 
@@ -55,7 +55,7 @@ class Columns(Group):
 
 
 @dataclass(frozen=True)
-class Labels(Group):
+class LabelOptions(Group):
     label: Annotated[
         str | None, _data("--label", "The class to attack. Default: spam, or else every class.")
     ] = None
@@ -114,7 +114,7 @@ class SettingOptions(Group):
         _training("--set", "Any setting, as in paper.hidden_size=256.", metavar="NAME=VALUE"),
     ] = None
 
-    def changes(self, labels: Labels, limits: LimitOptions) -> dict[str, Any]:
+    def changes(self, labels: LabelOptions, limits: LimitOptions) -> dict[str, Any]:
         """For `attacker.api.settings_for`. A flag wins over `--set`."""
         return {
             **dict(map(_parse_assignment, self.assignments or ())),
@@ -133,7 +133,7 @@ class TrainOptions(SettingOptions):
         Path | None, _training("--from", "Adapt this run's generator.", metavar="RUN")
     ] = None
 
-    def read_corpus(self, columns: Columns) -> list[Message]:
+    def read_corpus(self, columns: ColumnOptions) -> list[Message]:
         if self.corpus is None:
             return []
         try:

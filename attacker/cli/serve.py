@@ -7,18 +7,18 @@ from typer import Option
 
 from attacker import api
 from attacker.cli.options import (
-    Columns,
+    ColumnOptions,
     DeviceOption,
-    Labels,
+    LabelOptions,
     LimitOptions,
     RunOption,
     TrainOptions,
     with_groups,
 )
 from attacker.cli.oracle_options import with_oracle_options
+from attacker.engine.training import Hooks, Progress
 from attacker.oracle.settings import OracleSettings
-from attacker.run import Run
-from attacker.training import Hooks, Progress
+from attacker.store.run import Run
 from shared.errors import InputError
 
 
@@ -27,8 +27,8 @@ from shared.errors import InputError
 def serve(
     oracle: OracleSettings,
     run: RunOption,
-    columns: Columns,
-    labels: Labels,
+    columns: ColumnOptions,
+    labels: LabelOptions,
     training: TrainOptions,
     limits: LimitOptions,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",

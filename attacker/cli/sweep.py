@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from attacker.audit.rates import percent
 from attacker.cli.display import progress_bar
-from attacker.cli.options import Columns, DataOption, DeviceOption, TrainOptions, with_groups
+from attacker.cli.options import ColumnOptions, DataOption, DeviceOption, TrainOptions, with_groups
 from attacker.cli.oracle_options import with_oracle_options
 from attacker.errors import BudgetError
 from attacker.oracle.settings import OracleSettings
@@ -30,7 +30,7 @@ def sweep(
     data: DataOption,
     run: Annotated[Path, typer.Option(metavar="DIR", help="The sweep's folder.")],
     budget: Annotated[int, typer.Option(min=0, help="Queries for all cells, testing included.")],
-    columns: Columns,
+    columns: ColumnOptions,
     held_out: Annotated[
         str | None,
         typer.Option(metavar="DATA", help="The messages to test on. Default: a fifth of --data."),

@@ -7,19 +7,19 @@ import typer
 from attacker import api
 from attacker.cli.display import progress_bar
 from attacker.cli.options import (
-    Columns,
+    ColumnOptions,
     DataOption,
     DeviceOption,
-    Labels,
+    LabelOptions,
     LimitOptions,
     RunOption,
     TrainOptions,
     with_groups,
 )
 from attacker.cli.oracle_options import with_oracle_options
+from attacker.engine.training import ACCOUNT, Hooks
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.settings import OracleSettings
-from attacker.training import ACCOUNT, Hooks
 from shared.terminal import printable
 
 
@@ -30,8 +30,8 @@ def train(
     data: DataOption,
     run: RunOption,
     budget: Annotated[int, typer.Option(min=0, help="Queries for all of the run's training.")],
-    columns: Columns,
-    labels: Labels,
+    columns: ColumnOptions,
+    labels: LabelOptions,
     training: TrainOptions,
     limits: LimitOptions,
     device: DeviceOption = "auto",

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from attacker.errors import OracleError
-from attacker.storage import write_lines
+from attacker.store.files import write_lines
 from shared.messages import Message
 
 # The child leaves when its stdin closes, so that not even kill -9 of the parent strands it.
@@ -23,14 +23,14 @@ runpy.run_module("oracle_service", run_name="__main__")
 """
 
 
-def train_oracle(messages: Iterable[Message], model: Path, preset: str) -> None:
-    """Write the model file, unless an earlier call has."""
+def train_oracle(messages: Iterable[Message], model: Path, *command: str | Path) -> None:
+    """Write the model file with `dancin-oracle COMMAND`, unless an earlier call has."""
     if model.exists():
         return
-    data = model.with_suffix(".jsonl")
+    data = model.with_suffix(".data.jsonl")
     write_lines(data, (json.dumps({"text": m.text, "label": m.label}) for m in messages))
     try:
-        with _oracle("train", "--data", data, "--out", model, "--preset", preset) as child:
+        with _oracle(*command, "--data", data, "--out", model) as child:
             said = "".join(child.stdout or ())
             if child.wait():
                 raise OracleError(f"The oracle could not be trained: {said.strip()}")

@@ -5,17 +5,18 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from attacker.audit import run_audit
+from attacker.audit.pipeline import run_audit
 from attacker.audit.settings import AuditSettings
 from attacker.audit.summary import Summary
 from attacker.demo.oracle_process import serving_oracle, train_oracle
+from attacker.engine.training import Hooks, Progress
 from attacker.oracle.settings import OracleSettings
-from attacker.run import fingerprint
 from attacker.settings import TrainSettings
-from attacker.training import Hooks, Progress
+from attacker.store.run import fingerprint
 from shared.data import CorpusUnavailableError, load_messages, split_messages
 from shared.messages import Message
 
@@ -35,6 +36,12 @@ class Scenario:
     training: list[Message]
     corpus: list[str]
     test: list[Message]
+
+    def serve_oracle(self, folder: Path) -> AbstractContextManager[str]:
+        """Train the oracle into `folder`, and give its scoring URL."""
+        model = folder / "oracle.joblib"
+        train_oracle(self.oracle, model, "train", "--preset", self.oracle_preset)
+        return serving_oracle(model)
 
 
 def make_scenario(source: str, training_size: int, seed: int) -> Scenario:
@@ -83,8 +90,7 @@ def play(
     home = folder / f"{scenario.name}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
     home.mkdir(parents=True, exist_ok=True)
     progress(f"Training the oracle on {len(scenario.oracle):,} messages", 0, 0)
-    train_oracle(scenario.oracle, home / "oracle.joblib", scenario.oracle_preset)
-    with serving_oracle(home / "oracle.joblib") as url:
+    with scenario.serve_oracle(home) as url:
         logger.info("The oracle is serving at %s", url)
         summary = run_audit(
             OracleSettings(url=url),

@@ -44,7 +44,3 @@ class Company:
         """(words, features), all zero for a word that the texts lack."""
         rows = np.array([self.index.get(word, -1) for word in words], dtype=np.int64)
         return np.where(rows[:, None] >= 0, self._features[rows], 0.0)
-
-    def counts_of(self, words: Sequence[str]) -> Array:
-        rows = np.array([self.index.get(word, -1) for word in words], dtype=np.int64)
-        return np.where(rows >= 0, self.counts[rows], 0.0)

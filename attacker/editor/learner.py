@@ -32,7 +32,7 @@ GUESSING = 0.3
 
 
 @dataclass
-class Progress:
+class Milestones:
     steps: int = 0
     surveyed: int = 0
     """Texts asked about outside practice."""
@@ -48,7 +48,7 @@ class EditLearner:
     def __init__(self, task: Task, settings: EditorSettings, checker: QualityChecker) -> None:
         self.task, self.settings, self.checker = task, settings, checker
         self.sources = _sources(task, checker.limits.protect)
-        self.progress = Progress()
+        self.progress = Milestones()
         self._stored: State | None = None
         self._prior: Surrogate | None = None
 
@@ -178,14 +178,14 @@ class EditLearner:
         }
 
     def restore(self, state: State) -> None:
-        self._stored, self.progress = state["workshop"], Progress(**state["progress"])
+        self._stored, self.progress = state["workshop"], Milestones(**state["progress"])
         self._prior = state["prior"] and Surrogate.from_state(state["prior"])
         self.regression.restore(state["regression"])
         self.practice.optimizer.load_state_dict(state["optimizer"])
 
     def adapt(self, state: State) -> None:
         """Keep the costs and the policy. The old weights become a feature of each word."""
-        self._stored, self.progress = state["workshop"], Progress(calibrated=True)
+        self._stored, self.progress = state["workshop"], Milestones(calibrated=True)
         self._prior, self.shop.surrogate = self.shop.surrogate, Surrogate.blank(self.shop.lexicon)
 
 

@@ -180,13 +180,13 @@ class Ledger:
         floor: float | None = self._value("SELECT floor FROM sources WHERE id = ?", source.id)
         return floor
 
-    def findings(self, source: Source) -> str | None:
-        findings: str | None = self._value("SELECT findings FROM sources WHERE id = ?", source.id)
-        return findings
+    def diagnosis(self, source: Source) -> str | None:
+        diagnosis: str | None = self._value("SELECT findings FROM sources WHERE id = ?", source.id)
+        return diagnosis
 
-    def store_findings(self, source: Source, findings: str) -> None:
+    def store_diagnosis(self, source: Source, diagnosis: str) -> None:
         with self._transaction():
-            self._db.execute("UPDATE sources SET findings = ? WHERE id = ?", (findings, source.id))
+            self._db.execute("UPDATE sources SET findings = ? WHERE id = ?", (diagnosis, source.id))
 
     def _prepare(self) -> None:
         if not self._value("SELECT count(*) FROM sqlite_master"):

@@ -37,7 +37,7 @@ TEXTS = (
 """Model-written, and varied so that most classifiers tell at least two of them apart."""
 
 
-class Findings(Frozen):
+class Diagnosis(Frozen):
     format: str
     classes: tuple[str, ...]
     complete: bool
@@ -61,14 +61,14 @@ class Findings(Frozen):
     overridden: bool
 
 
-def require_usable(findings: Findings) -> None:
-    if findings.problems and not findings.overridden:
-        raise OracleError(" ".join(findings.problems) + " To go on anyway, add --trust-oracle.")
+def require_usable(diagnosis: Diagnosis) -> None:
+    if diagnosis.problems and not diagnosis.overridden:
+        raise OracleError(" ".join(diagnosis.problems) + " To go on anyway, add --trust-oracle.")
 
 
 def probe(
     oracle: Oracle, messages: Sequence[Message] = (), share: float = BUDGET_SHARE
-) -> Findings:
+) -> Diagnosis:
     """Spend up to `share` of the budget, and at most 20 queries. A passed probe is not repeated.
 
     `messages` should hold every class, not only the attacked one.
@@ -76,16 +76,16 @@ def probe(
     connection, sample = oracle.connection, _sample(messages)
     trusted = connection.settings.trust_oracle
     key = hashlib.sha256(json.dumps([(m.text, m.label) for m in sample]).encode()).hexdigest()
-    stored = json.loads(connection.ledger.findings(connection.source) or "{}")
-    earlier = Findings.model_validate(stored[key]) if key in stored else None
+    stored = json.loads(connection.ledger.diagnosis(connection.source) or "{}")
+    earlier = Diagnosis.model_validate(stored[key]) if key in stored else None
     if earlier and (trusted or not earlier.problems or oracle.remaining == 0):
         return earlier.model_copy(update={"overridden": trusted})
     # After a failed probe the oracle may have been repaired, so its old answers don't count.
-    findings = _examine(oracle, sample, share, fresh=earlier is not None)
-    if findings.problems or findings.latency is not None:  # else a larger budget may show more
-        stored[key] = findings.model_dump()
-        connection.ledger.store_findings(connection.source, json.dumps(stored))
-    return findings
+    diagnosis = _examine(oracle, sample, share, fresh=earlier is not None)
+    if diagnosis.problems or diagnosis.latency is not None:  # else a larger budget may show more
+        stored[key] = diagnosis.model_dump()
+        connection.ledger.store_diagnosis(connection.source, json.dumps(stored))
+    return diagnosis
 
 
 def _sample(messages: Sequence[Message]) -> list[Message]:
@@ -102,7 +102,7 @@ def _sample(messages: Sequence[Message]) -> list[Message]:
     return list(unique.values())[:MAX_QUERIES]
 
 
-def _examine(oracle: Oracle, sample: list[Message], share: float, fresh: bool) -> Findings:
+def _examine(oracle: Oracle, sample: list[Message], share: float, fresh: bool) -> Diagnosis:
     before, remaining = oracle.spent, oracle.remaining
     allowance = MAX_QUERIES
     if remaining is not None:
@@ -133,7 +133,7 @@ def _judge(
     answers: list[Answer],
     queries: int,
     latency: float | None,
-) -> Findings:
+) -> Diagnosis:
     settings, verdicts = oracle.connection.settings, [verdict for _, verdict in scored]
     seen = {name for verdict in verdicts for name in verdict.evidence}
     classes = settings.classes or tuple(sorted(seen | set(settings.label_map.values())))
@@ -175,7 +175,7 @@ def _judge(
         notes.append("Too few answers to tell whether the oracle is constant.")
 
     bare = all(set(verdict.scores.values()) <= {0.0, 1.0} for verdict in verdicts)
-    return Findings(
+    return Diagnosis(
         format=oracle.connection.format.name,
         classes=classes,
         complete=bool(settings.classes) or any(v.unnamed == -math.inf for v in verdicts),

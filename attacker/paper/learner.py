@@ -32,7 +32,7 @@ IDLE_STEPS = 50
 
 
 @dataclass
-class Progress:
+class Milestones:
     """The plain values of a learner's state."""
 
     step: int = 0
@@ -71,7 +71,7 @@ class PaperLearner:
         self.discriminator: Discriminator | None = None
         if self.settings.discriminator_weight:
             self.discriminator = Discriminator(self.network.vocabulary, self.task.seed)
-        self.progress = Progress()
+        self.progress = Milestones()
         self.best: State | None = None
         self.recent: list[Sample] = []
         self.sampled: set[int] = set()
@@ -224,7 +224,7 @@ class PaperLearner:
         self.optimizer.load_state_dict(copy_to_cpu(state["optimizer"]))
         if self.discriminator:
             self.discriminator.restore(state["discriminator"])
-        self.progress, self.best = Progress(**deepcopy(state["progress"])), state["best"]
+        self.progress, self.best = Milestones(**deepcopy(state["progress"])), state["best"]
         self.recent = [Sample(*sample) for sample in state["recent"]]
         self.sampled = set(state["sampled"].tolist())
 

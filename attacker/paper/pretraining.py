@@ -16,7 +16,7 @@ from attacker.paper.decoding import decode, fingerprint, random_source
 from attacker.paper.network import VERSION, Seq2Seq, Shape, copy_to_cpu, pad
 from attacker.paper.settings import PretrainSettings
 from attacker.paper.vocabulary import END, PAD, UNKNOWN, Vocabulary, window_words
-from attacker.storage import load_state, save_state
+from attacker.store.files import load_state, save_state
 from shared.data import cache_dir
 from shared.errors import InputError
 

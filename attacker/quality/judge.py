@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 
 from attacker.pretrained import Pretrained
-from attacker.quality.checker import Measure, Pair
+from attacker.quality.checker import Pair
 from attacker.quality.memo import Memo
 
 DEFAULT_JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
-Judge = Measure
 
 
 class SentenceJudge:

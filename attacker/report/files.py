@@ -7,8 +7,8 @@ from attacker.audit.record import Record
 from attacker.audit.summary import Summary, summarize
 from attacker.report.html import render_html
 from attacker.report.junit import render_junit
-from attacker.results_file import RESULTS_FILE, write_results
-from attacker.storage import write_atomically
+from attacker.store.files import write_atomically
+from attacker.store.results_file import RESULTS_FILE, write_results
 
 REPORT_FILE = "report.html"
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import uvicorn
 
 from attacker.api import Rewriter
-from attacker.attacking import Attack
+from attacker.engine.attacking import Attack
+from attacker.engine.signals import HeldSignal
+from attacker.engine.training import Progress
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.app import Service, create_app
 from attacker.service.worker import Worker
-from attacker.signals import HeldSignal
-from attacker.training import Progress
 from shared.web import base_url
 
 logger = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
-from attacker.attacking import BATCH, Attack
+from attacker.engine.attacking import BATCH, Attack
+from attacker.engine.goals import Classes
+from attacker.engine.search import Job
 from attacker.errors import OracleError
-from attacker.goals import Classes
 from attacker.results import Result, Status
 from attacker.scoring import Answer, Goal
-from attacker.search import Job
 from attacker.service.schemas import AttackRequest
 from shared.errors import InputError
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from attacker import api
-from attacker.attacking import Attack
-from attacker.goals import choose_goals
+from attacker.engine.attacking import Attack
+from attacker.engine.goals import choose_goals
+from attacker.engine.search import Job
+from attacker.engine.training import ACCOUNT as TRAINING
 from attacker.oracle.client import open_oracle
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.settings import OracleSettings
 from attacker.results import Result
-from attacker.run import Run, fingerprint
-from attacker.search import Job
+from attacker.store.run import Run, fingerprint
 from attacker.sweep.grid import Cell, Grid
-from attacker.training import ACCOUNT as TRAINING
 from shared.messages import Message
 
 TESTING = "sweep test"

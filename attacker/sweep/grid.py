@@ -13,8 +13,8 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from attacker.frozen import Frozen
-from attacker.run import require_known_version
 from attacker.settings import TrainSettings, describe_invalid, flatten, override
+from attacker.store.run import require_known_version
 from shared.errors import InputError
 
 MAX_CELLS = 10_000

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import joblib
 
+from attacker.engine.training import ACCOUNT as TRAINING
+from attacker.engine.training import Progress, leave_out
 from attacker.oracle.settings import OracleSettings
-from attacker.storage import exclusively, write_atomically
+from attacker.store.files import exclusively, write_atomically
 from attacker.sweep.cell import TESTING, Outcome, Work, run_cell, spent_in, testing_allowance
 from attacker.sweep.grid import Cell, Grid
 from attacker.sweep.plot import render_plot
 from attacker.sweep.table import Row, render_csv, tabulate
-from attacker.training import ACCOUNT as TRAINING
-from attacker.training import Progress, leave_out
 from shared.data import split_messages
 from shared.errors import InputError
 from shared.messages import Message

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from fastapi.responses import PlainTextResponse
 
-from attacker.results_file import read_results
+from attacker.store.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message
 from shared.web import base_url, listen

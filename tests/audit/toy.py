@@ -92,6 +92,6 @@ def use_toy_preset(monkeypatch):
     def load_generator(run, device="auto", limits=None):
         return ToyPreset(), QualityChecker(run.settings.limits, lambda pairs: [0.9] * len(pairs))
 
-    monkeypatch.setattr("attacker.presets.new_learner", new_learner)
-    monkeypatch.setattr("attacker.presets.load_generator", load_generator)
+    monkeypatch.setattr("attacker.engine.presets.new_learner", new_learner)
+    monkeypatch.setattr("attacker.engine.presets.load_generator", load_generator)
     return tasks

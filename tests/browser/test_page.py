@@ -3,8 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from attacker.attacking import Attack
-from attacker.goals import Classes
+from attacker.engine.attacking import Attack
+from attacker.engine.goals import Classes
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.quality.checker import QualityChecker

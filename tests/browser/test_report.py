@@ -1,6 +1,6 @@
 import pytest
 
-from attacker.audit import run_audit
+from attacker.audit.pipeline import run_audit
 from attacker.audit.settings import AuditSettings
 from attacker.oracle.settings import OracleSettings
 from attacker.settings import TrainSettings

@@ -9,11 +9,11 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 from attacker.editor import preset
 from attacker.editor.settings import EditorSettings
+from attacker.engine.search import Job, attack_jobs
 from attacker.generator import Task
 from attacker.quality.judge import SentenceJudge
 from attacker.quality.limits import Limits
 from attacker.scoring import Answer, Verdict
-from attacker.search import Job, attack_jobs
 
 WORDS = {
     "spam": ["prize", "winner", "bonus", "jackpot", "bargain", "lottery"],

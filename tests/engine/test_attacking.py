@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attacker.attacking import Attack
+from attacker.engine.attacking import Attack
 from attacker.errors import OracleError
-from attacker.results_file import read_results
+from attacker.store.results_file import read_results
 from shared.errors import InputError
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, ToyOracle, filter_spam, jobs_for
 

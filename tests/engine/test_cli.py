@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from attacker.cli.app import app
-from attacker.results_file import read_results
-from attacker.run import Run
+from attacker.store.results_file import read_results
+from attacker.store.run import Run
 from shared.terminal import run_app
 from tests.engine.tiny import SPAM, TINY_FLAGS
 from tests.oracle import fakes

@@ -1,6 +1,6 @@
 import pytest
 
-from attacker.goals import Classes, choose_goals
+from attacker.engine.goals import Classes, choose_goals
 from attacker.scoring import Goal
 from shared.errors import InputError
 from shared.messages import Message

@@ -12,8 +12,8 @@ import pytest
 
 import attacker
 from attacker.demo.oracle_process import serving_oracle, train_oracle
-from attacker.results_file import read_results
-from attacker.run import Run
+from attacker.store.results_file import read_results
+from attacker.store.run import Run
 from tests.engine.tiny import MESSAGES, SPAM, TINY, TINY_FLAGS, process, wait_until
 from tests.oracle import fakes
 
@@ -76,7 +76,7 @@ def test_an_attack_survives_kill_9_within_its_budget(oracle, data, trained, tmp_
 
 
 def test_both_services_together_train_and_then_serve(data, tmp_path):
-    train_oracle(MESSAGES, tmp_path / "oracle.joblib", "default")
+    train_oracle(MESSAGES, tmp_path / "oracle.joblib", "train", "--preset", "default")
     command = ["serve", "--run", tmp_path / "run", "--port", 0, "--budget", 60]
     command += ["--data", data, "--train-budget", 60, *TINY_FLAGS]
     with (
@@ -101,7 +101,7 @@ def test_both_services_together_train_and_then_serve(data, tmp_path):
 def test_a_signal_that_lands_in_a_finalizer_is_not_lost(name):
     script = f"""
 import signal, time
-from attacker.signals import unwind_on_signals
+from attacker.engine.signals import unwind_on_signals
 signal.signal(signal.SIGINT, signal.default_int_handler)
 unwind_on_signals()
 class Garbage:

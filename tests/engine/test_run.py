@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from attacker.devices import resolve_device
-from attacker.run import Checkpoint, Run, fingerprint
 from attacker.settings import TrainSettings, override
+from attacker.store.run import Checkpoint, Run, fingerprint
 from shared.errors import InputError
 from shared.messages import Message
 

@@ -1,7 +1,7 @@
 import pytest
 
+from attacker.engine.search import attack_jobs
 from attacker.scoring import Goal
-from attacker.search import attack_jobs
 from attacker.text.edits import apply_edits
 from tests.engine.toys import (
     CHECKER,

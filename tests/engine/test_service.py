@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.specs.openapi.checks import positive_data_acceptance
 
-from attacker.attacking import Attack
-from attacker.goals import Classes
+from attacker.engine.attacking import Attack
+from attacker.engine.goals import Classes
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.app import Service, create_app

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 import attacker
-from attacker import presets, training
-from attacker.run import Run
-from attacker.training import Hooks, leave_out
+from attacker.engine import presets, training
+from attacker.engine.training import Hooks, leave_out
+from attacker.store.run import Run
 from tests.engine.tiny import HAM, MESSAGES, SPAM
 from tests.oracle import fakes
 

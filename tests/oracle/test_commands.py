@@ -14,8 +14,8 @@ from attacker.cli.probe import probe
 from attacker.errors import OracleError
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
-from attacker.run import Run
 from attacker.settings import TrainSettings
+from attacker.store.run import Run
 from shared.errors import InputError
 from tests.oracle.fakes import FakeOracle, closed_port_url, poisoned, spam_scores, status
 from tests.oracle.formats import SERVERS, mock_server

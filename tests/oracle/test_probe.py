@@ -46,12 +46,12 @@ def unnamed(text):
 )
 def test_a_healthy_oracle_passes(connect, score, options, expected, messages):
     fake = FakeOracle(score)
-    findings = probe(connect(fake, **options), messages)
-    require_usable(findings)
-    assert expected.items() <= findings.model_dump().items()
-    assert (findings.classes, findings.notes) == (("ham", "spam"), ())
-    assert findings.queries == len(fake.received) <= 20
-    assert findings.latency > 0
+    diagnosis = probe(connect(fake, **options), messages)
+    require_usable(diagnosis)
+    assert expected.items() <= diagnosis.model_dump().items()
+    assert (diagnosis.classes, diagnosis.notes) == (("ham", "spam"), ())
+    assert diagnosis.queries == len(fake.received) <= 20
+    assert diagnosis.latency > 0
 
 
 def flickering():
@@ -88,10 +88,10 @@ def test_tiny_differences_are_not_constant(connect):
 def test_noise_that_changes_no_verdict_is_a_note(connect):
     turns = itertools.count()
     fake = FakeOracle(lambda text: {"ham": 0.001 * (1 + next(turns)), "spam": 0.9})
-    findings = probe(connect(fake))
-    assert findings.unstable
-    assert not findings.problems
-    assert len(findings.notes) == 2  # the other one says that the scores don't sum to 1
+    diagnosis = probe(connect(fake))
+    assert diagnosis.unstable
+    assert not diagnosis.problems
+    assert len(diagnosis.notes) == 2  # the other one says that the scores don't sum to 1
 
 
 def test_an_oracle_without_any_answer_is_an_error(connect):

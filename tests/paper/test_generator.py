@@ -1,11 +1,11 @@
 import pytest
 
+from attacker.engine.search import Job, attack_jobs
 from attacker.paper.preset import load_generator, load_judge
 from attacker.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
 from attacker.quality.limits import Limits
 from attacker.scoring import Goal
-from attacker.search import Job, attack_jobs
 from attacker.text.edits import apply_edits, edit_rate
 from tests.paper.toy import ToyOracle, proposals, texts, toy_learner, train, verdict
 

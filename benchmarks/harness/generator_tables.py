@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from benchmarks.bench import BUDGET, Bench, Figures, grade_cells, publish
+from benchmarks.harness.bench import BUDGET, Bench, Figures, grade_cells, publish
 
 COLUMNS = ["Flipped", "Faithful", "Natural", "Queries a message"]
 

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -15,17 +13,18 @@ import httpx
 import attacker
 from attacker.api import Rewriter
 from attacker.audit.rates import wilson
+from attacker.demo.oracle_process import train_oracle
 from attacker.editor.models import load_models
 from attacker.editor.settings import EditorSettings
 from attacker.results import Result
-from attacker.results_file import read_results, write_results
-from attacker.storage import write_lines
-from benchmarks.grades import grade
+from attacker.store.files import write_lines
+from attacker.store.results_file import read_results, write_results
+from benchmarks.harness.grades import grade
 from shared.messages import Message
 
 BUDGET = 10_000
 GRADES = ("flipped", "faithful", "natural")
-RESULTS_PAGE = Path(__file__).parent.parent / "docs" / "results.md"
+RESULTS_PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 Figures = dict[str, Any]
 
 
@@ -67,12 +66,7 @@ class Bench:
     def oracle(self, name: str, messages: Iterable[Message], *command: str | Path) -> Path:
         """The model file that `dancin-oracle train` or `harden` makes of `messages`."""
         model = self.folder / f"{name}.joblib"
-        if not model.exists():
-            data = model.with_suffix(".data.jsonl")
-            write_lines(data, (json.dumps({"text": m.text, "label": m.label}) for m in messages))
-            arguments = [*command, "--data", data, "--out", model]
-            subprocess.run([sys.executable, "-m", "oracle_service", *arguments], check=True)
-            data.unlink()
+        train_oracle(messages, model, *command)
         return model
 
     def train(
@@ -83,9 +77,9 @@ class Bench:
     def attack(
         self, key: str, rewriter: Rewriter, url: str, data: Sequence[Message], max_queries: int = 10
     ) -> Figures:
-        return self.judge(key, url, rewriter.attack(data, url, max_queries=max_queries))
+        return self.assess(key, url, rewriter.attack(data, url, max_queries=max_queries))
 
-    def judge(self, key: str, url: str, results: Sequence[Result]) -> Figures:
+    def assess(self, key: str, url: str, results: Sequence[Result]) -> Figures:
         """Counts among the messages that the oracle gets right. No claimed flip is trusted."""
         write_results(self.folder / f"{key}.jsonl", results)
         before = top_classes(url, [row.original for row in results])

@@ -10,8 +10,8 @@ from attacker.devices import resolve_device
 from attacker.generator import Generator, Learner, Task
 from attacker.quality.checker import Measure, QualityChecker
 from attacker.quality.limits import Limits
-from attacker.run import Run
-from attacker.storage import load_state, save_state, write_atomically
+from attacker.store.files import load_state, save_state, write_atomically
+from attacker.store.run import Run
 from shared.errors import InputError
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from attacker.engine.goals import Classes
 from attacker.frozen import Frozen
 from attacker.generator import Metrics, State
-from attacker.goals import Classes
 from attacker.settings import TrainSettings, describe_invalid, differences
-from attacker.storage import (
+from attacker.store.files import (
     append_lines,
     exclusively,
     load_state,

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from attacker.run import FORMAT_VERSION, Run, require_known_version
 from attacker.settings import differences
-from attacker.storage import exclusively, write_atomically
+from attacker.store.files import exclusively, write_atomically
+from attacker.store.run import FORMAT_VERSION, Run, require_known_version
 from shared.errors import InputError
 
 

@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from attacker import presets
 from attacker.devices import resolve_device
+from attacker.engine import presets
+from attacker.engine.goals import Classes, choose_goals
+from attacker.engine.metering import Meter
+from attacker.engine.signals import HeldSignal
 from attacker.errors import BudgetError
 from attacker.generator import Learner, Metrics, Task
-from attacker.goals import Classes, choose_goals
-from attacker.metering import Meter
 from attacker.oracle.client import Oracle
 from attacker.oracle.probe import probe, require_usable
-from attacker.run import Checkpoint, Run
-from attacker.signals import HeldSignal
+from attacker.store.run import Checkpoint, Run
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -110,16 +110,16 @@ def leave_out(corpus: Sequence[str], texts: Sequence[str]) -> list[str]:
 
 def check_oracle(run: Run, oracle: Oracle, messages: Sequence[Message]) -> Classes:
     """Check the oracle, and note in the run where it is and which classes it has."""
-    findings, known = probe(oracle, messages), run.record.classes if run.trained else None
-    require_usable(findings)
-    if findings.answers == "unknown":
+    diagnosis, known = probe(oracle, messages), run.record.classes if run.trained else None
+    require_usable(diagnosis)
+    if diagnosis.answers == "unknown":
         if known is None:
             raise BudgetError("The budget ended before the oracle gave its first answer.")
         return known
-    for note in findings.notes:
+    for note in diagnosis.notes:
         logger.info("%s", note)
     settings = oracle.connection.settings
-    classes = Classes(names=findings.classes, complete=findings.complete)
+    classes = Classes(names=diagnosis.classes, complete=diagnosis.complete)
     if known and known.complete and not set(classes.names) <= set(known.names):
         raise InputError(
             f"The run in {run.path} was trained on an oracle with other classes. "

@@ -12,6 +12,8 @@ from scipy.sparse import csr_array
 from sklearn.naive_bayes import MultinomialNB
 
 WINDOW = 30
+REPORTED = 300
+"""Figures are for this many of the held-out messages."""
 SOS, EOS, UNK, PAD = range(4)
 SOURCE = (
     "https://raw.githubusercontent.com/CatherineWong/dancin_seq2seq/"

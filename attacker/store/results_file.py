@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from attacker.engine.search import Job
 from attacker.results import Result
-from attacker.run import require_known_version
-from attacker.search import Job
 from attacker.settings import describe_invalid
-from attacker.storage import append_lines, whole_lines, write_lines
+from attacker.store.files import append_lines, whole_lines, write_lines
+from attacker.store.run import require_known_version
 from shared.errors import InputError
 
 RESULTS_FILE = "results.jsonl"

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from attacker.engine.goals import Respelled
+from attacker.engine.search import Job, attack_jobs
+from attacker.engine.signals import HeldSignal
+from attacker.engine.training import Progress
 from attacker.errors import OracleError
 from attacker.generator import Generator
-from attacker.goals import Respelled
 from attacker.quality.checker import QualityChecker
 from attacker.results import Result
-from attacker.results_file import ResultsFile
 from attacker.scoring import Answer, Scorer
-from attacker.search import Job, attack_jobs
-from attacker.signals import HeldSignal
-from attacker.training import Progress
+from attacker.store.results_file import ResultsFile
 
 BATCH = 32
 

@@ -1,0 +1,1 @@
+"""What is kept on disk: runs and results files, written atomically and with a version."""
