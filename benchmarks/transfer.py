@@ -45,8 +45,6 @@ class Transfer:
         return self.bench.oracle(name, [m for m in corpus("enron").oracle if m in own], "train")
 
     def source(self, name: str) -> attacker.Rewriter:
-        if self.bench.stored(f"enron-{name}"):
-            return attacker.load(self.bench.folder / f"enron-{name}", device="cpu")
         return self.bench.train(f"enron-{name}", self.url(name), corpus("enron").attacker)
 
     def cell(self, key: str, source: str, target: str, max_queries: int) -> Figures:

@@ -11,6 +11,10 @@ from attacker.editor.surrogate import Array, Surrogate, read_words
 from attacker.scoring import Goal, Verdict
 from attacker.text.passages import PASSAGE_WORDS
 
+UNSURE_SCALE = 0.4
+"""The variance of the factor on all weights, where they may be of the wrong size."""
+MAX_STRETCH = 20.0
+
 
 class Belief:
     """A Gaussian belief about each word's weight in the margin, for this message alone."""
@@ -29,11 +33,31 @@ class Belief:
         self.known = before is not None
         """Whether the oracle has scored the original, so that a miss can be put right."""
         # The surrogate was fitted to single passages, and a longer text may dilute every word.
-        self._scale_variance = 0.03 + 0.4 * max(0, 1 - PASSAGE_WORDS / max(1, len(text.split())))
-        self._start = float(surrogate.evidence(text, lexicon) @ self._contrast)
+        beyond = max(0, 1 - PASSAGE_WORDS / max(1, len(text.split())))
+        self._scale_variance = 0.03 + UNSURE_SCALE * beyond
+        self._stretch = 1.0
+        self._predicted = self._start = float(surrogate.evidence(text, lexicon) @ self._contrast)
         if before is not None:
             observed = goal.margin(before)
             self._start = observed if before.exact else max(self._start, observed)
+
+    def match_scale(self) -> None:
+        """Stretch all weights if the original scored far higher than they predict.
+
+        Another oracle than the one in training may have log-odds ten times as large, and every
+        message would then look hopeless. Weights that are too large need no such help: the first
+        plan is sent, and its answer corrects them.
+        """
+        counts = np.array([*self._original.values()])
+        deviation = float(np.sqrt(counts**2 @ self.prior([*self._original])[1]))
+        plausible = max(self._predicted, deviation, 1e-9)
+        if self._exact and self._start > 2 * plausible:
+            self._stretch = min(self._start / plausible, MAX_STRETCH)
+            self._contrast, self._scale_variance = self._stretch * self._contrast, UNSURE_SCALE
+
+    @property
+    def spread(self) -> float:
+        return self._stretch * self.surrogate.spread
 
     @property
     def margin(self) -> float:
@@ -100,7 +124,8 @@ class Belief:
         return 0.0 if self._exact else (2 * self.surrogate.spread) ** 2
 
     def _variance(self, doubt: Array) -> Array:
-        return np.asarray(0.3 * self.surrogate.spread**2 * doubt + self.surrogate.context**2)
+        context = self._stretch * self.surrogate.context
+        return np.asarray(0.3 * self.spread**2 * doubt + context**2)
 
     def _bag(self, text: str) -> dict[str, float]:
         words, positions = read_words(text)

@@ -63,7 +63,7 @@ def changes_opinion(lattice: Lattice, belief: Belief) -> Tensor:
     leaning = agreement(weights, valences)
     if abs(leaning) < AGREEMENT:
         return torch.zeros_like(lattice.words, dtype=torch.bool)
-    neutral, bar = np.median(weights), MIN_PULL * belief.surrogate.spread
+    neutral, bar = np.median(weights), MIN_PULL * belief.spread
 
     def sides(weights: Array, valences: Array) -> Tensor:
         pulls = (weights - neutral) * (abs(weights - neutral) > bar)

@@ -30,6 +30,7 @@ class Planner:
         self.belief = Belief(
             workshop.surrogate, workshop.lexicon, attempt.text, attempt.goal, attempt.before
         )
+        self.belief.match_scale()
         self.correctors: dict[Passage, Corrector] = {}
         self._passages = list(editable_passages(attempt.text, self.limits.protect))
         self._plan: Plan = {}

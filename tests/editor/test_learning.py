@@ -61,6 +61,11 @@ def test_answers_about_one_message_correct_a_stale_surrogate(trained, monkeypatc
     assert max(result.queries for result in results if result.status == "flipped") > 2
 
 
+def test_it_transfers_to_an_oracle_with_larger_log_odds(trained):
+    results = attack(trained, UNSEEN, SPAM, WordOracle(pull=20.0))
+    assert flips(results) >= 18
+
+
 def test_a_hopeless_message_costs_one_query(trained):
     (result,) = attack(trained, [" ".join(toys.WORDS["spam"] * 4)], SPAM, WordOracle())
     assert (result.status, result.queries) == ("held", 1)

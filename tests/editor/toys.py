@@ -70,16 +70,18 @@ def messages(count, seed, label="spam", length=14):
 
 
 class WordOracle:
-    """Each of a class's words adds 2 to its evidence. It reads the first `window` words."""
+    """Each of a class's words adds `pull` to its evidence. It reads the first `window` words."""
 
-    def __init__(self, budget=10**6, classes=("spam", "ham"), labels_only=False, window=None):
+    def __init__(
+        self, budget=10**6, classes=("spam", "ham"), labels_only=False, window=None, pull=2.0
+    ):
         self.remaining, self.classes = budget, classes
-        self.labels_only, self.window = labels_only, window
+        self.labels_only, self.window, self.pull = labels_only, window, pull
         self.sent, self.booked = [], Counter()
 
     def verdict(self, text):
         words = text.lower().split()[: self.window]
-        evidence = {c: 2.0 * sum(word in WORDS[c] for word in words) for c in self.classes}
+        evidence = {c: self.pull * sum(word in WORDS[c] for word in words) for c in self.classes}
         evidence["spam"] += 0.5
         label = max(evidence, key=evidence.get)
         if self.labels_only:
