@@ -3,7 +3,7 @@
     python -m benchmarks.oracles runs/oracles --sentences FOLDER
 
 FOLDER holds `rt-polarity.pos` and `rt-polarity.neg`, the sentence polarity data of Pang and Lee
-(2005), as in NLTK's `sentence_polarity`. Without it, the transformer's row is left out.
+(2005), as in NLTK's `sentence_polarity`. Without it, the transformer's rows are left out.
 """
 
 import time
@@ -58,7 +58,7 @@ def attack_corpus(bench: Bench, key: str, data: str, model: str, *serving: str) 
         return bench.attack(key, rewriter, url, spam(corpus(data).unseen, TESTED[data]))
 
 
-def attack_sentiment(bench: Bench, folder: Path) -> Figures:
+def attack_sentiment(bench: Bench, key: str, folder: Path, keep_opinions: bool) -> Figures:
     sentences = [
         Message(line.strip(), label)
         for ending, label in (("pos", "POSITIVE"), ("neg", "NEGATIVE"))
@@ -67,13 +67,15 @@ def attack_sentiment(bench: Bench, folder: Path) -> Figures:
     ]
     training, test = split_messages(sentences, (0.92, 0.08), 0)
     with serving_oracle(SENTIMENT) as url:
-        rewriter = bench.train("sentiment", url, training, 4000)
-        return bench.attack("sentiment", rewriter, url, test, max_queries=30)
+        rewriter = bench.train(
+            key, url, training, 4000, settings={"editor.keep_opinions": keep_opinions}
+        )
+        return bench.attack(key, rewriter, url, test, max_queries=30)
 
 
-def count_contradictions(bench: Bench) -> Figures:
+def count_contradictions(bench: Bench, key: str) -> Figures:
     """By an entailment model that the attacker doesn't use."""
-    pairs = [(row.original, row.rewrite) for row in bench.results("sentiment") if row.rewrite]
+    pairs = [(row.original, row.rewrite) for row in bench.results(key) if row.rewrite]
     risks = ContradictionModel(SECOND_OPINION, "cpu")(pairs)
     return {"flips": len(pairs), "contradictions": sum(risk > 0.5 for risk in risks)}
 
@@ -102,6 +104,10 @@ ROWS = {
     "sms-rounded": ("SMS, Naive Bayes, two decimals", "sms", "nb", "--decimals", "2"),
     "sms-labels": ("SMS, Naive Bayes, label only", "sms", "nb", "--label-only"),
 }
+SENTIMENT_ROWS = {
+    "sentiment": ("Film sentences, DistilBERT, 30 queries", True),
+    "sentiment-unguarded": ("The same without `keep_opinions`", False),
+}
 
 
 def main(folder: Path, sentences: Path | None = None, only: str = "") -> None:
@@ -110,13 +116,13 @@ def main(folder: Path, sentences: Path | None = None, only: str = "") -> None:
     for key, (_, *arguments) in ROWS.items():
         bench.measure(key, partial(attack_corpus, bench, key, *arguments))
     if sentences:
-        bench.measure("sentiment", partial(attack_sentiment, bench, sentences))
-        bench.measure("sentiment-contradictions", partial(count_contradictions, bench))
+        for key, (_, keep_opinions) in SENTIMENT_ROWS.items():
+            bench.measure(key, partial(attack_sentiment, bench, key, sentences, keep_opinions))
+            bench.measure(f"{key}-contradictions", partial(count_contradictions, bench, key))
     bench.measure("lengths", partial(time_lengths, bench))
     lengths = [[words, *cells] for words, cells in bench.stored("lengths").items()]
     publish("lengths", ["Words", "Seconds", "Status", "Queries"], lengths)
-    names = {key: row[0] for key, row in ROWS.items()}
-    names["sentiment"] = "Film sentences, DistilBERT, 30 queries"
+    names = {key: row[0] for key, row in (ROWS | SENTIMENT_ROWS).items()}
     rows = [
         [name, figures["messages"], *grade_cells(figures)]
         for key, name in names.items()
