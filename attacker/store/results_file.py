@@ -22,7 +22,7 @@ class ResultsFile:
 
     def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
         self.path = path
-        self.rows = _parse(path, whole_lines(path))
+        self.rows = _parse(path, whole_lines(path), assumed_version=None)
         if len(self.rows) > len(jobs) or not all(map(_belongs, self.rows, jobs)):
             raise InputError(f"{path} holds results for other messages. Choose another file.")
         while self.rows and self.rows[-1].status == "budget_exhausted":
@@ -48,7 +48,7 @@ def read_results(source: Path) -> list[Result]:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not a results file: it is not UTF-8 text.") from None
-    if not (results := _parse(path, text.split("\n"))):
+    if not (results := _parse(path, text.split("\n"), assumed_version=1)):
         raise InputError(f"{path} holds no results.")
     return results
 
@@ -57,14 +57,16 @@ def write_results(path: Path, rows: Iterable[Result]) -> None:
     write_lines(path, _lines(rows))
 
 
-def _parse(path: Path, lines: Iterable[str | bytes]) -> list[Result]:
+def _parse(path: Path, lines: Iterable[str | bytes], assumed_version: int | None) -> list[Result]:
+    """Without an `assumed_version`, a row that states none is refused."""
     results = []
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
-            require_known_version(path, row.get("version", 1) if isinstance(row, dict) else 1)
+            stated = row if isinstance(row, dict) else {}
+            require_known_version(path, stated.get("version", assumed_version))
             results.append(Result.model_validate(row))
         except (ValueError, RecursionError) as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else "bad JSON"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from attacker.engine.attacking import Attack
 from attacker.errors import OracleError
-from attacker.store.results_file import read_results
+from attacker.store.results_file import ResultsFile, read_results
 from shared.errors import InputError
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, ToyOracle, filter_spam, jobs_for
 
@@ -91,3 +91,11 @@ def test_another_oracle_may_spell_the_class_differently(tmp_path):
 def test_an_oracle_without_the_class_is_an_error_and_not_a_misclassification(tmp_path):
     with pytest.raises(OracleError, match="no class 'spam'; it has 'LABEL_0', 'LABEL_1'"):
         into(tmp_path / "out.jsonl", ToyOracle(lambda _: {"LABEL_0": 0.1, "LABEL_1": 0.9}))
+
+
+def test_a_row_without_a_version_is_read_but_never_resumed(tmp_path):
+    path = tmp_path / "out.jsonl"
+    path.write_text('{"original": "a", "label": "spam", "status": "held"}\n')
+    assert [row.status for row in read_results(path)] == ["held"]
+    with pytest.raises(InputError, match="no format version"):
+        ResultsFile(path, [])
