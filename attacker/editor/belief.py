@@ -48,10 +48,10 @@ class Belief:
         message would then look hopeless. Weights that are too large need no such help: the first
         plan is sent, and its answer corrects them.
         """
-        counts = np.array([*self._original.values()])
-        deviation = float(np.sqrt(counts**2 @ self.prior([*self._original])[1]))
-        plausible = max(self._predicted, deviation, 1e-9)
-        if self._exact and self._start > 2 * plausible:
+        if not self._exact:
+            return
+        plausible = max(self._predicted, float(np.sqrt(self._variance_of(self._original))), 1e-9)
+        if self._start > 2 * plausible:
             self._stretch = min(self._start / plausible, MAX_STRETCH)
             self._contrast, self._scale_variance = self._stretch * self._contrast, UNSURE_SCALE
 
@@ -97,7 +97,7 @@ class Belief:
         """The margin that would be left, and the prior standard deviation of that figure."""
         change = self._change(rewrite)
         amounts = np.array([*change.values()])
-        variance = amounts**2 @ self.prior([*change])[1] + self._start_variance()
+        variance = self._variance_of(change) + self._start_variance()
         return self.margin + float(amounts @ self.weights([*change])), float(np.sqrt(variance))
 
     def observe(self, rewrite: str, verdict: Verdict) -> None:
@@ -122,6 +122,10 @@ class Belief:
 
     def _start_variance(self) -> float:
         return 0.0 if self._exact else (2 * self.surrogate.spread) ** 2
+
+    def _variance_of(self, bag: dict[str, float]) -> float:
+        """The prior variance of a bag's summed weights."""
+        return float(np.array([*bag.values()]) ** 2 @ self.prior([*bag])[1])
 
     def _variance(self, doubt: Array) -> Array:
         context = self._stretch * self.surrogate.context
