@@ -12,7 +12,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 .PHONY: demo install lint test test-servers test-browser test-slow constraints
 
 demo: $(VENV)/.installed
-	$(BIN)/dancin demo
+	$(strip $(BIN)/dancin demo $(DEMO_OPTIONS))
 
 install: $(VENV)/.installed-dev
 
@@ -26,7 +26,7 @@ test: lint
 	$(ONE_THREAD) $(BIN)/pytest -n 2
 
 test-servers: install .venv-mlflow/.installed .venv-mlserver/.installed
-	DANCIN_SERVERS_DIR="$(CURDIR)" $(BIN)/pytest -m servers
+	PATH="$$PATH:$(CURDIR)/.venv-llama/bin" DANCIN_SERVERS_DIR="$(CURDIR)" $(BIN)/pytest -m servers
 
 test-browser: install
 	$(BIN)/pytest -m browser

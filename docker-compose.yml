@@ -36,6 +36,7 @@ services:
       context: .
       dockerfile: Dockerfile.attacker
       args:
+        TORCH_BACKEND: cpu
         PIP_EXTRA_INDEX_URL: ${TORCH_INDEX_URL:-}
     depends_on:
       oracle:
@@ -47,6 +48,9 @@ services:
       DANCIN_ORACLE: ${DANCIN_ORACLE:-http://oracle:8000/score}
       DANCIN_TRAIN_BUDGET: ${DANCIN_TRAIN_BUDGET:-3000}
       DANCIN_BUDGET: ${DANCIN_BUDGET:-10000}
+      # Docker hands its proxy to containers, under both spellings, and queries would go there.
+      NO_PROXY: oracle,host.docker.internal,${NO_PROXY:-}
+      no_proxy: oracle,host.docker.internal,${NO_PROXY:-}
     extra_hosts:
       - host.docker.internal:host-gateway
     ports:
@@ -54,8 +58,7 @@ services:
     volumes:
       - attacker-state:/state
       - ${ATTACKER_INPUT:-attacker-input}:/input:ro
-    # Time to finish the training step and save.
-    stop_grace_period: 2m
+    stop_grace_period: 15s  # The service ends itself within 9.
 
 volumes:
   oracle-state:

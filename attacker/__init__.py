@@ -7,38 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from attacker.api import Rewriter, load, run_audit, train
-    from attacker.audit.summary import Summary
-    from attacker.engine.training import Hooks
-    from attacker.errors import BudgetError, OracleError
-    from attacker.oracle.settings import OracleSettings
-    from attacker.results import Result
-    from attacker.settings import TrainSettings
-    from shared.errors import DancinError, InputError
-    from shared.messages import Message
+    from attacker.api.audits import run_audit as run_audit
+    from attacker.api.audits import run_scan as run_scan
+    from attacker.api.rewriting import Rewriter as Rewriter
+    from attacker.api.rewriting import load as load
+    from attacker.api.training import train as train
+    from attacker.audit.summary import Summary as Summary
+    from attacker.core.errors import BudgetError as BudgetError
+    from attacker.core.errors import OracleError as OracleError
+    from attacker.core.results import Result as Result
+    from attacker.engine.training import Hooks as Hooks
+    from attacker.generators.settings import TrainSettings as TrainSettings
+    from attacker.oracle.settings import OracleSettings as OracleSettings
+    from shared.errors import DancinError as DancinError
+    from shared.errors import InputError as InputError
+    from shared.messages import Message as Message
 
-__all__ = [
-    "BudgetError",
-    "DancinError",
-    "Hooks",
-    "InputError",
-    "Message",
-    "OracleError",
-    "OracleSettings",
-    "Result",
-    "Rewriter",
-    "Summary",
-    "TrainSettings",
-    "load",
-    "run_audit",
-    "train",
-]
+_HOMES = {
+    "BudgetError": "attacker.core.errors",
+    "DancinError": "shared.errors",
+    "Hooks": "attacker.engine.training",
+    "InputError": "shared.errors",
+    "Message": "shared.messages",
+    "OracleError": "attacker.core.errors",
+    "OracleSettings": "attacker.oracle.settings",
+    "Result": "attacker.core.results",
+    "Rewriter": "attacker.api.rewriting",
+    "Summary": "attacker.audit.summary",
+    "TrainSettings": "attacker.generators.settings",
+    "load": "attacker.api.rewriting",
+    "run_audit": "attacker.api.audits",
+    "run_scan": "attacker.api.audits",
+    "train": "attacker.api.training",
+}
 
 if not TYPE_CHECKING:  # Out of a type checker's sight, so that it still catches a misspelt name.
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name in __all__:
-            for home in ("attacker.api", "attacker.errors", "shared.errors"):
-                if hasattr(module := import_module(home), name):
-                    return getattr(module, name)
-        raise AttributeError(f"module 'attacker' has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'attacker' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

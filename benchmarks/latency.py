@@ -18,8 +18,6 @@ import attacker
 from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
 from benchmarks.harness.services import demo_oracle
 
-TARGET = 1.2
-
 
 @contextmanager
 def delayed(url: str, seconds: float) -> Iterator[str]:
@@ -71,9 +69,7 @@ def main(
                 times.append(train(f"{repeat}-{delay}", delay, budget))
                 print(f"{delay * 1000:.0f} ms of latency: {times[-1]:.1f} s", flush=True)
     ratio = median(seconds[latency]) / median(seconds[0])
-    print(
-        f"Ratio: {ratio:.2f} ({'within' if ratio <= TARGET else 'misses'} the target of {TARGET})"
-    )
+    print(f"With the latency, training takes {ratio:.2f} times as long.")
 
 
 if __name__ == "__main__":

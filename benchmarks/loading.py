@@ -33,6 +33,11 @@ def write_jsonl(path: Path, messages: list[Message]) -> None:
         stream.writelines(json.dumps({"text": m.text, "label": m.label}) + "\n" for m in messages)
 
 
+def write_fasttext(path: Path, messages: list[Message]) -> None:
+    with path.open("w", encoding="utf-8") as stream:
+        stream.writelines(f"__label__{m.label} {' '.join(m.text.split())}\n" for m in messages)
+
+
 def write_parquet(path: Path, messages: list[Message]) -> None:
     columns = {"text": [m.text for m in messages], "label": [m.label for m in messages]}
     pyarrow.parquet.write_table(pyarrow.table(columns), path)
@@ -72,6 +77,7 @@ def write_folders(path: Path, messages: list[Message]) -> None:
 WRITERS: dict[str, Callable[[Path, list[Message]], None]] = {
     "csv": write_csv,
     "jsonl": write_jsonl,
+    "txt": write_fasttext,
     "parquet": write_parquet,
     "xlsx": write_xlsx,
     "mbox": write_mbox,

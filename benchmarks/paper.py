@@ -18,21 +18,22 @@ from typing import Annotated, Any
 import joblib
 import typer
 
-from attacker import api
-from attacker.engine.training import ACCOUNT, Hooks, leave_out
-from attacker.generator import State, Task
-from attacker.paper.generator import PaperGenerator
-from attacker.paper.learner import chosen_network
-from attacker.paper.network import Seq2Seq
-from attacker.paper.preset import load_judge, pretrain
-from attacker.paper.pretraining import pretraining_texts, reconstruction_accuracy
-from attacker.paper.rewriting import Window
-from attacker.paper.settings import PaperSettings
+from attacker.api import training as api
+from attacker.api.experiments import spent_in
+from attacker.core.files import append_lines, whole_lines
+from attacker.core.generator import State, Task
+from attacker.core.limits import Limits
+from attacker.core.settings import override
+from attacker.engine.training import ACCOUNT, Hooks
+from attacker.generators.paper.generator import PaperGenerator
+from attacker.generators.paper.learner import chosen_network
+from attacker.generators.paper.network import Seq2Seq
+from attacker.generators.paper.preset import load_judge, pretrain
+from attacker.generators.paper.pretraining import pretraining_texts, reconstruction_accuracy
+from attacker.generators.paper.rewriting import Window
+from attacker.generators.paper.settings import PaperSettings
+from attacker.generators.settings import TrainSettings
 from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
-from attacker.settings import TrainSettings, override
-from attacker.store.files import append_lines, whole_lines
-from attacker.sweep.cell import spent_in
 from attacker.sweep.table import first_failures
 from attacker.text.edits import apply_edits
 from benchmarks.harness.services import served_filter
@@ -43,6 +44,7 @@ from benchmarks.harness.task import (
     window,
 )
 from shared.data import load_messages
+from shared.data.splits import without_duplicates
 from shared.messages import Message
 
 FULL_SIZE = {
@@ -189,7 +191,7 @@ def main(
     done = {json.loads(line)["key"] for line in whole_lines(records)}
     todo = [each for each in experiments() if each.key not in done and only in each.key]
     enron = [*dict.fromkeys(window(message.text) for message in load_messages("enron"))]
-    corpus = leave_out(enron, training_messages() + held_out_messages())
+    corpus = without_duplicates(enron, training_messages() + held_out_messages())
     size = {} if small else FULL_SIZE | {"pretrain_epochs": pretrain_epochs}
     with served_filter(port) as url:
         bench = Reproduction(folder, url, corpus, override(PaperSettings(), size), device, deadline)

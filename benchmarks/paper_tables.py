@@ -1,4 +1,4 @@
-"""Grade what `benchmarks.paper` kept, and print the tables of docs/paper.md.
+"""Grade what `benchmarks.paper` kept, and print the figures behind docs/paper.md.
 
 python -m benchmarks.paper_tables runs/paper
 """
@@ -15,10 +15,10 @@ import typer
 from rapidfuzz.distance import Levenshtein
 from sklearn.metrics import roc_auc_score
 
-from attacker.paper.failures import DETECTORS
-from attacker.paper.vocabulary import SPECIAL_TOKENS
+from attacker.core.files import whole_lines
+from attacker.generators.paper.failures import DETECTORS
+from attacker.generators.paper.vocabulary import SPECIAL_TOKENS
 from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
-from attacker.store.files import whole_lines
 from attacker.text.edits import edit_rate
 from benchmarks.harness.grades import grade
 from benchmarks.harness.task import REPORTED, held_out_messages, paper_filter, split_lines

@@ -1,4 +1,4 @@
-"""Photograph the top of an audit's report for the docs: python -m benchmarks.screenshot RUN."""
+"""Photograph the top of a report for the docs: python -m benchmarks.screenshot RUN."""
 
 import io
 import shutil
@@ -10,7 +10,7 @@ import typer
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from attacker.report.files import REPORT_FILE
+from attacker.api.reports import REPORT_FILE
 
 _QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -31,10 +31,8 @@ def chromium() -> Iterator[Browser]:
 def main(run: Path, out: Path = Path("docs/images/report.png")) -> None:
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1200, "height": 900}, device_scale_factor=1.5)
-        page.goto((run / REPORT_FILE).resolve().as_uri())
-        page.select_option("#status", "flipped")
-        page.evaluate("document.activeElement.blur(); scrollTo(0, 0)")
-        last = page.locator("#examples article").nth(1).bounding_box()
+        page.goto((run / REPORT_FILE).resolve().as_uri(), timeout=0)
+        last = page.locator("#examples article").nth(2).bounding_box()
         assert last is not None
         height = last["y"] + last["height"] + 8
         shot = page.screenshot(

@@ -1,7 +1,9 @@
 """What both HTTP services do alike: problem documents, a body limit, an API key, and start-up."""
 
 import hmac
+import ipaddress
 import json
+import logging
 import socket
 from collections.abc import Callable, Collection, Mapping
 from http import HTTPStatus
@@ -17,6 +19,8 @@ from uvicorn.supervisors import Multiprocess
 
 from shared.errors import InputError
 from shared.wire import PROBLEM_MEDIA_TYPE, Problem, ProblemType
+
+logger = logging.getLogger(__name__)
 
 _PROBLEM_IN_OPENAPI: dict[str, Any] = {
     "description": "An RFC 9457 problem document",
@@ -164,6 +168,23 @@ def listen(host: str, port: int) -> socket.socket:
     # Connections inherit it. Without it, a small answer can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def check_access(listener: socket.socket, api_key: str | None) -> None:
+    """Refuse a blank key, and warn of a service that other machines can use without one.
+
+    An empty environment variable reaches here as None: the command line takes it for unset.
+    """
+    if api_key is not None and not api_key.strip():
+        raise InputError(
+            "--api-key is empty, as it is when a shell variable is unset. "
+            "Give a key, or leave the option out to serve without one."
+        )
+    host = listener.getsockname()[0]
+    if api_key is None and not ipaddress.ip_address(host).is_loopback:
+        logger.warning(
+            "Listening on %s with no --api-key: anyone who can reach this port can use it.", host
+        )
 
 
 def base_url(listener: socket.socket) -> str:

@@ -1,12 +1,34 @@
-"""Two audits side by side."""
+"""Two scans or audits side by side, message by message where they tested the same ones."""
 
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import gt, ne
 from pathlib import Path
+from typing import Any, get_args
 
-from attacker.audit.rates import Difference, Rate, difference
-from attacker.audit.record import Record, read_record
-from attacker.audit.summary import METHOD_NAMES, summarize
+from attacker.audit.advice import title
+from attacker.audit.checks import FEW_MESSAGES, Check
+from attacker.audit.gate import Gate, decide
+from attacker.audit.outcomes import by_message, got_through
+from attacker.audit.rates import Difference, Rate, decided, difference, paired_difference, rate_of
+from attacker.audit.record import Findings, Record, Trial, read_record
+from attacker.audit.rejections import counted_trials
+from attacker.audit.settings import GENERATOR, Thresholds
+from attacker.audit.summary import false_alarms, summarize
+from attacker.core.limits import Grade
 from shared.errors import InputError
+
+Outcomes = Mapping[str, bool] | Mapping[int, bool]
+"""Whether each message counts towards a rate's numerator, under a key that both runs share."""
+
+_Condition = tuple[str, bool, bool]
+"""What two runs should share, whether they differ in it, and whether that blocks a pass."""
+_Blocks = Callable[[Any, Any], bool]
+
+SAME_MESSAGES = 0.9
+"""The share of their messages that paired runs have in common. A retry can cost a scan one."""
+THROUGH, FALSE_POSITIVES = "Gets through", "False positives"
 
 
 @dataclass(frozen=True)
@@ -14,74 +36,188 @@ class Row:
     name: str
     first: Rate | None
     second: Rate | None
+    change: Difference | None
 
     @property
-    def change(self) -> Difference | None:
-        return difference(self.first, self.second) if self.first and self.second else None
+    def worse(self) -> bool:
+        return self.change is not None and self.change.significant and self.change.value > 0
+
+    @property
+    def cells(self) -> list[str]:
+        return [str(cell or "not measured") for cell in (self.first, self.second, self.change)]
 
 
 @dataclass(frozen=True)
 class Comparison:
+    names: tuple[str, str]
     sentence: str
     rows: list[Row]
     queries: tuple[int, int]
-    warnings: list[str]
-    """Differences between the audits themselves, which could explain a change."""
+    checks: list[Check]
+    """Differences between the runs themselves, which could explain a change or hide one."""
+    gate: Gate
 
 
-def compare_audits(first_run: Path, second_run: Path) -> Comparison:
-    records = [_read_complete(run) for run in (first_run, second_run)]
-    first, second = map(summarize, records)
-    rows = [
-        *(
-            Row(
-                f"Flip rate: {name.lower()}",
-                first.methods[m].flip_rate,
-                second.methods[m].flip_rate,
-            )
-            for m, name in METHOD_NAMES.items()
-        ),
-        Row("Clean accuracy", first.clean_accuracy, second.clean_accuracy),
-        Row("False positives", first.false_positives, second.false_positives),
+@dataclass(frozen=True)
+class _Side:
+    record: Record
+    findings: Findings
+    trials: dict[str, Trial]
+
+    @classmethod
+    def read(cls, run: Path) -> "_Side":
+        record = read_record(run)
+        if record.stop or record.findings is None:
+            reason = record.stop.reason if record.stop else ""
+            raise InputError(f"The {record.kind} in {run} has no result to compare. {reason}")
+        return cls(record, record.findings, counted_trials(record))
+
+    def through(self, attacks: Collection[str]) -> dict[str, bool]:
+        messages = by_message(row for name in attacks for row in self.trials[name].results)
+        known = {text: got_through(rows) for text, rows in messages.items()}
+        return {text: through for text, through in known.items() if through is not None}
+
+    def flips(self, attack: str, grade: Grade | None = None) -> dict[str, bool]:
+        rows = decided(self.trials[attack].results) if attack in self.trials else []
+        return {r.original: r.status == "flipped" and grade in (None, r.grade) for r in rows}
+
+    def misclassified(self) -> dict[str, bool]:
+        messages = by_message(row for trial in self.trials.values() for row in trial.results)
+        return {text: any(row.misclassified for row in rows) for text, rows in messages.items()}
+
+    def right(self) -> dict[int, bool]:
+        return dict(enumerate(c.verdict == c.label for c in self.findings.clean))
+
+    def false_alarms(self) -> dict[int, bool]:
+        return dict(enumerate(false_alarms(self.findings)))
+
+
+def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> Comparison:
+    first, second = _Side.read(first_run), _Side.read(second_run)
+    rows = {row.name: row for row in _rows(first, second)}
+    generator = rows.get(_flip_rate_name(GENERATOR))
+    headlines = {"the share that gets through": rows[THROUGH]}
+    if generator and generator.change:
+        headlines["the flip rate"] = generator
+    gated = headlines | {"the share of false positives": rows[FALSE_POSITIVES]}
+    conditions = [
+        (row.worse, f"{name} {'rose' if row.worse else 'did not rise'} beyond chance")
+        for name, row in gated.items()
+        if row.change or row.name == THROUGH
     ]
-    change = rows[0].change
-    assert change
-    if change.low <= 0 <= change.high:
-        verdict = "These audits don't show that either is harder to fool"
-    else:
-        verdict = f"{second_run} is {'harder' if change.value < 0 else 'easier'} to fool"
-    conditions = [_conditions(record) for record in records]
+    checks = [*_differences(first, second), *_doubts(second, rows[THROUGH])]
     return Comparison(
-        sentence=f"{verdict}: the flip rate changes by {change}.",
-        rows=rows,
-        queries=(first.queries, second.queries),
-        warnings=[
-            f"The audits are not comparable: they differ in {name}."
-            for name, value in conditions[0].items()
-            if value != conditions[1][name]
-        ],
+        names=(str(first_run), str(second_run)),
+        sentence=_sentence(headlines, second_run),
+        rows=[*rows.values()],
+        queries=(sum(first.record.spent.values()), sum(second.record.spent.values())),
+        checks=checks,
+        gate=decide(conditions if no_worse else [], checks),
     )
 
 
-def _read_complete(run: Path) -> Record:
-    record = read_record(run)
-    if record.stop:
-        raise InputError(f"The audit in {run} has no result to compare. {record.stop.reason}")
-    return record
+def _rows(first: _Side, second: _Side) -> Iterator[Row]:
+    same = _paired(first, second)
+
+    def row(name: str, outcomes: Callable[[_Side], Outcomes], paired: bool = same) -> Row:
+        before, after = ({**outcomes(side)} for side in (first, second))
+        one, other = rate_of(before.values()), rate_of(after.values())
+        if paired:
+            change = paired_difference([(before[k], after[k]) for k in before if k in after])
+        else:
+            change = difference(one, other) if one and other else None
+        return Row(name, one, other, change)
+
+    shared = [name for name in first.trials if name in second.trials]
+    yield row(THROUGH, lambda side: side.through(shared or side.trials))
+    for name in first.trials | second.trials:
+        yield row(_flip_rate_name(name), partial(_Side.flips, attack=name))
+        for grade in get_args(Grade):
+            graded = partial(_Side.flips, attack=name, grade=grade)
+            if any(
+                r.grade for s in (first, second) if name in s.trials for r in s.trials[name].results
+            ):
+                yield row(f"  graded {grade}", graded)
+    yield row("Misclassified untouched", _Side.misclassified)
+    # Clean verdicts are stored by position, which an error on one text would shift.
+    aligned = len({(s.findings.test_digest, len(s.findings.clean)) for s in (first, second)}) == 1
+    yield row("Clean accuracy", _Side.right, aligned)
+    yield row(FALSE_POSITIVES, _Side.false_alarms, aligned)
 
 
-def _conditions(record: Record) -> dict[str, object]:
-    """What has to be equal for a change to be the oracle's."""
-    training = record.training
-    return {
-        "the held-out messages (give both the same --test-data)": (
-            record.findings and record.findings.test_digest
+def _flip_rate_name(attack: str) -> str:
+    return f"Flip rate: {title(attack).lower()}"
+
+
+def _sentence(headlines: Mapping[str, Row], second_run: Path) -> str:
+    changes = {name: row.change for name, row in headlines.items() if row.change}
+    if not changes:
+        return "These runs measured nothing that can be compared."
+    clear = [change for change in changes.values() if change.significant]
+    if clear:
+        verdict = f"{second_run} is {'harder' if clear[0].value < 0 else 'easier'} to fool"
+    else:
+        verdict = "These runs don't show that either is harder to fool"
+    told = ", and ".join(f"{name} changes by {change}" for name, change in changes.items())
+    pairs = next(iter(changes.values())).pairs
+    return f"{verdict}: {told}." + (f" Paired on {pairs} messages." if pairs else "")
+
+
+def _differences(first: _Side, second: _Side) -> Iterator[Check]:
+    """A later run that was attacked less, or otherwise, can't show that it is no worse."""
+    one, other = first.record, second.record
+
+    def compared(name: str, read: Callable[[Record], Any], blocks: _Blocks) -> _Condition:
+        before, after = read(one), read(other)
+        return name, before != after, blocks(before, after)
+
+    conditions = [
+        ("the held-out messages (give both the same data)", not _paired(first, second), True),
+        (
+            "the attacks, so only those of both count towards what gets through",
+            first.trials.keys() != second.trials.keys(),
+            not first.trials.keys() <= second.trials.keys(),
         ),
-        "the training messages": record.training_digest,
-        "--budget": record.settings.budget,
-        "how often the budget was raised": record.round,
-        "--max-queries": record.settings.max_queries,
-        "the quality limits": training.limits,
-        "the generator's settings": training.model_dump(exclude={"seed", "limits"}),
-        "the version of dancin": record.versions.get("dancin"),
-    }
+        compared("--budget", lambda r: r.settings.budget, gt),
+        compared("--max-queries", lambda r: r.settings.max_queries, gt),
+        compared("--target-label", lambda r: r.training.target_label, ne),
+        compared("--dilute", lambda r: r.settings.dilute, ne),
+        compared("the quality limits", lambda r: r.training.limits, ne),
+        compared("how often the test was repeated", lambda r: r.round, _never),
+        compared("the version of dancin", lambda r: r.versions.get("dancin"), _never),
+    ]
+    if one.kind == other.kind == "audit":
+        conditions += [
+            compared("the training messages", lambda r: r.training_digest, _never),
+            compared("the generator's settings", _generator_settings, ne),
+        ]
+    for name, differs, blocks in conditions:
+        if differs:
+            message = f"The runs are not comparable: they differ in {name}."
+            yield Check(name="unlike_runs", message=message, blocks=blocks)
+
+
+def _never(*_: object) -> bool:
+    return False
+
+
+def _generator_settings(record: Record) -> dict[str, Any]:
+    return record.training.used() | {"seed": None, "limits": None, "target_label": None}
+
+
+def _paired(first: _Side, second: _Side) -> bool:
+    one, other = first.misclassified().keys(), second.misclassified().keys()
+    return len(one & other) >= SAME_MESSAGES * len(one | other)
+
+
+def _doubts(later: _Side, through: Row) -> Iterator[Check]:
+    """What would keep the later run from passing a gate of its own at the earlier one's level."""
+    limit = Thresholds(fail_above=through.first and through.first.high)
+    settings = later.record.settings.model_copy(update={**limit.model_dump(), "gate": "any"})
+    for check in summarize(later.record.model_copy(update={"settings": settings})).checks:
+        judged_here = check.name in ("few_messages", "missing_attacks")
+        if not judged_here and (check.blocks or check.name == "oracle_changed"):
+            yield check.model_copy(update={"blocks": True})
+    if (count := min(r.total if r else 0 for r in (through.first, through.second))) < FEW_MESSAGES:
+        message = f"{count} messages are too few to show a change. Test {FEW_MESSAGES} or more."
+        yield Check(name="few_messages", message=message, blocks=True)

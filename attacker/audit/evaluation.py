@@ -1,97 +1,135 @@
-"""The test on held-out messages: the generator's attack, clean accuracy, and the two probes."""
+"""The test: the generator's attack, the clean messages, and the attacks that need no training."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from attacker.audit.journal import Journal
-from attacker.audit.leanings import fit_weights, strongest_swaps, strongest_words
-from attacker.audit.plan import PROBES, SPARE
-from attacker.audit.probes import Editing, Probe, misspell, pad, probe_checker
-from attacker.audit.record import CleanVerdict, Method, Trial
+from attacker.audit.record import CleanVerdict, Trial
+from attacker.audit.recorder import Recorder
+from attacker.audit.settings import GENERATOR
 from attacker.audit.validity import require_answers, require_flip_rate, require_variety
+from attacker.audit.words import strongest_swaps, telling_words
+from attacker.core.errors import BudgetError
+from attacker.core.generator import Checker, Generator, Progress
+from attacker.core.goals import Job
+from attacker.core.scoring import Verdict
 from attacker.engine.attacking import Attack
-from attacker.engine.search import Job
-from attacker.engine.training import ACCOUNT, Progress
-from attacker.generator import Generator
+from attacker.engine.mailing import Read
+from attacker.engine.suite import AttackResult, queries_wanted, run_suite
+from attacker.engine.suite_log import SuiteLog, SurveyAnswer
+from attacker.engine.training import ACCOUNT
 from attacker.oracle.client import Oracle
-from attacker.quality.checker import QualityChecker
-from attacker.results import Result
-from attacker.scoring import Goal, Verdict
 from attacker.store.run import fingerprint
+from attacker.surrogate import Observation
 from shared.messages import Message
 
-_EDITINGS: dict[Method, Editing] = {"padding": pad, "typos": misspell}
+_SUITE = "attack: suite"
+_UNPAID = {"status": "skipped", "reason": "nothing_tried", "detail": "the budget ended first"}
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """Each stage stores what it finds, and costs nothing when it is repeated."""
 
-    journal: Journal
+    recorder: Recorder
     oracle: Oracle
-    attacked: Sequence[tuple[str, Goal]]
+    jobs: Sequence[Job]
     others: Sequence[Message]
-    """Labelled in the oracle's spelling."""
+    """Of other classes, to be scored once each."""
+    material: Sequence[Message]
+    """For the attacks to borrow from. Both are labelled in the oracle's spelling."""
     progress: Progress
+    read: Read
 
-    def run(self, generator: Generator, checker: QualityChecker) -> None:
-        journal, settings = self.journal, self.journal.record.settings
-        results = self._attack("generator", generator, checker, settings.max_queries)
-        require_flip_rate(results, settings.fail_above)
-        # The probes don't get to learn from the generator's queries on these very messages.
-        answers = [*journal.ledger.answers(ACCOUNT), *self._score_clean()]
-        goals = dict.fromkeys(goal for _, goal in self.attacked)
-        weights = {goal: fit_weights(answers, goal) for goal in goals}
-        checker = probe_checker(checker)
-        for position, (method, editing) in enumerate(_EDITINGS.items()):
-            begun = journal.findings.trials.get(method)
-            max_queries = begun.max_queries if begun else self._probe_queries(PROBES - position)
-            self._attack(method, Probe(editing, weights, checker), checker, max_queries)
-        journal.found(
-            leanings=[strongest_words(weights[goal], goal) for goal in goals],
-            swaps=strongest_swaps(results, dict(journal.answers())),
-            finished=True,
+    @property
+    def _folder(self) -> Path:
+        return self.recorder.run.path / "rounds" / str(self.recorder.record.round)
+
+    def run_generator(self, generator: Generator, checker: Checker) -> None:
+        recorder, settings = self.recorder, self.recorder.record.settings
+        recorder.save(purpose=f"attack: {GENERATOR}")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        results = Attack(generator, checker, self.oracle, settings.max_queries).into_file(
+            [replace(job, owner=f"{GENERATOR} {job.owner}") for job in self.jobs],
+            self._folder / f"{GENERATOR}.jsonl",
+            lambda _, done, total: self.progress(f"Attacking: {GENERATOR}", done, total),
+        )
+        rows = [
+            AttackResult(**dict(row) | {"id": job.id})
+            for row, job in zip(results, self.jobs, strict=True)
+        ]
+        recorder.found(trials={GENERATOR: Trial(max_queries=settings.max_queries, results=rows)})
+        require_flip_rate(rows, settings.fail_above)
+        recorder.found(swaps=strongest_swaps(rows, dict(recorder.answers())))
+
+    def run_suite(self, names: Sequence[str], keep: int) -> None:
+        """Score the clean messages, and give the attacks all but `keep` of what is left."""
+        recorder, record = self.recorder, self.recorder.record
+        # The generator's queries on these very messages are not handed on.
+        earlier = [*recorder.ledger.answers(ACCOUNT), *self._score_clean()]
+        answers = [(self.read(text), verdict) for text, verdict in earlier]
+        recorder.save(purpose=_SUITE)
+        oracle = replace(self.oracle, budget=recorder.cap(recorder.account, keep))
+        rows = run_suite(
+            names,
+            self.jobs,
+            oracle,
+            honest=[replace(each, text=self.read(each.text)) for each in self.material],
+            answers=answers,
+            max_queries=record.settings.max_queries,
+            protect=record.training.limits.protect,
+            folder=self._folder,
+            progress=self.progress,
+            seed=record.training.seed,
+            dilute=record.settings.dilute,
+        )
+        if oracle.connection.server_budget_ended:
+            raise BudgetError(
+                "The oracle's own budget ended during the attacks. Raise it and repeat the command."
+            )
+        trials = {
+            name: Trial(max_queries=record.settings.max_queries, results=[*map(_settled, found)])
+            for name, found in rows.items()
+        }
+        recorder.found(trials=recorder.findings.trials | trials)
+        wanted = queries_wanted(names, len(self.jobs), record.settings.max_queries)
+        spent = recorder.record.spent.get(_SUITE, 0)
+        short = spent < wanted and (oracle.remaining or 0) < len(self.jobs)
+        recorder.found(
+            leanings=telling_words(self._observations(answers), self.jobs),
+            suite_share=spent / wanted if short else None,
         )
 
-    def _probe_queries(self, probes_left: int) -> int:
-        """An equal part of what is left, plus the first scoring, which is in the cache."""
-        each = ((self.oracle.remaining or 0) - SPARE) // (probes_left * len(self.attacked))
-        return min(1 + max(1, each), self.journal.record.settings.max_queries)
-
-    def _attack(
-        self, method: Method, generator: Generator, checker: QualityChecker, max_queries: int
-    ) -> list[Result]:
-        journal = self.journal
-        journal.save(purpose=f"attack: {method}")
-
-        def store(results: list[Result]) -> None:
-            trial = Trial(max_queries=max_queries, results=results)
-            journal.found(trials=journal.findings.trials | {method: trial})
-
-        store([])
-        path = journal.run.path / "rounds" / str(journal.record.round) / f"{method}.jsonl"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        jobs = [Job(text, goal, f"{method} {i}") for i, (text, goal) in enumerate(self.attacked)]
-        results = Attack(generator, checker, self.oracle, max_queries).into_file(
-            jobs, path, lambda _, done, total: self.progress(f"Attacking: {method}", done, total)
-        )
-        if method != "generator":  # A probe on its own would have paid for the first scoring too.
-            results = [
-                r.model_copy(update={"queries": min(r.queries + 1, max_queries)}) for r in results
-            ]
-        store(results)
-        require_answers([(r.status, r.detail) for r in results])
-        return results
+    def _observations(self, answers: Sequence[tuple[str, Verdict]]) -> list[Observation]:
+        surveyed = (e for e in SuiteLog(self._folder).read() if isinstance(e, SurveyAnswer))
+        return [
+            *(Observation(text, text, verdict) for text, verdict in answers),
+            *(Observation(each.text, each.source, each.verdict) for each in surveyed),
+        ]
 
     def _score_clean(self) -> list[tuple[str, Verdict]]:
-        self.journal.save(purpose="clean accuracy")
+        self.recorder.save(purpose="clean accuracy")
         self.progress("Scoring the clean messages", 0, 0)
-        messages = [*(Message(text, goal.label) for text, goal in self.attacked), *self.others]
+        messages = [*(Message(job.original, job.goal.label) for job in self.jobs), *self.others]
         answers = self.oracle.score([message.text for message in messages])
         require_answers([(a.missing or "", a.detail) for a in answers])
         scored = [(m, a.verdict) for m, a in zip(messages, answers, strict=True) if a.verdict]
-        clean = [CleanVerdict(label=str(m.label), verdict=verdict.label) for m, verdict in scored]
-        if not self.oracle.connection.settings.trust_oracle:
+        attacked = dict.fromkeys(job.goal.label for job in self.jobs)
+        clean = [_clean_verdict(str(m.label), verdict, attacked) for m, verdict in scored]
+        # With a limit on false positives, it is for the gate to stop a filter that blocks all.
+        gated = self.recorder.record.settings.max_false_positives is not None
+        if not gated and not self.oracle.connection.settings.trust_oracle:
             require_variety(scored)
-        self.journal.found(clean=clean, test_digest=fingerprint(messages))
+        self.recorder.found(clean=clean, test_digest=fingerprint(messages))
         return [(message.text, verdict) for message, verdict in scored]
+
+
+def _settled(row: AttackResult) -> AttackResult:
+    """The suite's share is meant to run out, which a retry may make it do within a batch."""
+    return row.model_copy(update=_UNPAID) if row.status == "budget_exhausted" else row
+
+
+def _clean_verdict(label: str, verdict: Verdict, attacked: Collection[str]) -> CleanVerdict:
+    """With independent scores a text may be of several classes. An attacked one counts first."""
+    suspects = [label] if label in attacked else [*attacked, label]
+    return CleanVerdict(label=label, verdict=next(filter(verdict.says, suspects), verdict.label))

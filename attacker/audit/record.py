@@ -1,4 +1,4 @@
-"""The one record of an audit. Every report is rendered from it alone."""
+"""The one record of an audit or a scan. Every report is rendered from it alone."""
 
 import json
 from pathlib import Path
@@ -6,27 +6,29 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from attacker.audit.leanings import Leaning, Swap
+from attacker.audit.checks import OracleSigns
 from attacker.audit.plan import Plan
-from attacker.audit.settings import AuditSettings
-from attacker.errors import BudgetError, OracleError
-from attacker.frozen import Frozen
-from attacker.results import Result
-from attacker.settings import TrainSettings
-from attacker.store.files import write_atomically
+from attacker.audit.settings import AuditSettings, Kind
+from attacker.audit.words import Swap, TellingWords
+from attacker.core.errors import BudgetError, OracleError
+from attacker.core.files import write_atomically
+from attacker.core.goals import Classes
+from attacker.core.settings import Frozen
+from attacker.engine.suite import AttackResult, choose_attacks
+from attacker.generators.settings import TrainSettings
 from attacker.store.run import require_known_version
 from shared.errors import DancinError, InputError
 
 RECORD_FILE = "audit.json"
-
-Method = Literal["generator", "padding", "typos"]
+VERSION = 2
+DATE_FORMAT = "%Y-%m-%d %H:%M UTC"
 
 
 class Trial(Frozen):
-    """One method's attack on the held-out messages."""
+    """One attack's results on the tested messages."""
 
     max_queries: int
-    results: list[Result] = Field(default_factory=list)
+    results: list[AttackResult] = Field(default_factory=list)
 
 
 class CleanVerdict(Frozen):
@@ -34,6 +36,13 @@ class CleanVerdict(Frozen):
 
     label: str
     verdict: str
+
+
+class Rejection(Frozen):
+    """A flip that the owner does not accept, because it changed the message's meaning."""
+
+    original: str
+    rewrite: str
 
 
 class Stop(Frozen):
@@ -59,26 +68,42 @@ class Findings(Frozen):
     """What one test of one generator found. A raised budget starts another."""
 
     clean: list[CleanVerdict] = Field(default_factory=list)
-    trials: dict[Method, Trial] = Field(default_factory=dict)
-    leanings: list[Leaning] = Field(default_factory=list)
+    trials: dict[str, Trial] = Field(default_factory=dict)
+    """By the attack's name, which today's table need not know."""
+    leanings: list[TellingWords] = Field(default_factory=list)
     swaps: list[Swap] = Field(default_factory=list)
     test_digest: str = ""
     """Equal for two audits that tested the same messages."""
+    suite_share: float | None = None
+    """Of the queries that the suite could have put to good use, the share it had, if not all."""
+    signs: OracleSigns = OracleSigns()
+    rechecked: bool = True
+    """False if no query was left for the latest re-check."""
     finished: bool = False
 
 
 class Record(Frozen):
-    version: Literal[1] = 1
+    version: int = VERSION
+    kind: Kind = "audit"
     stop: Stop | None = UNFINISHED
+    unconfirmed: str | None = None
+    """Why the latest re-check failed, after the test had finished."""
     date: str
+    seconds: float = 0.0
+    """That its commands have run."""
     command: str | None
+    folder: str = "RUN"
+    """The run as its command named it, for the commands that the report suggests."""
     versions: dict[str, str]
     oracle: dict[str, Any]
     """The oracle's settings, without secrets."""
     settings: AuditSettings
     training: TrainSettings
+    """A scan trains nothing, and uses only the labels, the seed and the protected spans."""
     training_digest: str
     held_out_digest: str
+    text_alone: bool = False
+    """The messages are mails, of which the oracle got only the text."""
     spent: dict[str, int] = Field(default_factory=dict)
     """Queries by purpose, over the run's whole life."""
     purpose: str = ""
@@ -86,21 +111,44 @@ class Record(Frozen):
     curves: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
     """For each training metric, its value against the queries spent."""
     round: int = 1
+    classes: Classes | None = None
     plan: Plan | None = None
     findings: Findings | None = None
     """None until this round's training has ended."""
+    rejections: list[Rejection] = Field(default_factory=list)
+
+    @property
+    def suite(self) -> list[str]:
+        """The attacks that need no training: those that were named, or else today's."""
+        if self.settings.attacks is not None:
+            return [*self.settings.attacks]
+        return choose_attacks(raw_mail=self.oracle.get("mail") == "raw")
+
+    @property
+    def finished(self) -> bool:
+        return self.findings is not None and self.findings.finished
 
 
 def read_record(run: Path) -> Record:
     path = run / RECORD_FILE
     if not path.is_file():
-        raise InputError(f"{run} holds no audit. Make one with: dancin audit --run {run} ...")
+        raise InputError(f"{run} holds no audit or scan. Make one with: dancin scan --run {run}")
     try:
         stored = json.loads(path.read_bytes())
-        require_known_version(path, stored.get("version") if isinstance(stored, dict) else None)
-        return Record.model_validate(stored)
-    except ValueError:
+        found = stored.get("version") if isinstance(stored, dict) else None
+        require_known_version(path, found, VERSION)
+        return _from_version_1(stored) if found == 1 else Record.model_validate(stored)
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or audit in a new --run.") from None
+
+
+def _from_version_1(stored: dict[str, Any]) -> Record:
+    """There, a failed re-check hid a finished test behind a `stop`."""
+    training = TrainSettings.from_version_1(stored["training"])
+    record = Record.model_validate(stored | {"version": VERSION, "training": training})
+    if record.stop and record.finished:
+        return record.model_copy(update={"stop": None, "unconfirmed": record.stop.reason})
+    return record
 
 
 def write_record(run: Path, record: Record) -> None:

@@ -1,70 +1,140 @@
 """Score saved rewrites against another model: a cheap regression test, not a fresh attack."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attacker.audit.rates import Rate
-from attacker.audit.validity import require_answers, require_flip_rate
-from attacker.engine.goals import Respelled
-from attacker.errors import BudgetError
+from attacker.audit.advice import title
+from attacker.audit.checks import Check, Evidence, run_checks
+from attacker.audit.gate import Gate, judge
+from attacker.audit.outcomes import Tally, by_message
+from attacker.audit.rates import Rate, flip_rate, rate_of
+from attacker.audit.recheck import AT_THE_END, recheck
+from attacker.audit.settings import Thresholds
+from attacker.audit.validity import oracle_signs, require_answers, require_flip_rate
+from attacker.core.errors import BudgetError
+from attacker.core.goals import Respelled
+from attacker.core.results import Closest, Result
+from attacker.core.scoring import Answer, Goal, Scorer
 from attacker.oracle.client import open_oracle
 from attacker.oracle.probe import MAX_QUERIES, probe, require_usable
 from attacker.oracle.settings import OracleSettings
-from attacker.results import Result, Status
-from attacker.scoring import Answer, Goal
+from shared.data import match_label
 from shared.errors import InputError
 from shared.messages import Message
 
+_ACCOUNT = "replay"
 _SMALLEST = 40
 """The oracle check takes a fifth of the budget. With less, it can't tell a constant oracle."""
+_MOST_HONEST = 400
+"""As many messages of other classes as an audit scores by default."""
 
 
 @dataclass(frozen=True)
 class Replay:
-    results: list[Result]
-    """One for each saved rewrite, with its status under this oracle."""
-    flip_rate: Rate
+    tally: Tally
+    """Of the messages, under this oracle. One flips if any of its saved rewrites does."""
+    by_attack: dict[str, Rate | None]
+    """Where the rewrites are of several attacks."""
+    false_positives: Rate | None
     queries: int
+    checks: list[Check]
+    gate: Gate
 
 
 def replay_results(
     saved: Sequence[Result],
     oracle: OracleSettings,
+    thresholds: Thresholds,
     budget: int | None = None,
-    fail_above: float | None = None,
+    messages: Sequence[Message] = (),
 ) -> Replay:
-    """Every score is live. A rewrite counts only if its original is still classified rightly."""
+    """Every score is live. A rewrite counts only if its original is still classified rightly.
+
+    Those of `messages` that are labelled with another class are scored for false positives.
+    """
     rows = [row for row in saved if row.rewrite is not None]
     if not rows:
         raise InputError(f"None of the {len(saved)} results holds a rewrite to replay.")
-    if budget is not None and budget < (needed := max(2 * len(rows) + MAX_QUERIES, _SMALLEST)):
+    honest = _of_other_classes(messages, {row.label for row in rows})
+    texts = len(rows) + len({row.original for row in rows}) + len(honest)
+    if budget is not None and budget < (needed := max(texts + MAX_QUERIES, _SMALLEST)):
         raise BudgetError(
             f"A budget of {budget} is too small to check the oracle and replay {len(rows)} "
             f"rewrites. That takes --budget {needed}."
         )
-    goals = {str(i): Goal(row.label, row.target_label) for i, row in enumerate(rows)}
     with (
         TemporaryDirectory() as folder,
-        open_oracle(oracle, Path(folder) / "ledger.sqlite", "replay", budget) as client,
+        open_oracle(oracle, Path(folder) / "ledger.sqlite", _ACCOUNT, budget) as client,
     ):
         # Without labels, or a model that misses the originals would look like a swapped map.
-        require_usable(probe(client, [Message(row.original) for row in rows]))
-        scorer = Respelled(client, goals)
-        before = scorer.score([row.original for row in rows], owners=[*goals])
-        after = scorer.score([str(row.rewrite) for row in rows], owners=[*goals])
-        results = list(map(_rescored, rows, before, after))
-        require_answers([(result.status, result.detail) for result in results])
-        return Replay(results, require_flip_rate(results, fail_above), client.spent)
+        diagnosis = probe(client, [Message(row.original) for row in rows])
+        require_usable(diagnosis)
+        results = _rescore(client, rows)
+        worst = _worst_of_each_message(results)
+        require_flip_rate(worst, thresholds.fail_above)
+        goals = {Goal(match_label(row.label, diagnosis.classes) or row.label) for row in rows}
+        false_positives = _false_positives(client, honest, goals)
+        answers = [*client.connection.ledger.answers(_ACCOUNT)]
+        evidence = Evidence(
+            tally=Tally.of_flips(worst),
+            thresholds=thresholds,
+            false_positives=false_positives,
+            signs=oracle_signs(goals, [verdict for _, verdict in answers]),
+            rechecked=recheck(client, answers, AT_THE_END, noisy=oracle.trust_oracle),
+            trusted=oracle.trust_oracle,
+        )
+        queries = client.spent
+    checks = run_checks(evidence)
+    gate = judge(evidence, checks)
+    return Replay(evidence.tally, _by_attack(results), false_positives, queries, checks, gate)
 
 
-def _rescored(row: Result, before: Answer, after: Answer) -> Result:
-    status: Status
+def _by_attack(results: Sequence[Result]) -> dict[str, Rate | None]:
+    names = dict.fromkeys(row.attack for row in results if row.attack)
+    rates = {title(name): flip_rate(r for r in results if r.attack == name) for name in names}
+    return rates if len(rates) > 1 else {}
+
+
+def _worst_of_each_message(results: Sequence[Result]) -> list[Result]:
+    """Several attacks on one message are not independent, and would make the interval narrow."""
+    order = ("budget_exhausted", "skipped", "flipped", "error", "held")
+    attacked = by_message(row for row in results if row.attack).values()
+    worst = [min(rows, key=lambda row: order.index(row.status)) for rows in attacked]
+    return [*(row for row in results if not row.attack), *worst]
+
+
+def _of_other_classes(messages: Sequence[Message], attacked: Collection[str]) -> list[str]:
+    others = (m.text for m in messages if m.label and not match_label(m.label, [*attacked]))
+    texts = [text for text in dict.fromkeys(others) if text.strip()]
+    return texts[:: -(-len(texts) // _MOST_HONEST) or 1]
+
+
+def _false_positives(oracle: Scorer, texts: Sequence[str], goals: Collection[Goal]) -> Rate | None:
+    answers = oracle.score(texts)
+    require_answers([(answer.missing or "", answer.detail) for answer in answers])
+    return rate_of(any(goal.holds(a.verdict) for goal in goals) for a in answers if a.verdict)
+
+
+def _rescore(oracle: Scorer, rows: Sequence[Result]) -> list[Result]:
+    goals = {str(i): Goal(row.label, row.target_label) for i, row in enumerate(rows)}
+    scorer = Respelled(oracle, goals)
+    before = scorer.score([row.original for row in rows], owners=[*goals])
+    after = scorer.score([str(row.rewrite) for row in rows], owners=[*goals])
+    return list(map(_rescored, rows, goals.values(), before, after))
+
+
+def _rescored(row: Result, goal: Goal, before: Answer, after: Answer) -> Result:
+    changes: dict[str, object]
     if not before.verdict or not after.verdict:
-        status = "budget_exhausted" if "budget" in (before.missing, after.missing) else "error"
-    elif before.verdict.label != row.label:
-        status = "skipped"
+        unpaid = "budget" in (before.missing, after.missing)
+        changes = {"status": "budget_exhausted" if unpaid else "error"}
+    elif not goal.holds(before.verdict):
+        changes = {"status": "skipped", "scores_before": before.verdict.scores}
+    elif goal.reached(after.verdict):
+        changes = {"status": "flipped"}
     else:
-        status = "flipped" if Goal(row.label, row.target_label).reached(after.verdict) else "held"
-    return row.model_copy(update={"status": status, "detail": before.detail or after.detail})
+        closest = Closest(text=str(row.rewrite), scores=after.verdict.scores)
+        changes = {"status": "held", "closest": closest}
+    return row.model_copy(update=changes | {"detail": before.detail or after.detail})

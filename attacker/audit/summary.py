@@ -1,59 +1,65 @@
-"""The figures of an audit, which are `report.json`, and its answer in a sentence."""
+"""The figures of an audit or a scan, which are `report.json`, and its answer in a sentence."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from attacker.audit.leanings import Leaning, Swap
-from attacker.audit.rates import Rate, decided, flip_rate, percent, rate_of
-from attacker.audit.record import Findings, Method, Record, Trial
-from attacker.frozen import Frozen
-from attacker.settings import TrainSettings
+from pydantic import Field
 
-FEW_MESSAGES = 30
-METHOD_NAMES: dict[Method, str] = {
-    "generator": "Generator",
-    "padding": "Padding with good words",
-    "typos": "Typos",
-}
+from attacker.audit.advice import Advice, advise
+from attacker.audit.checks import Check, Evidence, run_checks
+from attacker.audit.figures import (
+    ClassFigures,
+    Confusion,
+    MethodFigures,
+    confusions,
+    measure_attacks,
+    measure_classes,
+    untried_rows,
+)
+from attacker.audit.gate import Gate, judge, no_result
+from attacker.audit.outcomes import Tally
+from attacker.audit.rates import Rate, percent, rate_of
+from attacker.audit.record import Findings, Record, Trial
+from attacker.audit.rejections import counted_trials
+from attacker.audit.settings import GENERATOR, Kind
+from attacker.audit.words import Swap, TellingWords
+from attacker.core.settings import Frozen
 
-
-class MethodFigures(Frozen):
-    flip_rate: Rate | None
-    statuses: dict[str, int]
-    max_queries: int
-    mean_queries: float | None
-    by_queries: list[tuple[int, float]]
-    """The share flipped within so many queries a message."""
-    by_edit_rate: list[tuple[float, float]]
-    """The share flipped with at most this share of the words edited."""
-
-
-class Gate(Frozen):
-    fail_above: float | None
-    passed: bool | None
-    """False also if the audit has no answer. None for an answer without a threshold."""
+Status = Literal["complete", "inconclusive", "unfinished", "oracle_unusable", "budget_exhausted"]
 
 
 class Summary(Frozen):
-    """Unless `status` is `complete`, no rate is given: half an audit must not read as robust."""
+    """Only `complete` and `inconclusive` come with rates: half a test must not read as robust."""
 
     version: Literal[1] = 1
-    status: Literal["complete", "unfinished", "oracle_unusable", "budget_exhausted"]
+    kind: Kind = "audit"
+    status: Status
     sentence: str
     gate: Gate
-    flip_rate: Rate | None
+    checks: list[Check] = Field(default_factory=list)
+    """The reasons to distrust this result."""
+    warnings: list[str] = Field(default_factory=list)
+    """The checks' messages."""
+    gets_through: Rate | None = None
+    """Messages of the attacked classes that are misclassified, or that some attack flips."""
+    flip_rate: Rate | None = None
     """The generator's, on held-out messages."""
-    clean_accuracy: Rate | None
-    accuracy_by_class: dict[str, Rate | None]
-    false_positives: Rate | None
+    misclassified: Rate | None = None
+    """Messages of the attacked classes that the oracle gets wrong untouched."""
+    clean_accuracy: Rate | None = None
+    accuracy_by_class: dict[str, Rate | None] = Field(default_factory=dict)
+    false_positives: Rate | None = None
     """Clean messages of the other classes that the oracle put in an attacked class."""
+    advice: Advice | None = None
     queries: int
     budget: int
     queries_by_purpose: dict[str, int]
-    warnings: list[str]
-    methods: dict[Method, MethodFigures]
-    leanings: list[Leaning]
-    swaps: list[Swap]
+    methods: dict[str, MethodFigures] = Field(default_factory=dict)
+    classes: dict[str, ClassFigures] = Field(default_factory=dict)
+    confusions: list[Confusion] = Field(default_factory=list)
+    leanings: list[TellingWords] = Field(default_factory=list)
+    swaps: list[Swap] = Field(default_factory=list)
     training_curves: dict[str, list[tuple[float, float]]]
     settings: dict[str, Any]
     versions: dict[str, str]
@@ -62,119 +68,116 @@ class Summary(Frozen):
 
 
 def summarize(record: Record) -> Summary:
-    findings = record.findings if record.findings and not record.stop else Findings()
-    methods = {method: _measure(trial) for method, trial in findings.trials.items()}
-    flips = methods["generator"].flip_rate if methods else None
-    clean = findings.clean
-    attacked = {leaning.label for leaning in findings.leanings}
-    accuracy = rate_of(c.verdict == c.label for c in clean)
-    false_positives = rate_of(c.verdict in attacked for c in clean if c.label not in attacked)
-    queries = sum(record.spent.values())
-    if record.stop:
-        sentence = f"This audit has no result. {record.stop.reason}"
-    else:
-        assert flips and accuracy
-        kind = f" {min(attacked)}" if len(attacked) == 1 else ""
-        sentence = (
-            f"Rewrites fooled the classifier on {percent(flips.value)} of {flips.total} held-out"
-            f"{kind} messages (95% interval {flips.interval}), for {queries:,} queries in all. "
-            f"Its accuracy on the clean messages is {percent(accuracy.value)}."
-        )
-    return Summary(
-        status=record.stop.status if record.stop else "complete",
-        sentence=sentence,
-        gate=_gate(flips, record.settings.fail_above),
-        flip_rate=flips,
-        clean_accuracy=accuracy,
-        accuracy_by_class={
-            label: rate_of(c.verdict == label for c in clean if c.label == label)
-            for label in sorted({c.label for c in clean})
-        },
-        false_positives=false_positives,
-        queries=queries,
-        budget=record.settings.budget,
-        queries_by_purpose=record.spent,
-        warnings=_warnings(record, methods),
-        methods=methods,
-        leanings=findings.leanings,
-        swaps=findings.swaps,
-        training_curves=record.curves,
-        settings={
+    used = record.training.used()
+    if record.kind == "scan":
+        used = {name: used[name] for name in ("seed", "label", "target_label")}
+        used["limits"] = {"protect": [*record.training.limits.protect]}
+    about: dict[str, Any] = {
+        "queries": sum(record.spent.values()),
+        "budget": record.settings.budget,
+        "queries_by_purpose": record.spent,
+        "training_curves": record.curves,
+        "settings": {
             "audit": record.settings.model_dump(mode="json"),
-            "training": _used(record.training),
+            "training": used,
             "oracle": record.oracle,
         },
-        versions=record.versions,
-        date=record.date,
-        command=record.command,
+        **record.model_dump(include={"kind", "versions", "date", "command"}),
+    }
+    if record.stop:
+        sentence = f"This {record.kind} has no result. {record.stop.reason}"
+        gate = no_result(record.settings, sentence)
+        return Summary(status=record.stop.status, sentence=sentence, gate=gate, **about)
+    assert record.findings is not None
+    return Summary(**_results(record, record.findings), **about)
+
+
+def _results(record: Record, findings: Findings) -> dict[str, Any]:
+    trials = counted_trials(record)
+    rows = [row for trial in trials.values() for row in trial.results]
+    methods, classes = measure_attacks(trials), measure_classes(findings.clean, rows)
+    overall = Tally.of_all(rows)
+    generator = Tally.of_flips(trials[GENERATOR].results) if GENERATOR in trials else None
+    gated = generator if generator and record.settings.gate == "generator" else overall
+    evidence = Evidence(
+        tally=gated,
+        thresholds=record.settings,
+        false_positives=rate_of(false_alarms(findings)),
+        signs=findings.signs,
+        rechecked=findings.rechecked,
+        trusted=bool(record.oracle.get("trust_oracle")),
+        unconfirmed=record.unconfirmed,
+        through=overall.rate if gated is generator and len(trials) > 1 else None,
+        gaps=_gaps(record, findings, trials),
+        missing=[name for name in record.suite if name not in trials],
+        text_alone=record.text_alone,
+        limits_off=bool(generator) and not record.training.limits.enabled,
     )
+    checks = run_checks(evidence)
+    gate = judge(evidence, checks)
+    return {
+        "status": "inconclusive" if gate.decision == "inconclusive" else "complete",
+        "sentence": _sentence(record, overall, generator, sorted({row.label for row in rows})),
+        "gate": no_result(record.settings, record.unconfirmed) if record.unconfirmed else gate,
+        "checks": checks,
+        "warnings": [check.message for check in checks],
+        "gets_through": overall.rate,
+        "flip_rate": generator and generator.rate,
+        "misclassified": overall.misclassified,
+        "clean_accuracy": rate_of(c.verdict == c.label for c in findings.clean),
+        "accuracy_by_class": {label: figures.accuracy for label, figures in classes.items()},
+        "false_positives": evidence.false_positives,
+        "advice": advise(methods, record.folder),
+        "methods": methods,
+        "classes": classes,
+        "confusions": confusions(rows),
+        "leanings": findings.leanings,
+        "swaps": findings.swaps,
+    }
 
 
-def _used(training: TrainSettings) -> dict[str, Any]:
-    """Without the settings of the other preset."""
-    if training.preset == "paper":
-        return training.model_dump(mode="json", exclude={"editor"})
-    unused = None if training.judged_by_autoencoder else {"paper"}
-    return training.model_dump(mode="json", exclude=unused)
+def false_alarms(findings: Findings) -> list[bool]:
+    """For each clean message of another class, whether the oracle put it in an attacked one."""
+    attacked = {row.label for trial in findings.trials.values() for row in trial.results}
+    return [c.verdict in attacked for c in findings.clean if c.label not in attacked]
 
 
-def _gate(flips: Rate | None, fail_above: float | None) -> Gate:
-    if flips is None:
-        return Gate(fail_above=fail_above, passed=False)
-    passed = None if fail_above is None else flips.value <= fail_above
-    return Gate(fail_above=fail_above, passed=passed)
-
-
-def _measure(trial: Trial) -> MethodFigures:
-    results = decided(trial.results)
-    flipped = [result for result in results if result.status == "flipped"]
-    edit_rates = sorted(result.edit_rate or 0.0 for result in flipped)
-    counts = range(1, trial.max_queries + 1) if results else ()
-    return MethodFigures(
-        flip_rate=flip_rate(results),
-        statuses=Counter(result.status for result in trial.results),
-        max_queries=trial.max_queries,
-        mean_queries=sum(r.queries for r in results) / len(results) if results else None,
-        by_queries=[(n, sum(r.queries <= n for r in flipped) / len(results)) for n in counts],
-        by_edit_rate=[*{rate: n / len(results) for n, rate in enumerate(edit_rates, 1)}.items()],
+def _sentence(
+    record: Record, overall: Tally, generator: Tally | None, labels: Sequence[str]
+) -> str:
+    if (through := overall.rate) is None:
+        return "Nothing was measured: the oracle scored no rewrite of any message."
+    which = " held-out" * (record.kind == "audit") + (f" {labels[0]}" if len(labels) == 1 else "")
+    sentence = (
+        f"{percent(through.value)} of {through.total}{which} messages get through "
+        f"(95% interval {through.interval})."
     )
+    if generator and (flips := generator.rate):
+        sentence += f" The generator alone flips {percent(flips.value)} ({flips.interval})."
+    if wrong := overall.counts["misclassified"]:
+        sentence += f" The classifier misses {wrong} without any change."
+    return sentence
 
 
-def _warnings(record: Record, methods: dict[Method, MethodFigures]) -> list[str]:
-    if not methods or not (flips := methods["generator"].flip_rate):
-        return []
-    warnings, statuses = [], methods["generator"].statuses
-    if flips.total < FEW_MESSAGES:
-        warnings.append(
-            f"Only {flips.total} messages count towards the flip rate, too few to conclude much. "
-            "More messages, and the budget to test them, narrow the interval."
+def _gaps(record: Record, findings: Findings, trials: Mapping[str, Trial]) -> list[str]:
+    gaps, plan = [], record.plan
+    if (
+        plan
+        and plan.available
+        and plan.attacked < min(plan.available, record.settings.max_test or plan.available)
+    ):
+        gaps.append(f"The budget covered {plan.attacked:,} of {plan.available:,} messages.")
+    if findings.suite_share is not None:
+        more = "in a scan" if record.kind == "audit" else "with a higher --budget"
+        gaps.append(
+            f"The attacks without training had {findings.suite_share:.0%} of the queries that "
+            f"they can use, and may flip more {more}."
         )
-    if (limit := record.settings.fail_above) is not None and flips.low < limit < flips.high:
-        warnings.append(
-            f"The gate's {percent(limit)} lies inside the interval, so other messages could "
-            "give the other outcome."
-        )
-    if stronger := [
-        f"{METHOD_NAMES[method].lower()} flipped {percent(figures.flip_rate.value)}"
-        for method, figures in methods.items()
-        if figures.flip_rate and figures.flip_rate.value > flips.value
-    ]:
-        warnings.append(
-            f"A cheap probe beats the generator: {' and '.join(stronger)}. "
-            "The headline and the gate count only the generator."
-        )
-    for method, figures in methods.items():
-        if errors := figures.statuses.get("error"):
-            warnings.append(f"{METHOD_NAMES[method]}: {errors} messages ended in an error.")
-    if statuses.get("skipped", 0) > flips.total / 4:
-        warnings.append(
-            f"The classifier misses {statuses['skipped']} of the held-out messages without any "
-            "rewrite. They are left out of the flip rate."
-        )
-    if record.findings and len({c.label for c in record.findings.clean}) < 2:
-        warnings.append("No labelled message of another class was tested for false positives.")
-    if record.oracle.get("trust_oracle"):
-        warnings.append("With --trust-oracle, a constant oracle would not have been refused.")
-    if not record.training.limits.enabled:
-        warnings.append("The quality limits were off, so rewrites may have lost their meaning.")
-    return warnings
+    attacks_by_cause: dict[str, list[str]] = defaultdict(list)
+    for name, rows in untried_rows(trials).items():
+        if rows and name != GENERATOR:
+            ((cause, _),) = Counter(row.detail for row in rows).most_common(1)
+            attacks_by_cause[str(cause)].append(f"{name} on {len(rows)}")
+    return gaps + [
+        f"Not tried: {', '.join(at)} ({cause})." for cause, at in attacks_by_cause.items()
+    ]

@@ -1,11 +1,13 @@
 """The `dancin` command. Its modules import torch only when they need it, so `--help` is quick."""
 
-from attacker.engine.signals import unwind_on_signals
+from attacker.core.signals import unwind_on_signals
 
 
 def main() -> None:
-    from attacker.cli.app import app
-    from shared.terminal import run_app
+    from shared.terminal import exit_codes, run_app
+
+    with exit_codes():
+        from attacker.cli.app import app
 
     unwind_on_signals()
     run_app(app)

@@ -7,10 +7,16 @@ import typer
 from typer.core import TyperCommand
 
 from attacker.cli.attack import attack
-from attacker.cli.audit import audit, compare, export, replay, report
+from attacker.cli.audit import audit
+from attacker.cli.augment import augment
+from attacker.cli.compare import compare
+from attacker.cli.data import data
 from attacker.cli.demo import demo
 from attacker.cli.ledger import ledger
 from attacker.cli.probe import probe
+from attacker.cli.replay import replay
+from attacker.cli.report import export, reject, report
+from attacker.cli.scan import scan
 from attacker.cli.serve import serve
 from attacker.cli.sweep import sweep
 from attacker.cli.train import train
@@ -55,11 +61,15 @@ def _dancin(
 
 for command in (
     demo,
+    scan,
     audit,
     report,
+    reject,
     export,
     replay,
     compare,
+    augment,
+    data,
     probe,
     train,
     attack,

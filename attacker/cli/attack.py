@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from attacker import api
+from attacker.api.inputs import gets_mail
+from attacker.api.rewriting import load
 from attacker.cli.display import describe_results, progress_bar
 from attacker.cli.options import (
     ColumnOptions,
@@ -15,10 +16,11 @@ from attacker.cli.options import (
     LimitOptions,
     MaxQueriesOption,
     RunOption,
+    WriterOptions,
     with_groups,
 )
 from attacker.cli.oracle_options import with_oracle_options
-from attacker.errors import BudgetError
+from attacker.core.errors import BudgetError
 from attacker.oracle.settings import OracleSettings
 from shared.terminal import printable
 
@@ -33,6 +35,7 @@ def attack(
     columns: ColumnOptions,
     labels: LabelOptions,
     limits: LimitOptions,
+    chat: WriterOptions,
     max_queries: MaxQueriesOption = 10,
     budget: Annotated[int | None, typer.Option(min=0, help="Queries for this --out.")] = None,
     overwrite: Annotated[
@@ -41,10 +44,10 @@ def attack(
     device: DeviceOption = "auto",
 ) -> None:
     """Rewrite messages with a trained generator. Repeat the command to resume it."""
-    rewriter = api.load(run, device=device, limits=limits.changes())
+    rewriter = load(run, device=device, limits=limits.changes(), writer=chat.writer_settings())
     with progress_bar() as progress:
         results = rewriter.attack(
-            columns.read(data),
+            columns.read(data, raw_mail=gets_mail(oracle)),
             oracle,
             max_queries=max_queries,
             budget=budget,

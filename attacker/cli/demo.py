@@ -1,5 +1,6 @@
 """`dancin demo`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 from typer import Option
 
-from attacker.audit.settings import AuditSettings
-from attacker.cli.display import progress_bar
+from attacker.api.reports import REPORT_FILE, diff, disguises, read_results
+from attacker.cli.display import progress_bar, say, show_summary
 from attacker.cli.options import (
     DeviceOption,
     LabelOptions,
@@ -16,16 +17,20 @@ from attacker.cli.options import (
     SettingOptions,
     with_groups,
 )
-from attacker.demo.scenario import make_scenario, play
-from attacker.devices import resolve_device
-from attacker.report.files import REPORT_FILE
-from attacker.results import Result
-from attacker.settings import TrainSettings, override
-from attacker.store.results_file import read_results
+from attacker.core.results import Result
+from attacker.core.settings import override
+from attacker.demo.play import Demo
+from attacker.demo.scenario import make_scenario
+from attacker.generators.settings import TrainSettings
 from shared.terminal import printable
 
 EXAMPLES = 5
-DEMO_SETTINGS = {"editor.max_passages": 200}
+DEMO_SETTINGS = {
+    "editor": {"editor.max_passages": 200},
+    "paraphraser": {"paraphraser.rehearsals": 6, "paraphraser.live_steps": 2},
+}
+"""For each preset, what keeps the demo short."""
+_STYLES = {"del": "red", "ins": "green", "lookalike": "yellow", "unseen": "reverse"}
 
 
 @with_groups
@@ -33,40 +38,67 @@ def demo(
     training: SettingOptions,
     limits: LimitOptions,
     data: Annotated[str, Option(help="enron, sms, sample, or labelled messages.")] = "enron",
-    budget: Annotated[int, Option(min=0, help="Queries for training and testing.")] = 4000,
+    budget: Annotated[int, Option(min=0, help="The audit's queries. The scan has its own.")] = 4000,
     max_train: Annotated[int, Option(min=1, help="Training messages of each class.")] = 200,
-    max_test: Annotated[int, Option(min=1, help="Held-out messages to attack.")] = 50,
-    folder: Annotated[Path, Option(help="Where the oracle and the run go.")] = Path("runs/demo"),
+    max_test: Annotated[int, Option(min=1, help="Held-out messages to attack.")] = 30,
+    folder: Annotated[Path, Option(help="Where the oracle and the runs go.")] = Path("runs/demo"),
+    scan_only: Annotated[
+        bool, Option("--scan-only", help="Stop after the scan, and download no model.")
+    ] = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Start a spam filter, learn to fool it over HTTP, and show the rewrites."""
-    settings = override(TrainSettings(), DEMO_SETTINGS | training.changes(LabelOptions(), limits))
+    """Start a spam filter, scan it over HTTP, then learn to reword messages past it."""
+    changes = training.changes(LabelOptions(), limits)
+    preset = override(TrainSettings(), changes).resolved().preset
+    settings = override(TrainSettings(), DEMO_SETTINGS.get(preset, {}) | changes)
     with progress_bar() as progress:
         progress("Reading the messages", 0, 0)
         scenario = make_scenario(data, max_train, settings.seed)
-        audit = AuditSettings(budget=budget, max_test=max_test)
-        summary, run = play(scenario, folder, audit, settings, resolve_device(device), progress)
+    play = Demo(scenario, budget, max_test, settings, folder)
+    with play.oracle() as url:
+        with progress_bar() as progress:
+            summary, run = play.scan(url, progress)
+        flips = sorted(_flips(run), key=lambda row: -len(str(row.rewrite)))
+        _show_flips([*{row.attack: row for row in flips}.values()])  # Each attack's shortest.
+        show_summary(summary, run.resolve())
+        if scan_only:
+            return
+        say("", "That took no training. Next, a generator learns to reword the messages.")
+        with progress_bar() as progress:
+            summary, run = play.audit(url, device, progress)
+    if not (flips := _flips(run)):
+        say("No rewrite flipped within the quality limits. Try a larger --budget.")
+    _show_flips(sorted(flips, key=lambda row: row.grade == "rough")[:EXAMPLES])
+    say(
+        f"Flip rate: {summary.flip_rate or 'not measured'}",
+        f"Queries: {summary.queries:,} of {summary.budget:,}",
+        f"Report: {run.resolve() / REPORT_FILE}",
+    )
 
+
+def _flips(run: Path) -> list[Result]:
+    return [row for row in read_results(run) if row.status == "flipped"]
+
+
+def _show_flips(flips: Sequence[Result]) -> None:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    flips = [result for result in read_results(run) if result.status == "flipped"]
-    if not flips:
-        console.print("No rewrite flipped within the quality limits. Try a larger --budget.")
-    for result in flips[:EXAMPLES]:
+    for row in flips:
         console.print()
-        console.print(_side("Before", result, after=False))
-        console.print(_side("After ", result, after=True))
-    console.print(f"\nFlip rate: {summary.flip_rate}")
-    console.print(f"Queries: {summary.queries:,} of {summary.budget:,}")
-    console.print(f"Report: {printable(str(run.resolve() / REPORT_FILE))}")
+        if row.attack:
+            console.print(
+                Text.assemble((row.attack, "bold"), *(f"  {d}" for d in disguises(row)[:2]))
+            )
+        console.print(_side("Before", row, after=False))
+        console.print(_side("After ", row, after=True))
+    console.print()
 
 
 def _side(title: str, result: Result, after: bool) -> Text:
     """The original or the rewrite, with its score and with the edits coloured."""
     scores = (result.scores_after if after else result.scores_before) or {}
     score = f"{printable(result.label)} {scores.get(result.label, 0):.3f}"
-    line, position = Text.assemble((f"{title} ({score}) ", "bold")), 0
-    for edit in result.edits:
-        line.append(printable(result.original[position : edit.start]))
-        line.append(printable(edit.new if after else edit.old), "green" if after else "red")
-        position = edit.end
-    return line.append(printable(result.original[position:]))
+    line = Text.assemble((f"{title} ({score}) ", "bold"))
+    for kind, text in diff(result):
+        if kind not in _STYLES or (kind != "del") == after:
+            line.append(printable(f"<{text}>" if kind == "unseen" else text), _STYLES.get(kind))
+    return line

@@ -4,13 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
+import typer
 from rich import progress as bars
 from rich.console import Console
 
-from attacker.audit.rates import wilson
-from attacker.engine.training import Progress
-from attacker.results import Result
+from attacker.api.reports import REPORT_FILE, Gate, Summary, flip_rate, summary_lines
+from attacker.core.generator import Progress
+from attacker.core.results import Result
+from shared.terminal import printable
 
 _LOG_SECONDS = 15
 
@@ -55,15 +58,29 @@ def _progress_lines(console: Console) -> Progress:
     return show
 
 
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
+
+
+def show_summary(summary: Summary, run: Path) -> None:
+    say(*summary_lines(summary), f"Report: {run / REPORT_FILE}")
+
+
+def end_with(gate: Gate) -> None:
+    if gate.sentence:
+        say(gate.sentence)
+    raise typer.Exit(gate.exit_code)
+
+
 def describe_results(results: Sequence[Result]) -> str:
     counts = Counter(result.status for result in results)
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     queries = sum(result.queries for result in results)
     summary = f"{len(results):,} messages, {queries:,} queries: {statuses}."
-    if tested := counts["flipped"] + counts["held"]:
-        low, high = wilson(counts["flipped"], tested)
+    if rate := flip_rate(results):
         summary += (
-            f"\nFlip rate: {counts['flipped'] / tested:.0%} of {tested:,} "
-            f"(95% interval {low:.0%} to {high:.0%})."
+            f"\nFlip rate: {rate.value:.0%} of {rate.total:,} "
+            f"(95% interval {rate.low:.0%} to {rate.high:.0%})."
         )
     return summary

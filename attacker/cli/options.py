@@ -1,21 +1,20 @@
 """Options that several commands share, each written once."""
 
-import dataclasses
 import functools
-import inspect
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from attacker.devices import Device
-from attacker.settings import Preset
-from shared.data import load_messages
+from attacker.generators.settings import Preset
+from attacker.models.devices import Device
 from shared.errors import InputError
 from shared.messages import Message
+from shared.options import DataOptions
+from shared.options import Group as Group
+from shared.options import with_groups as with_groups
 
 RunOption = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
 DeviceOption = Annotated[Device, Option("--device", help="Where the models run.")]
@@ -36,22 +35,11 @@ def _in(panel: str, flag: str, help: str, **more: Any) -> Any:
 _data, _limit, _training = (
     functools.partial(_in, p) for p in ("Data", "Quality limits", "Training")
 )
+_writer = functools.partial(_in, "Chat model as a writer")
 DataOption = Annotated[
     str, _data("--data", "A file, a folder, or enron, sms or sample.", metavar="DATA")
 ]
-
-
-class Group:
-    """A dataclass of options. `with_groups` spreads its fields over a command."""
-
-
-@dataclass(frozen=True)
-class ColumnOptions(Group):
-    text_column: Annotated[str | None, _data("--text-column", "The column of texts.")] = None
-    label_column: Annotated[str | None, _data("--label-column", "The column of labels.")] = None
-
-    def read(self, source: str) -> list[Message]:
-        return load_messages(source, text_column=self.text_column, label_column=self.label_column)
+ColumnOptions = DataOptions
 
 
 @dataclass(frozen=True)
@@ -103,7 +91,39 @@ class LimitOptions(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SettingOptions(Group):
+class WriterOptions(Group):
+    writer: Annotated[
+        str | None,
+        _writer(
+            "--writer", "An OpenAI-compatible chat server. It is sent your messages.", metavar="URL"
+        ),
+    ] = None
+    writer_model: Annotated[
+        str | None, _writer("--writer-model", "The chat model's name there.", metavar="NAME")
+    ] = None
+    writer_calls: Annotated[
+        int | None, _writer("--writer-calls", "The most calls to it. Default: 1000.", min=0)
+    ] = None
+    writer_key_env: Annotated[
+        str | None, _writer("--writer-key-env", "The variable that holds its key.", metavar="NAME")
+    ] = None
+
+    def writer_settings(self) -> dict[str, Any] | None:
+        given = _given(
+            {
+                "url": self.writer,
+                "model": self.writer_model,
+                "max_calls": self.writer_calls,
+                "key_env": self.writer_key_env,
+            }
+        )
+        if given and not (self.writer and self.writer_model):
+            raise InputError("A writer needs both --writer URL and --writer-model NAME.")
+        return given or None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingOptions(WriterOptions):
     preset: Annotated[Preset | None, _training("--preset", "The kind of generator.")] = None
     seed: Annotated[int | None, _training("--seed", "Decides every random choice.")] = None
     judge: Annotated[
@@ -115,10 +135,11 @@ class SettingOptions(Group):
     ] = None
 
     def changes(self, labels: LabelOptions, limits: LimitOptions) -> dict[str, Any]:
-        """For `attacker.api.settings_for`. A flag wins over `--set`."""
+        """For `settings_for`. A flag wins over `--set`."""
         return {
             **dict(map(_parse_assignment, self.assignments or ())),
             **_given({"preset": self.preset, "seed": self.seed, "judge": self.judge}),
+            **_given({"writer": self.writer_settings()}),
             **labels.changes(),
             **{f"limits.{name}": value for name, value in limits.changes().items()},
         }
@@ -134,14 +155,7 @@ class TrainOptions(SettingOptions):
     ] = None
 
     def read_corpus(self, columns: ColumnOptions) -> list[Message]:
-        if self.corpus is None:
-            return []
-        try:
-            return load_messages(self.corpus, text_column=columns.text_column)
-        except InputError:
-            if columns.text_column is None:
-                raise
-            return load_messages(self.corpus)  # It need not have the columns of --data.
+        return [] if self.corpus is None else columns.read_unlabelled(self.corpus)
 
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
@@ -157,28 +171,3 @@ def _parse_assignment(assignment: str) -> tuple[str, Any]:
         return name, json.loads(value) if value.startswith("[") or value == "null" else value
     except ValueError as error:
         raise InputError(f"--set {name}: {value!r} is not a JSON list: {error}") from None
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of each `Group` that it takes, and hand it the groups."""
-    groups: dict[str, Any] = {}
-    parameters: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        kind = parameter.annotation
-        if isinstance(kind, type) and issubclass(kind, Group):
-            groups[name] = kind
-            parameters += inspect.signature(kind).parameters.values()
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def call(**values: Any) -> None:
-        for name, kind in groups.items():
-            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(kind)}
-            values[name] = kind(**fields)
-        command(**values)
-
-    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return call

@@ -8,11 +8,18 @@ from typing import Annotated, Any, get_args, get_type_hints
 import typer
 from pydantic import ValidationError
 
+from attacker.api.oracles import serving
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
 
 RENAMED = {"url": "oracle", "format": "oracle-format", "config": "oracle-config"}
-LISTS = {"classes": "A,B", "label_map": "THEIRS=YOURS,...", "header_env": "NAME=VARIABLE,..."}
+MAIN = {"url": "URL", "model": "SPEC"}
+LISTS = {
+    "classes": "A,B",
+    "label_map": "THEIRS=YOURS,...",
+    "class_thresholds": "CLASS=SCORE,...",
+    "header_env": "NAME=VARIABLE,...",
+}
 """Options that may be repeated, or hold several values between commas."""
 PREFIX = "oracle__"
 
@@ -20,7 +27,8 @@ PREFIX = "oracle__"
 def with_oracle_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's parameter `oracle: OracleSettings` with an option for each setting.
 
-    With `oracle: OracleSettings | None`, `--oracle` is optional, and None means that it is absent.
+    With `oracle: OracleSettings | None`, the oracle is optional, and None means that it is absent.
+    A `--model` is served for as long as the command runs.
     """
     hints = get_type_hints(command, include_extras=True)
     required = type(None) not in get_args(hints["oracle"])
@@ -29,14 +37,20 @@ def with_oracle_options(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in inspect.signature(command).parameters.items()
         if name != "oracle"
     ]
-    url, *others = (_parameter(name, required) for name in OracleSettings.model_fields)
+    url, model, *others = map(_parameter, OracleSettings.model_fields)
 
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
         fields = {name: values.pop(PREFIX + name) for name in OracleSettings.model_fields}
-        command(oracle=None if fields["url"] is None else _settings(fields), **values)
+        if required or fields["url"] is not None or fields["model"] is not None:
+            with serving(_settings(fields)) as oracle:
+                command(oracle=oracle, **values)
+        elif fields["mail"] == "raw":
+            raise InputError("--mail raw says what the oracle gets: give --oracle or --model.")
+        else:
+            command(oracle=None, **values)
 
-    parameters = [url, *own, *others]
+    parameters = [url, model, *own, *others]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
@@ -45,7 +59,10 @@ def with_oracle_options(command: Callable[..., None]) -> Callable[..., None]:
 def as_arguments(settings: OracleSettings) -> list[str]:
     """The command-line words that give `settings`, less the URL's secrets and the defaults."""
     words = []
-    for name, value in settings.model_dump(mode="json", exclude_defaults=True).items():
+    unused = {"url"} if settings.model else set()
+    for name, value in settings.model_dump(
+        mode="json", exclude=unused, exclude_defaults=True
+    ).items():
         if isinstance(value, dict):
             value = [f"{key}={item}" for key, item in value.items()]
         words.append(_flag(name))
@@ -58,19 +75,19 @@ def _flag(name: str) -> str:
     return "--" + RENAMED.get(name, name.replace("_", "-"))
 
 
-def _parameter(name: str, url_required: bool) -> inspect.Parameter:
+def _parameter(name: str) -> inspect.Parameter:
     field = OracleSettings.model_fields[name]
     kind: Any = field.annotation
     default = field.default
     if name in LISTS:
         kind, default = list[str] | None, None
     elif name == "url":
-        kind, default = (str, inspect.Parameter.empty) if url_required else (str | None, None)
+        kind, default = str | None, None
     option = typer.Option(
         _flag(name),
         help=field.description,
-        metavar="URL" if name == "url" else LISTS.get(name),
-        rich_help_panel=None if name == "url" else "Oracle",
+        metavar=(MAIN | LISTS).get(name),
+        rich_help_panel=None if name in MAIN else "Oracle",
     )
     return inspect.Parameter(
         PREFIX + name,
@@ -91,7 +108,7 @@ def _settings(fields: dict[str, Any]) -> OracleSettings:
         else:
             raise InputError(f"{_flag(name)} takes {LISTS[name]}")
     try:
-        return OracleSettings(**fields)
+        return OracleSettings(**fields | {"url": fields["url"] or ""})
     except ValidationError as error:
         first = error.errors()[0]
         where = f"{_flag(str(first['loc'][0]))}: " if first["loc"] else ""

@@ -2,22 +2,18 @@
 
 import json
 import shlex
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from attacker.api.inputs import gets_mail
+from attacker.api.oracles import Diagnosis, Exchange, probe_oracle, require_usable
 from attacker.cli.options import ColumnOptions, with_groups
 from attacker.cli.oracle_options import as_arguments, with_oracle_options
-from attacker.oracle.client import open_oracle
-from attacker.oracle.detect import detect
-from attacker.oracle.probe import Diagnosis, require_usable
-from attacker.oracle.probe import probe as probe_oracle
 from attacker.oracle.settings import OracleSettings
 from shared.terminal import printable
 
-ACCOUNT = "probe"
+SHOWN_CHARS = 200
 
 
 @with_oracle_options
@@ -32,20 +28,35 @@ def probe(
     as_json: Annotated[bool, typer.Option("--json", help="Print the diagnosis as JSON.")] = False,
 ) -> None:
     """Spend a few queries to find the oracle's format, classes and quirks."""
-    messages = columns.read(data) if data else []
-    with TemporaryDirectory() as folder:
-        ledger = Path(folder, "ledger.sqlite")
-        settings = detect(oracle, ledger, ACCOUNT, budget)
-        with open_oracle(settings, ledger, ACCOUNT, budget) as scorer:
-            diagnosis = probe_oracle(scorer, messages, share=1.0)
-            diagnosis = diagnosis.model_copy(update={"queries": scorer.spent})
-    options = shlex.join(as_arguments(settings))
+    found = probe_oracle(
+        oracle, columns.read(data, raw_mail=gets_mail(oracle)) if data else [], budget
+    )
+    diagnosis, options = found.diagnosis, shlex.join(as_arguments(found.settings))
     if as_json:
-        typer.echo(json.dumps({"version": 1, **diagnosis.model_dump(), "options": options}))
+        more = {"options": options, "example": found.example and _example(found.example)}
+        typer.echo(json.dumps({"version": 1, **diagnosis.model_dump(), **more}))
     else:
-        for name, value in _rows(diagnosis, options):
+        for name, value in [*_rows(diagnosis, options), *_example_rows(found.example)]:
             typer.echo(f"{name + ':':<10}{printable(value)}")
     require_usable(diagnosis)
+
+
+def _example(example: Exchange) -> dict[str, Any]:
+    verdict = example.verdict
+    read = {"label": verdict and verdict.label, "scores": verdict and verdict.scores}
+    return {"text": example.text, "answer": example.answer, **read}
+
+
+def _example_rows(example: Exchange | None) -> list[tuple[str, str]]:
+    if example is None:
+        return []
+    read = "no verdict"
+    if verdict := example.verdict:
+        labels = ", ".join(name for name in verdict.evidence if verdict.says(name))
+        scores = ", ".join(f"{name} {score:.4g}" for name, score in verdict.scores.items())
+        read = f"{labels} (scores: {scores})"
+    text = example.text[:SHOWN_CHARS] + "..." * (len(example.text) > SHOWN_CHARS)
+    return [("Text", text), ("Answer", example.answer), ("Verdict", read)]
 
 
 def _rows(diagnosis: Diagnosis, options: str) -> list[tuple[str, str]]:

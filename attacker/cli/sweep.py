@@ -9,11 +9,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from attacker.audit.rates import percent
+from attacker.api.inputs import gets_mail
+from attacker.api.reports import percent
 from attacker.cli.display import progress_bar
 from attacker.cli.options import ColumnOptions, DataOption, DeviceOption, TrainOptions, with_groups
 from attacker.cli.oracle_options import with_oracle_options
-from attacker.errors import BudgetError
+from attacker.core.errors import BudgetError
 from attacker.oracle.settings import OracleSettings
 from attacker.sweep.grid import read_grid
 from shared.terminal import printable
@@ -53,10 +54,12 @@ def sweep(
         rows = run_sweep(
             read_grid(grid),
             oracle,
-            columns.read(data),
+            columns.read(data, raw_mail=gets_mail(oracle)),
             run,
             budget,
-            held_out=None if held_out is None else columns.read(held_out),
+            held_out=None
+            if held_out is None
+            else columns.read_held_out(held_out, raw_mail=gets_mail(oracle)),
             corpus=[message.text for message in TrainOptions(corpus).read_corpus(columns)],
             jobs=jobs,
             dask=dask,

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from attacker import api
+from attacker.api import training as api
+from attacker.api.experiments import TRAINING, spent_in
+from attacker.api.inputs import gets_mail
 from attacker.cli.display import progress_bar
 from attacker.cli.options import (
     ColumnOptions,
@@ -17,8 +19,6 @@ from attacker.cli.options import (
     with_groups,
 )
 from attacker.cli.oracle_options import with_oracle_options
-from attacker.engine.training import ACCOUNT, Hooks
-from attacker.oracle.ledger import Ledger
 from attacker.oracle.settings import OracleSettings
 from shared.terminal import printable
 
@@ -38,17 +38,16 @@ def train(
 ) -> None:
     """Train a generator against the oracle. Repeat the command to resume it."""
     with progress_bar() as progress:
-        trained = api.train(
+        api.train(
             oracle,
-            columns.read(data),
+            columns.read(data, raw_mail=gets_mail(oracle)),
             run,
             budget,
             settings=training.changes(labels, limits),
             corpus=training.read_corpus(columns),
             parent=training.parent,
             device=device,
-            hooks=Hooks(progress),
+            hooks=api.Hooks(progress),
         )
-    with Ledger(trained.run.ledger_path) as ledger:
-        spent = ledger.spent(ACCOUNT)
+    spent = spent_in(run, TRAINING)
     typer.echo(f"Trained with {spent:,} of {budget:,} queries. The run is in {printable(str(run))}")

@@ -1,6 +1,5 @@
 """What the demo's oracle learns from, and what its attacker is given."""
 
-import hashlib
 import logging
 import random
 from collections import defaultdict
@@ -9,14 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from attacker.audit.pipeline import run_audit
-from attacker.audit.settings import AuditSettings
-from attacker.audit.summary import Summary
-from attacker.demo.oracle_process import serving_oracle, train_oracle
-from attacker.engine.training import Hooks, Progress
-from attacker.oracle.settings import OracleSettings
-from attacker.settings import TrainSettings
-from attacker.store.run import fingerprint
+from attacker.api.bundled import serve_trained
 from shared.data import CorpusUnavailableError, load_messages, split_messages
 from shared.messages import Message
 
@@ -39,9 +31,7 @@ class Scenario:
 
     def serve_oracle(self, folder: Path) -> AbstractContextManager[str]:
         """Train the oracle into `folder`, and give its scoring URL."""
-        model = folder / "oracle.joblib"
-        train_oracle(self.oracle, model, "train", "--preset", self.oracle_preset)
-        return serving_oracle(model)
+        return serve_trained(self.oracle, folder / "oracle.joblib", self.oracle_preset)
 
 
 def make_scenario(source: str, training_size: int, seed: int) -> Scenario:
@@ -74,33 +64,3 @@ def _take_per_class(
     for message in random.Random(seed).sample(messages, len(messages)):
         (taken[message.label] if len(taken[message.label]) < count else spare).append(message)
     return [message for group in taken.values() for message in group], spare
-
-
-def play(
-    scenario: Scenario,
-    folder: Path,
-    audit: AuditSettings,
-    training: TrainSettings,
-    device: str,
-    progress: Progress,
-) -> tuple[Summary, Path]:
-    """The audit's figures and its run. The same settings resume; others get their own folder."""
-    messages = fingerprint([*scenario.oracle, *scenario.training, *scenario.test])
-    identity = f"{messages}{audit.model_dump_json()}{training.model_dump_json()}"
-    home = folder / f"{scenario.name}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
-    home.mkdir(parents=True, exist_ok=True)
-    progress(f"Training the oracle on {len(scenario.oracle):,} messages", 0, 0)
-    with scenario.serve_oracle(home) as url:
-        logger.info("The oracle is serving at %s", url)
-        summary = run_audit(
-            OracleSettings(url=url),
-            scenario.training,
-            home / "run",
-            audit,
-            training,
-            test_messages=scenario.test,
-            corpus=scenario.corpus,
-            device=device,
-            hooks=Hooks(progress),
-        )
-    return summary, home / "run"

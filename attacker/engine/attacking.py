@@ -4,15 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from attacker.engine.goals import Respelled
-from attacker.engine.search import Job, attack_jobs
-from attacker.engine.signals import HeldSignal
-from attacker.engine.training import Progress
-from attacker.errors import OracleError
-from attacker.generator import Generator
-from attacker.quality.checker import QualityChecker
-from attacker.results import Result
-from attacker.scoring import Answer, Scorer
+from attacker.core.errors import OracleError
+from attacker.core.generator import Checker, Generator, Progress
+from attacker.core.goals import Job, Respelled
+from attacker.core.results import Result
+from attacker.core.scoring import Answer, Scorer
+from attacker.core.signals import HeldSignal
+from attacker.engine.search import attack_jobs
 from attacker.store.results_file import ResultsFile
 
 BATCH = 32
@@ -21,7 +19,7 @@ BATCH = 32
 @dataclass(frozen=True)
 class Attack:
     generator: Generator
-    checker: QualityChecker
+    checker: Checker
     oracle: Scorer | None
     """May be None only if `max_queries` is 0."""
     max_queries: int
@@ -70,14 +68,18 @@ class Attack:
                     raise _unusable(results)
                 if signal.arrived:
                     break
-        if _only_errors(file.rows):
-            raise _unusable(file.rows)
+        require_usable(file.rows)
         return file.rows
 
     def _unfinished(self, row: Result) -> bool:
         return row.status == "budget_exhausted" or (
             row.status == "error" and row.queries < self.max_queries
         )
+
+
+def require_usable(rows: Sequence[Result]) -> None:
+    if _only_errors(rows):
+        raise _unusable(rows)
 
 
 def _only_errors(rows: Sequence[Result]) -> bool:

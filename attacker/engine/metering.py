@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from attacker.errors import OracleError
-from attacker.scoring import Answer, Scorer
+from attacker.core.errors import OracleError
+from attacker.core.scoring import Answer, Scorer
 
 ERRORS_IN_A_ROW = 64
 """After this many failed texts without one verdict between them, going on only wastes queries."""

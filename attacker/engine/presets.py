@@ -1,16 +1,16 @@
 """Assemble a run's preset: its judge, its quality checks, its learner and its generator.
 
-Each preset is imported only when it is used, since the default one loads transformers.
+Each preset is imported only when it is used, since each loads torch.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from attacker.devices import resolve_device
-from attacker.generator import Generator, Learner, Task
+from attacker.core.files import load_state, save_state, write_atomically
+from attacker.core.generator import Generator, Learner, Task
+from attacker.core.limits import Limits
+from attacker.models.devices import resolve_device
 from attacker.quality.checker import Measure, QualityChecker
-from attacker.quality.limits import Limits
-from attacker.store.files import load_state, save_state, write_atomically
 from attacker.store.run import Run
 from shared.errors import InputError
 
@@ -20,12 +20,16 @@ def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:
     settings = run.settings
     if settings.preset == "paper" or settings.judged_by_autoencoder:
         _store_autoencoder(run, task, parent)
+    if settings.preset == "paraphraser":
+        from attacker.generators.paraphraser import preset as paraphraser
+
+        return paraphraser.new_learner(task, settings, _load_judge(run, task.device))
     checker = make_checker(run, settings.limits, task.device)
     if settings.preset == "paper":
-        from attacker.paper import preset as paper
+        from attacker.generators.paper import preset as paper
 
         return paper.new_learner(task, settings.paper, load_state(run.autoencoder_path), checker)
-    from attacker.editor import preset as editor
+    from attacker.generators.editor import preset as editor
 
     return editor.new_learner(task, settings.editor, checker)
 
@@ -35,15 +39,21 @@ def load_generator(
 ) -> tuple[Generator, QualityChecker]:
     """The run's generator, and the checker for its own limits or for `limits`."""
     settings, state = run.settings, run.load_checkpoint().learner
-    device = resolve_device(device)
-    checker = make_checker(run, limits or settings.limits, device)
+    device, limits = resolve_device(device), limits or settings.limits
+    if settings.preset == "paraphraser":
+        from attacker.generators.paraphraser import preset as paraphraser
+
+        with fitting(run):
+            judge = _load_judge(run, device)
+            return paraphraser.load_generator(state, settings, limits, judge, device)
+    checker = make_checker(run, limits, device)
     with fitting(run):
         if settings.preset == "paper":
-            from attacker.paper import preset as paper
+            from attacker.generators.paper import preset as paper
 
             generator = paper.load_generator(state, settings.paper, checker, settings.seed, device)
         else:
-            from attacker.editor import preset as editor
+            from attacker.generators.editor import preset as editor
 
             generator = editor.load_generator(
                 state, settings.editor, checker, settings.seed, device
@@ -55,7 +65,7 @@ def make_checker(run: Run, limits: Limits, device: str) -> QualityChecker:
     judge = _load_judge(run, device)
     if run.settings.preset == "paper":
         return QualityChecker(limits, judge)
-    from attacker.editor import preset as editor
+    from attacker.generators.editor import preset as editor
 
     return editor.make_checker(run.settings.editor, limits, judge, device)
 
@@ -73,7 +83,7 @@ def fitting(run: Run) -> Iterator[None]:
 
 def _load_judge(run: Run, device: str) -> Measure:
     if run.settings.judged_by_autoencoder:
-        from attacker.paper import preset as paper
+        from attacker.generators.paper import preset as paper
 
         return paper.load_judge(load_state(run.autoencoder_path), device)
     from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
@@ -88,6 +98,6 @@ def _store_autoencoder(run: Run, task: Task, parent: Run | None) -> None:
         # The parent's generator knows words only by their place in this vocabulary.
         write_atomically(run.autoencoder_path, parent.autoencoder_path.read_bytes())
         return
-    from attacker.paper import preset as paper
+    from attacker.generators.paper import preset as paper
 
     save_state(run.autoencoder_path, paper.pretrain(task, run.settings.paper))

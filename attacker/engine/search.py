@@ -1,180 +1,257 @@
 """Attack a batch of messages: propose, check the quality limits, ask the oracle, repeat."""
 
+import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from attacker.generator import Attempt, Candidate, Generator, Proposer
-from attacker.quality.checker import QualityChecker
-from attacker.results import Result, Status
-from attacker.scoring import Answer, Goal, Scorer
+from attacker.core.generator import Attempt, Candidate, Checker, Generator, Proposal, Proposer
+from attacker.core.goals import Job
+from attacker.core.results import Closest, Reason, Result, Status
+from attacker.core.scoring import Answer, Scorer
+from attacker.engine.mailing import whole_mail_row
 from attacker.text.edits import Edits, apply_edits
 
 PROPOSALS_PER_QUERY = 4
 """Bounds the time spent on a generator whose proposals keep breaking the limits."""
 
 
-@dataclass(frozen=True)
-class Job:
-    """A message to attack. Its queries are booked to `owner`, which no other job may share."""
+class _Ending(NamedTuple):
+    status: Status
+    detail: str | None = None
+    reason: Reason | None = None
 
-    text: str
-    goal: Goal
-    owner: str
+
+_HELD = _Ending("held")
+_OUT_OF_TIME = _Ending("held", "the time for this message ran out")
+_EMPTY = _Ending("skipped", "the text is empty", "empty")
+_MISCLASSIFIED = _Ending("skipped", "the oracle already misclassifies it", "misclassified")
 
 
 def attack_jobs(
     jobs: Sequence[Job],
     generator: Generator,
-    checker: QualityChecker,
+    checker: Checker,
     oracle: Scorer | None,
     max_queries: int,
     *,
     fresh: bool = False,
+    deadline: float | None = None,
 ) -> list[Result]:
     """One result for each job. `oracle` may be None only if `max_queries` is 0.
 
     `fresh` takes nothing from the cache. Even without it, a cached score never confirms a flip.
+    After `deadline`, a reading of `time.monotonic`, no further rewrite is proposed.
     """
-    search = _Search(jobs, checker, max_queries, fresh)
-    if max_queries == 0:
-        search.run_alone(generator)
-    else:
-        assert oracle is not None
-        search.run(generator, oracle)
-    return search.results(oracle if max_queries else None)
+    search = Search(jobs, generator, checker, oracle, max_queries, fresh=fresh)
+    search.run(deadline)
+    return search.results()
 
 
-class _Search:
+class Search:
+    """`run` does it all. To share a budget among searches, call `begin` and then `advance`."""
+
     def __init__(
-        self, jobs: Sequence[Job], checker: QualityChecker, max_queries: int, fresh: bool
+        self,
+        jobs: Sequence[Job],
+        generator: Generator,
+        checker: Checker,
+        oracle: Scorer | None,
+        max_queries: int,
+        *,
+        fresh: bool = False,
+        shrink: bool = False,
     ) -> None:
-        self.checker, self.max_queries, self.fresh = checker, max_queries, fresh
-        self.owners = {Attempt(job.text, job.goal): job.owner for job in jobs}
-        self.endings: dict[Attempt, tuple[Status, str | None]] = {
-            attempt: ("skipped", "the text is empty")
-            for attempt in self.owners
-            if not attempt.text.strip()
-        }
+        """With `shrink`, the generator may go on after a flip, and its last flip is the result."""
+        self.generator, self.checker, self.oracle = generator, checker, oracle
+        self.max_queries, self.fresh, self.shrink = max_queries, fresh, shrink
+        self._jobs = {Attempt(job.text, job.goal, mail=job.mail): job for job in jobs}
+        self.attempts = list(self._jobs)
+        self.queries_to_flip: dict[Attempt, int] = {}
+        self._endings = {attempt: _EMPTY for attempt in self.attempts if not attempt.text.strip()}
+        self._proposals: Counter[Attempt] = Counter()
+        self._given_up: set[Attempt] = set()
+        self._proposer: Proposer | None = None
+        self._prepaid = 0
+
+    def is_open(self, attempt: Attempt) -> bool:
+        return attempt not in self._endings
+
+    def give_up(self, attempt: Attempt) -> None:
+        self._endings[attempt] = _HELD
+        self._given_up.add(attempt)
+
+    def was_given_up(self, attempt: Attempt) -> bool:
+        return attempt in self._given_up
 
     @property
-    def open(self) -> list[Attempt]:
-        return [attempt for attempt in self.owners if attempt not in self.endings]
+    def _open(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if self.is_open(attempt)]
 
-    def run_alone(self, generator: Generator) -> None:
-        """One decode. If it breaks a limit, its last edits are dropped until it doesn't."""
-        attempts = self.open
-        if not attempts:
+    def run(self, deadline: float | None = None) -> None:
+        if self.max_queries == 0:
+            self._run_alone()
             return
-        proposals = generator.start(attempts)(attempts)
-        pending = {a: edits or () for a, edits in zip(attempts, proposals, strict=True)}
+        self._start(self._ask({attempt: attempt.written() for attempt in self._open}, self.fresh))
+        while attempts := self._open:
+            if deadline is not None and time.monotonic() >= deadline:
+                self._endings |= dict.fromkeys(attempts, _OUT_OF_TIME)
+            else:
+                self._score(self._propose(attempts))
+
+    def begin(self, originals: Sequence[Answer]) -> None:
+        """Take each job's first scoring from elsewhere. It counts as one of its queries."""
+        self._prepaid = 1
+        answers = dict(zip(self.attempts, originals, strict=True))
+        self._start(self._usable({attempt: answers[attempt] for attempt in self._open}))
+
+    def advance(self, attempts: Sequence[Attempt]) -> dict[Attempt, Candidate]:
+        """Score one more rewrite of each of these attempts, unless it ends first."""
+        ready: dict[Attempt, Candidate] = {}
+        while waiting := [a for a in attempts if self.is_open(a) and a not in ready]:
+            ready |= self._propose(waiting)
+        return self._score(ready)
+
+    def record(self, attempt: Attempt, candidate: Candidate, queries: int | None = None) -> None:
+        """Add a candidate that was scored live. `queries` are those up to it, if that was in an
+        earlier process."""
+        assert candidate.verdict is not None
+        attempt.candidates.append(candidate)
+        attempt.queries_left -= 1
+        if attempt.goal.reached(candidate.verdict):
+            if attempt.flip is None:
+                self.queries_to_flip[attempt] = queries or self._queries(attempt)
+            attempt.flip = candidate
+        if attempt.queries_left <= 0 or (attempt.flip and not self.shrink):
+            self._endings[attempt] = _HELD
+
+    def _run_alone(self) -> None:
+        """One decode. If it breaks a limit, its last edits are dropped until it doesn't."""
+        attempts = self._open
+        pending = {a: each or Proposal(()) for a, each in self._next_proposals(attempts).items()}
         while pending:
             for attempt, candidate in self._check(pending).items():
-                edits = pending.pop(attempt)
+                edits = pending.pop(attempt).edits
                 if candidate.quality.breach:
-                    pending[attempt] = edits[: len(edits) * 3 // 4]
+                    pending[attempt] = Proposal(edits[: len(edits) * 3 // 4])
                 else:
                     attempt.candidates.append(candidate)
-                    self.endings[attempt] = ("unverified", None)
+                    self._endings[attempt] = _Ending("unverified")
 
-    def run(self, generator: Generator, oracle: Scorer) -> None:
-        self._score_originals(oracle)
-        if not self.open:
-            return
-        propose = generator.start(self.open)
-        for _ in range(PROPOSALS_PER_QUERY * self.max_queries):
-            if not self.open:
-                break
-            self._score_candidates(oracle, self._propose(propose))
-
-    def _score_originals(self, oracle: Scorer) -> None:
-        texts = {attempt: attempt.text for attempt in self.open}
-        for attempt, answer in self._ask(oracle, texts, self.fresh).items():
+    def _start(self, originals: dict[Attempt, Answer]) -> None:
+        for attempt, answer in originals.items():
             attempt.before, attempt.queries_left = answer.verdict, self.max_queries - 1
-            if answer.verdict and answer.verdict.label != attempt.goal.label:
-                self.endings[attempt] = ("skipped", "the oracle already misclassifies it")
+            if answer.verdict and not attempt.goal.holds(answer.verdict):
+                self._endings[attempt] = _MISCLASSIFIED
             elif not attempt.queries_left:
-                self.endings[attempt] = ("held", None)
+                self._endings[attempt] = _HELD
 
-    def _propose(self, propose: Proposer) -> dict[Attempt, Candidate]:
+    def _next_proposals(self, attempts: Sequence[Attempt]) -> dict[Attempt, Proposal | None]:
+        if not attempts:
+            return {}
+        self._proposer = self._proposer or self.generator.start(self._open)
+        proposed = zip(attempts, self._proposer(attempts), strict=True)
+        return {a: None if each is None else _fitted(a, each) for a, each in proposed}
+
+    def _propose(self, attempts: Sequence[Attempt]) -> dict[Attempt, Candidate]:
         """The new proposals that meet the limits. The others are recorded on their attempts."""
-        attempts, proposals = self.open, {}
-        for attempt, edits in zip(attempts, propose(attempts), strict=True):
-            if edits is None:
-                self.endings[attempt] = ("held", None)
-            elif edits and all(edits != earlier.edits for earlier in attempt.candidates):
-                proposals[attempt] = edits
-        checked = self._check(proposals)
+        self._proposals.update(attempts)
+        most = PROPOSALS_PER_QUERY * self.max_queries
+        proposals = dict.fromkeys(attempts) | self._next_proposals(
+            [attempt for attempt in attempts if self._proposals[attempt] <= most]
+        )
+        new = {}
+        for attempt, proposal in proposals.items():
+            if proposal is None:
+                self.give_up(attempt)
+            elif proposal.edits and all(proposal.edits != c.edits for c in attempt.candidates):
+                new[attempt] = proposal
+        checked = self._check(new)
         for attempt, candidate in checked.items():
             if candidate.quality.breach:
                 attempt.candidates.append(candidate)
         return {attempt: c for attempt, c in checked.items() if not c.quality.breach}
 
-    def _check(self, proposals: dict[Attempt, Edits]) -> dict[Attempt, Candidate]:
-        qualities = self.checker.check([(a.text, edits) for a, edits in proposals.items()])
+    def _check(self, proposals: dict[Attempt, Proposal]) -> dict[Attempt, Candidate]:
+        qualities = self.checker.check([(a.text, each.edits) for a, each in proposals.items()])
         return {
-            attempt: Candidate(edits, quality)
-            for (attempt, edits), quality in zip(proposals.items(), qualities, strict=True)
+            attempt: Candidate(proposal.edits, quality, tactic=proposal.tactic)
+            for (attempt, proposal), quality in zip(proposals.items(), qualities, strict=True)
         }
 
-    def _score_candidates(self, oracle: Scorer, candidates: dict[Attempt, Candidate]) -> None:
-        texts = {a: apply_edits(a.text, candidate.edits) for a, candidate in candidates.items()}
-        answers = self._ask(oracle, texts, self.fresh)
+    def _score(self, candidates: dict[Attempt, Candidate]) -> dict[Attempt, Candidate]:
+        texts = {a: a.written(candidate.edits) for a, candidate in candidates.items()}
+        answers = self._ask(texts, self.fresh)
         # The model behind the URL may have been retrained since a cached answer was stored.
         stale = {
             attempt: texts[attempt]
             for attempt, answer in answers.items()
             if answer.cached and answer.verdict and attempt.goal.reached(answer.verdict)
         }
-        answers |= self._ask(oracle, stale, fresh=True)
-        for attempt, answer in answers.items():
-            if attempt in self.endings:
-                continue
-            assert answer.verdict is not None
-            attempt.candidates.append(replace(candidates[attempt], verdict=answer.verdict))
-            attempt.queries_left -= 1
-            if attempt.goal.reached(answer.verdict):
-                self.endings[attempt] = ("flipped", None)
-            elif not attempt.queries_left:
-                self.endings[attempt] = ("held", None)
+        answers |= self._ask(stale, fresh=True)
+        scored = {
+            attempt: replace(candidates[attempt], verdict=answer.verdict)
+            for attempt, answer in answers.items()
+            if self.is_open(attempt)
+        }
+        for attempt, candidate in scored.items():
+            self.record(attempt, candidate)
+        return scored
 
-    def _ask(self, oracle: Scorer, texts: dict[Attempt, str], fresh: bool) -> dict[Attempt, Answer]:
-        """The answers that hold a verdict. An attempt that gets none ends here."""
+    def _ask(self, texts: dict[Attempt, str], fresh: bool) -> dict[Attempt, Answer]:
         if not texts:
             return {}
-        owners = [self.owners[attempt] for attempt in texts]
-        answers = oracle.score([*texts.values()], fresh=fresh, owners=owners, cap=self.max_queries)
+        assert self.oracle is not None
+        owners = [self._jobs[attempt].owner for attempt in texts]
+        cap = self.max_queries - self._prepaid
+        answers = self.oracle.score([*texts.values()], fresh=fresh, owners=owners, cap=cap)
+        return self._usable(dict(zip(texts, answers, strict=True)))
+
+    def _usable(self, answers: dict[Attempt, Answer]) -> dict[Attempt, Answer]:
+        """The answers that hold a verdict. An attempt that got none ends here."""
         usable = {}
-        for attempt, answer in zip(texts, answers, strict=True):
+        for attempt, answer in answers.items():
             if answer.verdict is not None:
                 usable[attempt] = answer
             elif answer.missing == "budget":
-                self.endings[attempt] = ("budget_exhausted", answer.detail)
+                self._endings[attempt] = _Ending("budget_exhausted", answer.detail)
             elif answer.missing == "cap" and attempt.before is not None:
-                self.endings[attempt] = ("held", None)
+                self._endings[attempt] = _HELD
             else:
-                self.endings[attempt] = ("error", answer.detail or "no answer within max_queries")
+                detail = answer.detail or "no answer within max_queries"
+                self._endings[attempt] = _Ending("error", detail)
         return usable
 
-    def results(self, oracle: Scorer | None) -> list[Result]:
-        return [
-            self._result(attempt, oracle.spent_by(owner) if oracle else 0)
-            for attempt, owner in self.owners.items()
-        ]
+    def _queries(self, attempt: Attempt) -> int:
+        if self.oracle is None or not self.max_queries:
+            return 0
+        prepaid = self._prepaid * (attempt.before is not None)
+        return prepaid + self.oracle.spent_by(self._jobs[attempt].owner)
 
-    def _result(self, attempt: Attempt, queries: int) -> Result:
-        status, detail = self.endings.get(attempt, ("held", None))
+    def results(self) -> list[Result]:
+        rows = ((self._result(attempt), attempt.mail) for attempt in self.attempts)
+        return [whole_mail_row(row, mail) if mail else row for row, mail in rows]
+
+    def _result(self, attempt: Attempt) -> Result:
+        ending = _Ending("flipped") if attempt.flip else self._endings.get(attempt, _HELD)
+        closest = None
+        if ending.status == "held" and not (closest := _closest(attempt)):
+            cause = ending.detail or _why_untried(attempt, self.is_open(attempt))
+            ending = _Ending("skipped", cause, "nothing_tried")
         result = Result(
             original=attempt.text,
             label=attempt.goal.label,
             target_label=attempt.goal.target,
-            status=status,
-            detail=detail,
-            queries=queries,
+            **ending._asdict(),
+            closest=closest,
+            id=self._jobs[attempt].id,
+            queries=self._queries(attempt),
             scores_before=attempt.before.scores if attempt.before else None,
         )
-        if status not in ("flipped", "unverified"):
+        if ending.status not in ("flipped", "unverified"):
             return result
-        best = attempt.candidates[-1]
+        best = attempt.flip or attempt.candidates[-1]
         return result.model_copy(
             update={
                 "rewrite": apply_edits(attempt.text, best.edits),
@@ -182,5 +259,27 @@ class _Search:
                 "scores_after": best.verdict.scores if best.verdict else None,
                 "similarity": best.quality.similarity,
                 "edit_rate": best.quality.edit_rate,
+                "grade": best.quality.grade,
             }
         )
+
+
+def _fitted(attempt: Attempt, proposed: Edits | Proposal) -> Proposal:
+    proposal = Proposal(proposed) if isinstance(proposed, tuple) else proposed
+    return replace(proposal, edits=attempt.fitting(proposal.edits))
+
+
+def _closest(attempt: Attempt) -> Closest | None:
+    scored = [(c.edits, c.verdict) for c in attempt.candidates if c.verdict is not None]
+    if not scored:
+        return None
+    edits, verdict = min(scored, key=lambda pair: attempt.goal.margin(pair[1]))
+    return Closest(text=attempt.written(edits), scores=verdict.scores)
+
+
+def _why_untried(attempt: Attempt, never_began: bool) -> str:
+    if never_began or not attempt.queries_left:
+        return "no query was left for a rewrite"
+    if breaches := sorted({c.quality.breach for c in attempt.candidates if c.quality.breach}):
+        return f"every rewrite broke a quality limit: {', '.join(breaches)}"
+    return "no rewrite could be made" + " that this mail can hold" * bool(attempt.mail)

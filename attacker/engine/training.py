@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from attacker.devices import resolve_device
+from attacker.core.errors import BudgetError
+from attacker.core.generator import Learner, Metrics, Progress, Task
+from attacker.core.goals import Classes, Job, choose_goals
+from attacker.core.scoring import Scorer
+from attacker.core.signals import HeldSignal
 from attacker.engine import presets
-from attacker.engine.goals import Classes, choose_goals
+from attacker.engine.mailing import in_mails, reader
 from attacker.engine.metering import Meter
-from attacker.engine.signals import HeldSignal
-from attacker.errors import BudgetError
-from attacker.generator import Learner, Metrics, Task
+from attacker.models.devices import resolve_device
 from attacker.oracle.client import Oracle
 from attacker.oracle.probe import probe, require_usable
 from attacker.store.run import Checkpoint, Run
@@ -26,10 +28,6 @@ ACCOUNT = "train"
 CHECKPOINT_SECONDS = 20.0
 IDLE_STEPS = 200
 """Steps in a row without a new query, after which a generator is taken to have collapsed."""
-_OPENING_WORDS = 20
-
-Progress = Callable[[str, int, int], None]
-"""Told the stage, how much of it is done, and its total."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,7 @@ def train_run(
     hooks, device = hooks or Hooks(), resolve_device(device)
     settings = run.settings
     checkpoint = run.load_checkpoint() if run.trained else None
+    run.require_ledger(checkpoint.queries if checkpoint else 0)
     if checkpoint and checkpoint.queries >= budget:
         return checkpoint.queries
     parent = Run.open(run.record.parent) if run.record.parent and not checkpoint else None
@@ -68,7 +67,9 @@ def train_run(
     hooks.progress("Probing the oracle", 0, 0)
     classes = check_oracle(run, oracle, messages)
     goals = choose_goals(messages, classes, settings.label, settings.target_label)
-    texts = {i: messages[i].text for i in goals if messages[i].text.strip()}
+    raw_mail = oracle.connection.settings.mail == "raw"
+    jobs = {i: Job.of(messages[i].text, goal, "", None, raw_mail) for i, goal in goals.items()}
+    texts = {i: job.text for i, job in jobs.items() if job.text.strip()}
     if not texts:
         raise InputError("Every message of the attacked class is empty.")
     signal = HeldSignal()
@@ -77,11 +78,12 @@ def train_run(
         signal.release()  # This work may take minutes, and costs no query to do again.
         hooks.progress(stage, done, total)
 
-    others = [message.text for i, message in enumerate(messages) if i not in goals]
+    read = reader(raw_mail)
+    others = [read(message.text) for i, message in enumerate(messages) if i not in goals]
     task = Task(
         texts=[*texts.values()],
         goals=[goals[i] for i in texts],
-        corpus=leave_out([*corpus, *others], [*texts.values()]),
+        corpus=run.duplicate_rule([*corpus, *others], [*texts.values()]),
         seed=settings.seed,
         device=device,
         report=report,
@@ -95,17 +97,8 @@ def train_run(
     elif parent is not None:
         with presets.fitting(parent):
             learner.adapt(parent.load_checkpoint().learner)
-    return _step_until_done(run, learner, oracle, budget, checkpoint, hooks, signal)
-
-
-def leave_out(corpus: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """`corpus` without `texts`. Openings are compared, so a text cut short still matches."""
-
-    def opening(text: str) -> tuple[str, ...]:
-        return tuple(text.casefold().split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS])
-
-    unwanted = {(), *map(opening, texts)}
-    return [text for text in corpus if opening(text) not in unwanted]
+    scorer = in_mails(oracle, (job.mail for job in jobs.values()))
+    return _step_until_done(run, learner, oracle, scorer, budget, checkpoint, hooks, signal)
 
 
 def check_oracle(run: Run, oracle: Oracle, messages: Sequence[Message]) -> Classes:
@@ -135,6 +128,7 @@ def _step_until_done(
     run: Run,
     learner: Learner,
     oracle: Oracle,
+    scorer: Scorer,
     budget: int,
     start: Checkpoint | None,
     hooks: Hooks,
@@ -143,7 +137,7 @@ def _step_until_done(
     if run.record.probe_queries is None:
         run.update(probe_queries=oracle.spent)
     step = start.step if start else 0
-    meter = Meter(oracle, budget, start.queries if start else run.record.probe_queries or 0)
+    meter = Meter(scorer, budget, start.queries if start else run.record.probe_queries or 0)
     run.rewind_metrics(step)
     settled = meter.spent  # By finished steps. An unfinished one is counted when it is repeated.
     idle, saved_at = 0, time.monotonic()

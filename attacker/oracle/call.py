@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
+from attacker.core.scoring import Answer, Verdict
 from attacker.oracle.connection import Connection
 from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.transport import Reply
-from attacker.scoring import Answer, Verdict
 
 
 @dataclass
@@ -119,7 +119,7 @@ class Call:
 
     def _receive(self, request: _Request) -> None:
         connection, reply = self._connection, request.reply.result()
-        outcome = connection.settle(request.queries, reply)
+        outcome = connection.settle(request.queries, request.items[0].text, reply)
         if isinstance(outcome, Fault):
             self._recover(request.items, outcome, reply)
             return
@@ -150,12 +150,13 @@ class Call:
             isolate = not connection.note_size(texts, fault)
         if kind is not Kind.TOO_LARGE:
             connection.note_failure(fault, reply)
-        # Splitting ends by itself, so it uses up no retry. It does send texts again, though.
+        # Splitting ends by itself, as does a cold start, so neither uses up a retry.
         split = shared and kind in (Kind.TOO_LARGE, Kind.REJECTED)
         repeat = split or kind in (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
+        free = split or (connection.health.waiting and kind is not Kind.TOO_LARGE)
         again = []
         for item in items:
-            item.sends += not split
+            item.sends += not free
             item.alone, item.error = item.alone or isolate, str(fault)
             if repeat and max(item.sends, 1) <= connection.settings.retries:
                 again.append(item)

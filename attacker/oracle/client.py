@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from attacker.core.scoring import Answer
 from attacker.oracle.call import Call
 from attacker.oracle.connection import Connection
 from attacker.oracle.ledger import Ledger
+from attacker.oracle.mail import is_raw
+from attacker.oracle.process import serving_model
 from attacker.oracle.settings import OracleSettings
-from attacker.scoring import Answer
+
+NOT_RAW = "with --mail raw each character stands for a byte, and this text has others"
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,19 @@ class Oracle:
         if owners is not None:
             for text, owner in zip(texts, owners, strict=True):
                 wanted[text].append(owner)
-        answers = {}
-        if not fresh:
-            for text in list(wanted):
-                if verdict := self.connection.ledger.cached(self.connection.source, text):
-                    answers[text] = Answer(verdict, cached=True)
-                    del wanted[text]
-        answers |= Call(self.connection, self.budget, cap).run(wanted)
+        connection, answers = self.connection, {}
+        revisions = connection.revisions
+        for text in wanted:
+            if connection.settings.mail == "raw" and not is_raw(text):
+                answers[text] = Answer(missing="error", detail=NOT_RAW)
+            elif not fresh and (verdict := connection.ledger.cached(connection.source, text)):
+                answers[text] = Answer(verdict, cached=True)
+        unanswered = {text: names for text, names in wanted.items() if text not in answers}
+        answers |= Call(connection, self.budget, cap).run(unanswered)
+        if connection.revisions != revisions:
+            for text, answer in answers.items():
+                if answer.verdict:
+                    answers[text] = replace(answer, verdict=connection.reread(answer.verdict))
         return [answers[text] for text in texts]
 
 
@@ -63,6 +73,7 @@ def open_oracle(
     """`budget` caps all that `account` has ever spent in this ledger. Opening sends nothing."""
     with (
         Ledger(ledger_path) as ledger,
-        closing(Connection(settings, ledger, account)) as connection,
+        serving_model(settings) as served,
+        closing(Connection(served, ledger, account)) as connection,
     ):
         yield Oracle(connection, budget)

@@ -8,28 +8,42 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
 
 import httpx
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
+from attacker.core.scoring import Verdict
 from attacker.oracle.faults import Fault, Kind, excerpt
 from attacker.oracle.formats import Unreadable, built_in_format
+from attacker.oracle.formats.base import MALFORMED
+from attacker.oracle.formats.template import load_format
 from attacker.oracle.health import BatchLimits, Health
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.pacing import Pacer, retry_after
-from attacker.oracle.secrets import Secrets, public_url
-from attacker.oracle.settings import OracleSettings
-from attacker.oracle.template import load_format
+from attacker.oracle.revision import revise
+from attacker.oracle.secrets import Secrets
+from attacker.oracle.settings import ONLY_IF_SET, OracleSettings
 from attacker.oracle.transport import Reply, Transport
 from attacker.oracle.verdicts import VerdictReader
-from attacker.scoring import Verdict
 
 READING = {"input_name", "output_name", "classes", "label_map", "scores", "threshold"}
 """The settings that change what a verdict says, and so belong to the cache's key."""
 LONGEST_SHARED_NAME = 12
 NOTICEABLE_SECONDS = 2
+SHOWN_CHARS = 1000
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One text, the server's own words for it, and what was read from them."""
+
+    text: str
+    answer: str
+    verdict: Verdict | None
 
 
 class Connection:
@@ -37,12 +51,22 @@ class Connection:
         self.settings, self.ledger = settings, ledger
         self._secrets = Secrets(settings.url)
         if settings.config:
-            self.format, description = load_format(settings.config, self._secrets)
+            self.format = load_format(settings.config, self._secrets, settings.mail)
         else:
             self.format = built_in_format(settings)
-            description = self.format.name
-        self.source = ledger.source(account, _key(settings, description), public_url(settings.url))
-        self._reader = VerdictReader(settings, ledger.floor(self.source))
+        key = _key(settings, self.format.details or self.format.name)
+        self.source = ledger.source(account, key, settings.name)
+        applied = {"threshold": None} if settings.model_decides else {}
+        self._reader = VerdictReader(
+            settings.model_copy(update=applied),
+            ledger.floor(self.source),
+            labels_apart=self.format.labels_apart,
+        )
+        revise(ledger, self.source, self._reader)
+        self.revisions = 0
+        """How often an answer has shown that earlier ones meant something else."""
+        self._latest: tuple[int, str, bytes, Verdict | None] | None = None
+        settings = settings.for_sending()
         size = min(settings.batch_size, max(1, int(settings.rate or settings.batch_size)))
         self.limits = BatchLimits(size if self.format.batched else 1)
         self.health = Health(settings)
@@ -51,10 +75,23 @@ class Connection:
         self._pacer = Pacer(settings)
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(settings.concurrency)
-        self._transport = Transport(settings, self._secrets)
+        self._transport = Transport(settings, self._secrets, self.format.headers)
 
     def close(self) -> None:
         self._transport.close()
+
+    @property
+    def example(self) -> Exchange | None:
+        """The latest exchange, or the latest about a single text if there was one."""
+        if self._latest is None:
+            return None
+        _, text, body, verdict = self._latest
+        answer = excerpt(body.decode(errors="replace"), self._secrets, SHOWN_CHARS)
+        return Exchange(text, answer, verdict and self.reread(verdict))
+
+    def reread(self, verdict: Verdict) -> Verdict:
+        with self._lock:
+            return self._reader.reread(verdict)
 
     def take_turn(self, texts: int, *, wait: bool) -> ExitStack | None:
         """The right to send one request. It is given back on exit, unless `send` has used it."""
@@ -69,22 +106,33 @@ class Connection:
             return turn.pop_all()
 
     def send(self, texts: Sequence[str], turn: ExitStack) -> Future[Reply]:
-        future = self._transport.post(self.format.request(texts), self._pacer.obey)
+        future = self._transport.post(self.format.body(texts), self._pacer.obey)
         held = turn.pop_all()
         future.add_done_callback(lambda _: held.close())
         return future
 
-    def settle(self, queries: Sequence[int], reply: Reply) -> list[Verdict | str] | Fault:
+    def settle(
+        self, queries: Sequence[int], first_text: str, reply: Reply
+    ) -> list[Verdict | str] | Fault:
         """Store what came back: a verdict or an error for each query, or one fault for all."""
         with self._lock:
+            meaning = self._reader.lone.scored_class
             outcome = reply.fault or self._read(reply, len(queries))
-            floor = self._reader.floor
+            floor, learnt = self._reader.floor, self._reader.lone.scored_class != meaning
+            if not reply.fault and (self._latest is None or len(queries) <= self._latest[0]):
+                first = None if isinstance(outcome, Fault) else outcome[0]
+                verdict = first if isinstance(first, Verdict) else None
+                self._latest = (len(queries), first_text, reply.body, verdict)
         if isinstance(outcome, Fault) and outcome.kind is Kind.UNSENT:
             self.ledger.refund(self.source, queries)
         else:
             each = [str(outcome)] * len(queries) if isinstance(outcome, Fault) else outcome
             stored = dict(zip(queries, each, strict=True))
             self.ledger.settle(self.source, stored, reply.seconds, floor)
+        if learnt:
+            with self._lock:
+                revise(self.ledger, self.source, self._reader)
+                self.revisions += 1
         return outcome
 
     def note_success(self, texts: Sequence[str]) -> None:
@@ -103,23 +151,35 @@ class Connection:
         with self._lock:
             pause = self.health.fail(fault, reply.started, asked)
         if pause is None or fault.kind is Kind.FATAL:
-            raise OracleError(f"No usable answer from {public_url(self.settings.url)}: {fault}")
+            raise OracleError(f"No usable answer from {self.settings.name}: {fault}")
         if pause and (wait := max(pause, asked or 0.0)) >= NOTICEABLE_SECONDS:
             logger.warning("The oracle failed (%s). The next try is in %.0f s.", fault, wait)
         self._pacer.pause(pause)
 
     def _read(self, reply: Reply, count: int) -> list[Verdict | str] | Fault:
         try:
-            results = self.format.results(reply.document, count)
+            results = self.format.results(reply.body, count)
+        except Fault as fault:
+            return fault
         except Unreadable as error:
             return Fault(Kind.GARBLED, excerpt(str(error), self._secrets))
         outcomes: list[Verdict | str] = []
         for result in results:
             try:
-                outcomes.append(self._refuse_echo(self._reader.read(result)))
+                outcomes.append(self._refuse_echo(self._verdict(result)))
             except Unreadable as error:
                 outcomes.append(excerpt(str(error), self._secrets))
         return outcomes
+
+    def _verdict(self, result: Any) -> Verdict:
+        if isinstance(result, Unreadable):
+            raise result
+        if self.format.read is None:
+            return self._reader.read(result)
+        try:
+            return self.format.read(result)
+        except MALFORMED:
+            raise self.format.foreign() from None
 
     def _refuse_echo(self, verdict: Verdict) -> Verdict:
         """A class may share a word with the URL (`?model=spam`), but must not carry a token."""
@@ -132,5 +192,7 @@ class Connection:
 def _key(settings: OracleSettings, description: str) -> str:
     """A digest, because the query may both choose the model and hold a secret."""
     url = httpx.URL(settings.url).copy_with(userinfo=b"", fragment=None)
-    identity = [str(url), description, settings.model_dump(include=READING)]
+    reading = settings.model_dump(include=READING)
+    reading |= settings.model_dump(include=ONLY_IF_SET - {"prompt"}, exclude_defaults=True)
+    identity = [str(url), description, reading]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -5,24 +5,30 @@ from pathlib import Path
 
 import httpx
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
 from attacker.oracle.faults import Kind
-from attacker.oracle.formats import LOGITS_ADVICE, format_name
-from attacker.oracle.probe import TEXTS
-from attacker.oracle.settings import FormatName, OracleSettings
+from attacker.oracle.formats import SERVERS, format_name, suggested_by
+from attacker.oracle.formats.model_servers import USUAL_OUTPUT
+from attacker.oracle.probe import own_texts
+from attacker.oracle.settings import USUAL_PATIENCE, OracleSettings
+from attacker.oracle.verdicts import LOGITS_ADVICE, LOGPROBS_ADVICE
 
-# TEI comes before a Hugging Face endpoint, because it reads the other's batches as single texts.
-ORDER: tuple[FormatName, ...] = ("native", "tei", "hf", "mlflow", "kserve-v1", "kserve-v2")
+TEXTS_FOR_LOGPROBS = 4
+"""Log-odds are negative too, but seldom for all of several unlike texts."""
 
 
 def detect(settings: OracleSettings, ledger: Path, account: str, budget: int) -> OracleSettings:
-    """`settings` with the format that works, and with logits if that is what the oracle gives."""
-    if settings.config:
+    """`settings` with the format that works, and the kind of score that the oracle gives."""
+    if settings.config or settings.model:
         return settings
     causes = []
     for candidate in _candidates(settings):
         cause = _try(candidate, ledger, account, budget)
+        if cause and LOGPROBS_ADVICE in cause:
+            logs = candidate.model_copy(update={"scores": "logprobs"})
+            if _try(logs, ledger, account, budget, TEXTS_FOR_LOGPROBS) is None:
+                return logs
         if cause and LOGITS_ADVICE in cause:
             candidate = candidate.model_copy(update={"scores": "logits"})
             cause = _try(candidate, ledger, account, budget)
@@ -38,21 +44,35 @@ def _candidates(settings: OracleSettings) -> Iterator[OracleSettings]:
     first = format_name(settings)
     if not settings.format and httpx.URL(settings.url).path.endswith("/predict"):
         first = "tei"
-    for name in [first] if settings.format else dict.fromkeys([first, *ORDER]):
+    # A path such as /moderations leaves no doubt, and other bodies would only waste queries.
+    others = [name for name, server in SERVERS.items() if server.guessed and SERVERS[first].guessed]
+    names = dict.fromkeys([first, *suggested_by(settings.url), *others])
+    for name in [first] if settings.format else names:
         candidate = settings.model_copy(update={"format": name})
         yield candidate
-        if name == first == "kserve-v2" and settings.output_name == "predict_proba":
+        if name == first == "kserve-v2" and settings.output_name == USUAL_OUTPUT:
             yield candidate.model_copy(update={"output_name": "predict"})
 
 
-def _try(settings: OracleSettings, ledger: Path, account: str, budget: int) -> str | None:
+def _try(
+    settings: OracleSettings, ledger: Path, account: str, budget: int, count: int = 1
+) -> str | None:
     """Why `settings` don't work, or None if they do."""
     # Some servers answer a body that they can't use with 500, so only a busy one is asked again.
     with open_oracle(settings.model_copy(update={"retries": 0}), ledger, account, budget) as oracle:
-        for _ in range(settings.retries + 1):
-            (answer,) = oracle.score(TEXTS[:1])
-            if answer.missing == "budget":
-                raise OracleError(f"No format was found: {answer.detail}.")
-            if answer.verdict or oracle.connection.health.last_kind not in (Kind.BUSY, Kind.SLOW):
-                return answer.detail
-    raise OracleError(f"The oracle gave no usable answer: {answer.detail}")
+        tries = 0
+        while True:
+            answers = oracle.score(own_texts(settings)[:count])
+            failure = next((answer for answer in answers if not answer.verdict), None)
+            if failure is None:
+                return None
+            if failure.missing == "budget":
+                raise OracleError(f"No format was found: {failure.detail}.")
+            health, example = oracle.connection.health, oracle.connection.example
+            if health.last_kind not in (Kind.BUSY, Kind.SLOW) or not health.failures:
+                return f"{failure.detail}" + (f". It sent: {example.answer}" if example else "")
+            tries += 1
+            if tries > settings.retries and not (health.waiting and settings.retries):
+                usual = settings.patience == USUAL_PATIENCE
+                advice = ". To wait for a cold start, raise --patience." if usual else ""
+                raise OracleError(f"The oracle gave no usable answer: {failure.detail}{advice}")

@@ -8,9 +8,16 @@ from typing import Any
 import httpx
 
 from attacker.oracle.secrets import Secrets
+from shared.bridging import TEXTS_FAILED
 
 EXCERPT_CHARS = 300
-STATED_LIMIT = re.compile(r"maximum allowed batch size (\d{1,9})")
+MESSAGE_KEYS = ("detail", "error", "message", "Message", "title")
+STATED_LIMIT = re.compile(r"(?:maximum allowed batch size|batch-size must be <=) (\d{1,9})")
+SPENT_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded|budget-exhausted$"
+)
+THROTTLE = re.compile(r"Throttl|TooManyRequests|ThroughputExceeded|RequestLimitExceeded|SlowDown")
+"""AWS names a throttle in the error's type, and may send it with the status 400."""
 
 
 class Kind(Enum):
@@ -26,7 +33,7 @@ class Kind(Enum):
     """The server will never take one text of the batch."""
     TOO_LARGE = auto()
     GARBLED = auto()
-    """A success whose body holds no usable answer."""
+    """A success whose body holds no usable answer, or an error that must not be repeated."""
     BUDGET = auto()
     """The server's own budget has ended."""
     FATAL = auto()
@@ -35,17 +42,20 @@ class Kind(Enum):
 class Fault(Exception):
     """A request that brought no answers. Its message is the cause."""
 
-    def __init__(self, kind: Kind, cause: str, limit: int | None = None) -> None:
+    def __init__(
+        self, kind: Kind, cause: str, limit: int | None = None, status: int | None = None
+    ) -> None:
         super().__init__(cause)
         self.kind = kind
         self.limit = limit
         """The batch size that the server says it takes."""
+        self.status = status
 
 
-def excerpt(text: str, secrets: Secrets) -> str:
+def excerpt(text: str, secrets: Secrets, chars: int = EXCERPT_CHARS) -> str:
     """A short, printable line. Secrets go first, so that cutting can't leave half of one."""
     line = " ".join(secrets.hide(text).split())
-    line = line if len(line) <= EXCERPT_CHARS else line[:EXCERPT_CHARS] + "..."
+    line = line if len(line) <= chars else line[:chars] + "..."
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
@@ -57,6 +67,14 @@ def parse_json(body: bytes) -> Any:
         raise Fault(Kind.GARBLED, f"expected JSON, but the answer is {what}") from None
 
 
+def has_results(status: int, body: bytes) -> bool:
+    """Whether an error of `dancin-oracle` holds a score or a cause for each text."""
+    try:
+        return status == 500 and bool(parse_json(body)["type"] == TEXTS_FAILED)
+    except (Fault, LookupError, TypeError):
+        return False
+
+
 def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secrets) -> Fault:
     """What an error status means. Its body need not be JSON, whatever its content type says."""
     try:
@@ -64,18 +82,26 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
     except Fault:
         document = None
     problem = document if isinstance(document, dict) else {}
-    said = next((problem[k] for k in ("detail", "error", "message", "title") if k in problem), None)
+    inner = problem["error"] if isinstance(problem.get("error"), dict) else {}
+    fields = (part[key] for part in (inner, problem) for key in MESSAGE_KEYS if key in part)
+    said = next(fields, None)
     message = body.decode(errors="replace") if said is None else str(said)
     problem_type = str(problem.get("type"))
+    codes = [str(part.get(key)) for part in (inner, problem) for key in ("type", "code", "__type")]
+    codes.append(headers.get("x-amzn-errortype", ""))
+    should_retry = headers.get("x-should-retry", "").lower()
     cause = f"HTTP {status}: {excerpt(message, secrets)}".removesuffix(": ")
 
     def fault(kind: Kind, advice: str = "", limit: int | None = None) -> Fault:
-        return Fault(kind, f"{cause} ({advice})" if advice else cause, limit)
+        return Fault(kind, f"{cause} ({advice})" if advice else cause, limit, status)
 
-    if problem_type.endswith("budget-exhausted") or status == 402:
+    if any(map(SPENT_QUOTA.search, codes)) or status == 402:
         return fault(Kind.BUDGET, "the oracle's own budget has ended")
     if problem_type.endswith("#abnormal-usage-detected"):
         return fault(Kind.FATAL, "the server reports abnormal usage: ask its operator")
+    throttled = any(map(THROTTLE.search, codes)) or problem.get("OriginalStatusCode") in (429, 503)
+    if throttled and should_retry != "false":
+        return fault(Kind.BUSY)
     if status in (401, 403, 407):
         return fault(Kind.FATAL, "access was refused: check --token-env and --header-env")
     if 300 <= status < 400:
@@ -83,7 +109,10 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
         return fault(Kind.FATAL, f"redirects are not followed: if {target} is right, name it")
     if status in (404, 405, 406, 410, 415, 501):
         return fault(Kind.FATAL, "check the URL's path and --oracle-format")
-    if status in (408, 409, 425, 429) or status > 500:
+    passing = status in (408, 409, 425, 429) or status > 500
+    if should_retry == "false" and (passing or throttled or status == 500):
+        return fault(Kind.GARBLED, "the server asks not to repeat the request")
+    if passing or should_retry == "true":
         return fault(Kind.BUSY)
     if stated := STATED_LIMIT.search(message):
         return fault(Kind.TOO_LARGE, limit=int(stated[1]))
@@ -98,4 +127,8 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
         return fault(Kind.BUSY)
     if re.search(r"batch.{0,20}too (large|big)|too many (texts|inputs|instances)", message, re.I):
         return fault(Kind.TOO_LARGE)
+    if "unexpected shape for input" in message:
+        return fault(Kind.REJECTED, "--oracle-format triton sends [n, 1], and kserve-v2 sends [n]")
+    if "unexpected inference" in message:
+        return fault(Kind.REJECTED, "see --input-name and --output-name")
     return fault(Kind.CRASHED if status == 500 else Kind.REJECTED)

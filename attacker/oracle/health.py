@@ -4,14 +4,18 @@ import math
 import random
 import time
 
+import httpx
+
 from attacker.oracle.faults import Fault, Kind
-from attacker.oracle.settings import OracleSettings
+from attacker.oracle.settings import USUAL_PATIENCE, OracleSettings
 
 TRANSIENT = (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
 MAX_FAILURES = 32
 MAX_FAILURES_AT_START = 5
 """An oracle that has never answered, and is not merely busy, was probably named wrongly."""
 MAX_DOUBLINGS = 4
+WAITING_SHARE, SHORTEST_WAIT, LONGEST_WAIT = 1 / 3, 0.05, 60.0
+"""Each try costs a query, so during a cold start a pause is this share of the wait so far."""
 ANSWERS_PER_LANE = 16
 """After a failure, requests go one at a time, and each so many answers allow one more."""
 
@@ -29,6 +33,8 @@ class Health:
         self.last_kind: Kind | None = None
         self.doubtful = False
         """Whether queries were lost since the last answer, so that one text should go first."""
+        self.waiting = False
+        """Whether the oracle is starting up, and `--patience` says how long to wait for it."""
 
     @property
     def width(self) -> int:
@@ -42,6 +48,7 @@ class Health:
     def fail(self, fault: Fault, started: float, asked_wait: float | None) -> float | None:
         """Seconds to back off, or None if the oracle counts as dead."""
         self.last_kind, self._lanes = fault.kind, 1.0
+        self.waiting = self._settings.patience != USUAL_PATIENCE and self._is_starting(fault)
         if started < self._last_failure:
             return 0.0  # it was in flight during the last failure, and shares its cause
         self._last_failure = time.monotonic()
@@ -51,7 +58,8 @@ class Health:
         self.doubtful |= fault.kind is not Kind.UNSENT and not believed
         self._lost_seconds += self._last_failure - started
         hopeful = self.has_answered or fault.kind in TRANSIENT
-        if self.failures >= (MAX_FAILURES if hopeful else MAX_FAILURES_AT_START):
+        most = MAX_FAILURES if hopeful else MAX_FAILURES_AT_START
+        if self.failures >= most and not self.waiting:
             return None
         if self.failures > 1 and self._lost_seconds >= self._settings.patience:
             return None
@@ -59,8 +67,18 @@ class Health:
             return 0.0
         longest = self._settings.backoff * 2.0 ** min(self.failures - 1, MAX_DOUBLINGS)
         pause = self._jitter.uniform(longest / 2, longest)
+        if self.waiting:
+            left = self._settings.patience - self._lost_seconds
+            stretched = min(self._lost_seconds * WAITING_SHARE, LONGEST_WAIT, left)
+            pause = max(pause, stretched, SHORTEST_WAIT)
         self._lost_seconds += max(pause, asked_wait or 0.0)
         return pause
+
+    def _is_starting(self, fault: Fault) -> bool:
+        """Once it has answered, a timeout or a gateway's error may be the fault of one text."""
+        if fault.kind is Kind.UNSENT or fault.status == httpx.codes.SERVICE_UNAVAILABLE:
+            return True
+        return not self.has_answered and fault.kind in (Kind.BUSY, Kind.SLOW)
 
 
 class BatchLimits:

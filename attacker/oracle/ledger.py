@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from attacker.scoring import Verdict
+from attacker.core.scoring import Verdict
 from shared.errors import InputError
 
-VERSION = 1
+VERSION = 2
+"""Since 2 a verdict has more fields. A ledger of 1 is raised when an oracle is opened on it."""
 APPLICATION_ID = int.from_bytes(b"dncn")
 BUSY_SECONDS = 60
 PAGE_ROWS = 1000
@@ -103,7 +104,7 @@ class Ledger:
         sql = f"SELECT source FROM {JOINED} WHERE account = ? AND verdict IS NOT NULL"
         source = self._value(f"{sql} ORDER BY queries.id DESC LIMIT 1", account)
         for entry in self._entries("+source = ?", source):
-            if entry.verdict:
+            if entry.verdict and not entry.error:
                 yield entry.text, entry.verdict
 
     def entries(self, account: str | None = None) -> Iterator[Entry]:
@@ -112,6 +113,8 @@ class Ledger:
 
     def source(self, account: str, key: str, url: str) -> Source:
         with self._transaction():
+            if self._value("PRAGMA user_version") < VERSION:
+                self._db.execute(f"PRAGMA user_version = {VERSION}")
             self._db.execute("INSERT OR IGNORE INTO accounts VALUES (?, 0)", (account,))
             sql = "INSERT OR IGNORE INTO sources (account, key, url) VALUES (?, ?, ?)"
             self._db.execute(sql, (account, key, url))
@@ -121,8 +124,23 @@ class Ledger:
     def cached(self, source: Source, text: str) -> Verdict | None:
         """The latest answer for `text`."""
         sql = """SELECT verdict FROM queries WHERE source = ? AND digest = ?
-            AND verdict IS NOT NULL ORDER BY id DESC LIMIT 1"""
+            AND verdict IS NOT NULL AND error IS NULL ORDER BY id DESC LIMIT 1"""
         return _verdict(self._value(sql, source.id, _digest(text)))
+
+    def revisable(self, source: Source) -> list[tuple[int, Verdict, bool]]:
+        """Verdicts whose reading may change: each id, verdict, and whether it is of version 1."""
+        sql = """SELECT id, verdict FROM queries WHERE source = ? AND verdict IS NOT NULL
+            AND error IS NULL AND instr(verdict, '"said": null') = 0 ORDER BY id"""
+        rows = ((query, json.loads(stored)) for query, stored in self._rows(sql, source.id))
+        return [(query, Verdict(**fields), "said" not in fields) for query, fields in rows]
+
+    def amend(self, outcomes: dict[int, Verdict | str]) -> None:
+        """Replace verdicts. A reason in place of one takes it out of the cache, but not the log."""
+        with self._transaction():
+            for query, outcome in outcomes.items():
+                column = "error" if isinstance(outcome, str) else "verdict"
+                value = outcome if isinstance(outcome, str) else json.dumps(vars(outcome))
+                self._db.execute(f"UPDATE queries SET {column} = ? WHERE id = ?", (value, query))
 
     def book(
         self,

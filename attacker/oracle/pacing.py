@@ -9,10 +9,12 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.settings import OracleSettings
 
 NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+PERIOD = re.compile(rf"([0-9]+(?:\.[0-9]+)?)({'|'.join(UNITS)})")
 UNIX_SECONDS, UNIX_MILLISECONDS = 1e9, 1e12
 """A reset time above these is a moment, not a duration."""
 
@@ -69,6 +71,9 @@ class Pacer:
 
 
 def retry_after(headers: httpx.Headers) -> float | None:
+    for name in ("retry-after-ms", "x-ms-retry-after-ms"):
+        if NUMBER.fullmatch(milliseconds := headers.get(name, "").strip()):
+            return float(milliseconds) / 1000
     value = headers.get("retry-after", "").strip()
     return float(value) if NUMBER.fullmatch(value) else _seconds_until(value, headers)
 
@@ -79,7 +84,10 @@ def tightest_quota(headers: httpx.Headers) -> tuple[float, float] | None:
     found = [(_parameter("r", item), _parameter("t", item)) for item in field.split(",")]
     found.append((_parameter("remaining", field), _parameter("reset", field)))
     for prefix in ("ratelimit", "x-ratelimit", "x-rate-limit"):
-        found.append((headers.get(f"{prefix}-remaining", ""), headers.get(f"{prefix}-reset", "")))
+        # A request takes a token at least, so the tokens left also bound the requests.
+        for unit in ("", "-requests", "-tokens"):
+            left, reset = (headers.get(f"{prefix}-{it}{unit}", "") for it in ("remaining", "reset"))
+            found.append((left, reset))
     quotas = [
         (float(left), seconds)
         for left, reset in found
@@ -103,8 +111,11 @@ def _reset_seconds(value: str, headers: httpx.Headers) -> float | None:
     return max(0.0, moment - _server_time(headers))
 
 
-def _seconds_until(date: str, headers: httpx.Headers) -> float | None:
-    moment = _timestamp(date)
+def _seconds_until(when: str, headers: httpx.Headers) -> float | None:
+    """`when` is a date, or a time with units, such as 2m59.5s."""
+    if when and not PERIOD.sub("", when):
+        return sum(float(count) * UNITS[unit] for count, unit in PERIOD.findall(when))
+    moment = _timestamp(when)
     return None if moment is None else max(0.0, moment - _server_time(headers))
 
 

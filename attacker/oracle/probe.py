@@ -7,10 +7,14 @@ import time
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from attacker.errors import OracleError
-from attacker.frozen import Frozen
+from attacker.core.errors import OracleError
+from attacker.core.scoring import Answer, Goal, Verdict
+from attacker.core.settings import Frozen
 from attacker.oracle.client import Oracle
-from attacker.scoring import Answer, Goal, Verdict
+from attacker.oracle.evidence import NO_CLASS
+from attacker.oracle.independence import look_independent
+from attacker.oracle.mail import as_mail
+from attacker.oracle.settings import OracleSettings
 from shared.data import match_label
 from shared.messages import Message
 
@@ -61,6 +65,10 @@ class Diagnosis(Frozen):
     overridden: bool
 
 
+def own_texts(settings: OracleSettings) -> list[str]:
+    return [as_mail(text) if settings.mail == "raw" else text for text in TEXTS]
+
+
 def require_usable(diagnosis: Diagnosis) -> None:
     if diagnosis.problems and not diagnosis.overridden:
         raise OracleError(" ".join(diagnosis.problems) + " To go on anyway, add --trust-oracle.")
@@ -73,7 +81,7 @@ def probe(
 
     `messages` should hold every class, not only the attacked one.
     """
-    connection, sample = oracle.connection, _sample(messages)
+    connection, sample = oracle.connection, _sample(messages, own_texts(oracle.connection.settings))
     trusted = connection.settings.trust_oracle
     key = hashlib.sha256(json.dumps([(m.text, m.label) for m in sample]).encode()).hexdigest()
     stored = json.loads(connection.ledger.diagnosis(connection.source) or "{}")
@@ -88,7 +96,7 @@ def probe(
     return diagnosis
 
 
-def _sample(messages: Sequence[Message]) -> list[Message]:
+def _sample(messages: Sequence[Message], built_in: list[str]) -> list[Message]:
     """Two of the user's messages, from each class in turn, to one built-in text."""
     by_label: dict[str | None, dict[str, Message]] = {}
     for message in messages:
@@ -97,7 +105,7 @@ def _sample(messages: Sequence[Message]) -> list[Message]:
     groups = [list(group.values()) for group in by_label.values()]
     spread = [group[:: max(1, len(group) // MAX_QUERIES)] for group in groups]
     own = [message for turn in zip_longest(*spread) for message in turn if message]
-    mixed = zip_longest(own[::2], own[1::2], map(Message, TEXTS))
+    mixed = zip_longest(own[::2], own[1::2], map(Message, built_in))
     unique = {message.text: message for turn in mixed for message in turn if message}
     return list(unique.values())[:MAX_QUERIES]
 
@@ -137,9 +145,11 @@ def _judge(
     settings, verdicts = oracle.connection.settings, [verdict for _, verdict in scored]
     seen = {name for verdict in verdicts for name in verdict.evidence}
     classes = settings.classes or tuple(sorted(seen | set(settings.label_map.values())))
+    if settings.independent:
+        classes = tuple(dict.fromkeys([*classes, settings.label_map.get(NO_CLASS, NO_CLASS)]))
     labelled = [(m.label, verdict) for m, verdict in scored if m.label is not None]
     known = [(name, v) for label, v in labelled if (name := match_label(label, classes))]
-    correct = sum(name == verdict.label for name, verdict in known)
+    correct = sum(verdict.says(name) for name, verdict in known)
     constant = len(verdicts) >= FEWEST_FOR_CONSTANT and all(
         _alike(verdicts[0], verdict) for verdict in verdicts
     )
@@ -164,11 +174,12 @@ def _judge(
         problems.append("The oracle changed its verdict on repeated texts, so flips mean nothing.")
     elif unstable:
         notes.append("The same text got different scores, so a flip may not repeat.")
-    if settings.scores == "probabilities":
-        if any(len(v.scores) > 1 and abs(sum(v.scores.values()) - 1) > 0.05 for v in verdicts):
-            notes.append("The scores don't sum to 1. They are used as they are.")
-        if len(seen) == 1 and any(v.scores[v.label] < 0.5 for v in verdicts):
-            problems.append("The oracle gives one score, not a top class: give --threshold.")
+    if verdicts and (unknown := settings.class_thresholds.keys() - {*seen, *classes}):
+        problems.append(f"--class-thresholds names {min(unknown)!r}, which the oracle never did.")
+    one_class = len(seen) == 1 and settings.scores == "probabilities"
+    if one_class and any(v.scores[v.label] < 0.5 for v in verdicts):
+        problems.append("The oracle gives one score, not a top class: give --threshold.")
+    notes += _notes_on_scale(verdicts, settings)
     if errors := [answer.detail for answer in answers if answer.missing == "error"]:
         notes.append(f"{len(errors)} of {len(answers)} texts failed: {errors[0]}")
     if len(verdicts) < FEWEST_FOR_CONSTANT:
@@ -178,7 +189,7 @@ def _judge(
     return Diagnosis(
         format=oracle.connection.format.name,
         classes=classes,
-        complete=bool(settings.classes) or any(v.unnamed == -math.inf for v in verdicts),
+        complete=bool(settings.classes) or _name_every_class(verdicts),
         answers=_describe(verdicts, settings.scores, bare),
         queries=queries,
         latency=latency,
@@ -193,6 +204,28 @@ def _judge(
         notes=tuple(notes),
         overridden=settings.trust_oracle,
     )
+
+
+def _notes_on_scale(verdicts: list[Verdict], settings: OracleSettings) -> list[str]:
+    if look_independent(verdicts):
+        return [
+            "The scores don't sum to 1, and the highest is taken as the verdict. "
+            "If each class is judged alone, add --scores independent."
+        ]
+    sums = [sum(verdict.scores.values()) for verdict in verdicts if len(verdict.scores) > 1]
+    if settings.scores == "probabilities" and any(abs(total - 1) > 0.05 for total in sums):
+        return ["The scores don't sum to 1. They are used as they are."]
+    lone = [score for v in verdicts if len(v.scores) == 1 for score in v.scores.values()]
+    if settings.scores == "logits" and len(lone) >= FEWEST_FOR_CONSTANT and max(lone) <= 0:
+        return ["No score is above 0. If they are log-probabilities, give --scores logprobs."]
+    return []
+
+
+def _name_every_class(verdicts: list[Verdict]) -> bool:
+    """Independent scores have no sum to go by, but a cut list would vary in its names."""
+    names = {frozenset(verdict.scores) for verdict in verdicts if verdict.independent}
+    steady = len(names) == 1 and len(verdicts) >= FEWEST_FOR_CONSTANT
+    return steady or any(verdict.unnamed == -math.inf for verdict in verdicts)
 
 
 def _alike(first: Verdict, second: Verdict) -> bool:
@@ -210,7 +243,7 @@ def _describe(verdicts: list[Verdict], scale: str, bare: bool) -> str:
         return "unknown"
     if bare:
         return "label only"
-    if any(len(verdict.scores) > 1 for verdict in verdicts):
+    if any(len(verdict.scores) > 1 or verdict.independent for verdict in verdicts):
         return scale
     named = {name for verdict in verdicts for name in verdict.scores}
     one_score = len(named) == 1 and len(verdicts[0].evidence) == 2

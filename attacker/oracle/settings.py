@@ -4,13 +4,29 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import httpx
-from pydantic import ConfigDict, Field, field_serializer, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
-from attacker.frozen import Frozen
+from attacker.core.settings import Frozen
+from attacker.oracle.formats import SERVERS, format_name
+from attacker.oracle.formats.model_servers import USUAL_OUTPUT
+from attacker.oracle.mail import Mail
 from attacker.oracle.secrets import public_url
+from shared.bridging import ONE_TEXT_AT_A_TIME
 
-FormatName = Literal["native", "hf", "tei", "kserve-v1", "kserve-v2", "mlflow"]
-Scale = Literal["probabilities", "logits"]
+Scale = Literal["probabilities", "logits", "logprobs", "independent", "independent-logits"]
+USUAL_PATIENCE = 30.0
+BRIDGE_SECONDS = 10.0
+"""For the server of a `model` to report that a text has run out of time."""
+ONLY_IF_SET = {"model", "mail", "api_model", "prompt", "class_thresholds", "score_of"}
+"""Stored and compared only if they are set, so that the first release's runs stay the same."""
+TAKEN_BY = {"prompt": ("chat", "llama-guard"), "api_model": ("chat", "llama-guard", "moderations")}
 
 
 class OracleSettings(Frozen):
@@ -18,25 +34,43 @@ class OracleSettings(Frozen):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    url: str = Field(repr=False)
+    url: str = Field("", repr=False)
     """The full scoring address, such as http://127.0.0.1:8000/score."""
-    format: FormatName | None = None
-    """The server's wire format. By default the URL's path decides, and else it is native."""
+    model: str | None = Field(None, min_length=1)
+    """In place of a URL: a scikit-learn file, hf:NAME, py:MODULE:NAME, cmd:COMMAND or \
+spamd://HOST:PORT. It is served on loopback while the command runs."""
+    mail: Mail = "text"
+    """What the oracle gets of a mail: its text, or the whole raw message."""
+    format: str | None = Field(
+        None,
+        description=f"The server's wire format: {', '.join(SERVERS)}. "
+        "By default the URL's path decides, and else it is native.",
+    )
     config: Path | None = None
     """A TOML or JSON file that describes any other format."""
     input_name: str | None = None
-    """The input tensor (kserve-v2), or the column of a model that takes a table (mlflow)."""
-    output_name: str = "predict_proba"
-    """The output tensor (kserve-v2)."""
+    """The input tensor (kserve-v2, triton), or the column of a model for tables (mlflow)."""
+    output_name: str = USUAL_OUTPUT
+    """The output tensor (kserve-v2, triton)."""
+    api_model: str | None = None
+    """The model to ask for (moderations, chat, llama-guard)."""
+    prompt: Path | None = None
+    """A file with the chat classifier's own prompt, with $text where the message goes. \
+A .json file holds its whole request."""
 
     classes: tuple[str, ...] = ()
     """Your names for the classes, in the oracle's order: ham,spam."""
     label_map: dict[str, str] = Field(default_factory=dict)
-    """Your names for the oracle's labels: NEGATIVE=ham,POSITIVE=spam."""
+    """Your names for the oracle's labels: NEGATIVE=ham,POSITIVE=spam. Several may share one."""
     scores: Scale = "probabilities"
-    """What the oracle's numbers are. Choose logits for any unbounded score."""
+    """What the oracle's numbers are. Choose logits for any unbounded score, and independent \
+if each class is judged alone, as by a multi-label model."""
     threshold: float | None = None
-    """The score from which the last of two classes wins."""
+    """The score from which the last of two classes wins, or an independent class applies."""
+    class_thresholds: dict[str, float] = Field(default_factory=dict)
+    """Thresholds of single independent classes: toxic=0.8,threat=0.3."""
+    score_of: str | None = None
+    """For a label beside one score: the class that is scored. The label is then the verdict."""
 
     token_env: str | None = None
     """The variable that holds a bearer token. By default DANCIN_ORACLE_API_KEY, if it is set."""
@@ -46,27 +80,78 @@ class OracleSettings(Frozen):
     """The certificate authorities to trust, as a PEM file."""
 
     timeout: float = Field(20.0, gt=0, le=86_400)
-    """Seconds for one request, from connecting to the last byte."""
+    """Seconds for one request, from connecting to the last byte. For cmd: and spamd, one text."""
     rate: float | None = Field(None, ge=0.001)
     """The most queries (texts) a second."""
     concurrency: int = Field(4, ge=1, le=256)
-    """The most requests in flight."""
+    """The most requests in flight. For cmd: and spamd, texts."""
     batch_size: int = Field(32, ge=1)
     """The most texts in a request."""
     retries: int = Field(3, ge=0)
     """How often a failed text is sent again. With 0, no text is."""
     backoff: float = Field(0.25, ge=0, le=3600)
     """Seconds to wait after a failure. It doubles with each further one, up to 16 times this."""
-    patience: float = Field(30.0, ge=0)
-    """Seconds of nothing but failures after which the oracle counts as dead."""
+    patience: float = Field(USUAL_PATIENCE, ge=0)
+    """Seconds of nothing but failures after which the oracle counts as dead. Raise it to wait \
+for a cold start."""
     max_wait: float = Field(60.0, ge=0, le=604_800)
     """The longest wait that the server may ask for. A longer one stops the command."""
     trust_oracle: bool = False
     """Go on even if the probe finds the oracle constant, unstable or wrongly labelled."""
 
+    _served_at: str | None = PrivateAttr(None)
+
+    @property
+    def address(self) -> str:
+        """Where queries go. It is empty for a model that is not being served yet."""
+        return self._served_at or self.url
+
+    @property
+    def name(self) -> str:
+        """What the oracle is known by, without secrets."""
+        return self.model or public_url(self.url)
+
+    @property
+    def unbounded(self) -> bool:
+        return self.scores in ("logits", "independent-logits")
+
+    @property
+    def independent(self) -> bool:
+        return self.scores in ("independent", "independent-logits")
+
+    @property
+    def named_classes(self) -> tuple[str, ...]:
+        return self.classes or tuple(dict.fromkeys(self.label_map.values()))
+
+    def served_at(self, address: str) -> Self:
+        served = self.model_copy()
+        served._served_at = address
+        return served
+
+    @property
+    def one_text_at_a_time(self) -> bool:
+        """Whether the model's server applies `timeout` and `concurrency`, to single texts."""
+        return self.model is not None and self.model.startswith(ONE_TEXT_AT_A_TIME)
+
+    def for_sending(self) -> Self:
+        """For such a model, a request holds what runs at once, and so never waits in line."""
+        if not self.one_text_at_a_time:
+            return self
+        size, timeout = min(self.batch_size, self.concurrency), self.timeout + BRIDGE_SECONDS
+        return self.model_copy(update={"batch_size": size, "concurrency": 1, "timeout": timeout})
+
+    @field_validator("format")
+    @classmethod
+    def _check_format(cls, name: str | None) -> str | None:
+        if name is not None and name not in SERVERS:
+            raise ValueError(f"expected one of {', '.join(SERVERS)}")
+        return name
+
     @field_validator("url")
     @classmethod
     def _check_url(cls, url: str) -> str:
+        if not url:
+            return url
         try:
             parsed = httpx.URL(url.strip())
             valid = parsed.scheme in ("http", "https") and parsed.host != ""
@@ -78,25 +163,60 @@ class OracleSettings(Frozen):
         return url.strip()
 
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
+    def _check_source(self) -> Self:
+        if bool(self.url) == bool(self.model):
+            raise ValueError("give --oracle URL or --model SPEC" + ", not both" * bool(self.url))
         if self.format and self.config:
             raise ValueError("give --oracle-format or --oracle-config, not both")
-        for names in (self.classes, tuple(self.label_map.values())):
-            if len(set(names)) < len(names) or not all(names):
-                raise ValueError("each class needs a name of its own")
+        if self.model and (self.config or self.format not in (None, "native")):
+            raise ValueError("--model takes no --oracle-format or --oracle-config")
+        if self.model and self.scores not in ("probabilities", "independent"):
+            raise ValueError("--model turns any score into a probability: omit --scores")
+        for name, formats in TAKEN_BY.items():
+            if getattr(self, name) and (self.config or format_name(self) not in formats):
+                raise ValueError(
+                    f"--{name.replace('_', '-')} is for the formats {', '.join(formats)}"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        names = (*self.classes, *self.label_map.values())
+        if len(set(self.classes)) < len(self.classes) or not all(names):
+            raise ValueError("each class needs a name of its own")
         if len(self.classes) == 1:
             raise ValueError("--classes needs every class, so at least two: ham,spam")
-        if self.threshold is not None:
-            if len(self.classes) > 2:
-                raise ValueError("--threshold needs an oracle with two classes")
-            if self.scores == "probabilities" and not 0 < self.threshold < 1:
-                raise ValueError("--threshold must lie between 0 and 1, unless --scores is logits")
+        two = self.named_classes if len(self.named_classes) == 2 and not self.independent else ()
+        if self.score_of is not None and self.score_of not in two:
+            raise ValueError("--score-of names one of two --classes")
         return self
+
+    @model_validator(mode="after")
+    def _check_thresholds(self) -> Self:
+        if self.class_thresholds and not self.independent:
+            raise ValueError("--class-thresholds needs --scores independent")
+        if self.classes and (unknown := self.class_thresholds.keys() - set(self.classes)):
+            raise ValueError(f"--class-thresholds names {min(unknown)!r}, which --classes lacks")
+        if self.threshold is not None and len(self.named_classes) > 2 and not self.independent:
+            raise ValueError(
+                "--threshold needs an oracle with two classes, or --scores independent"
+            )
+        any_scale = self.unbounded or format_name(self) == "rspamd" or self.model_decides
+        given = [] if self.threshold is None else [self.threshold]
+        if not any_scale and not all(0 < t < 1 for t in (*given, *self.class_thresholds.values())):
+            raise ValueError("a threshold must lie between 0 and 1, unless --scores is logits")
+        return self
+
+    @property
+    def model_decides(self) -> bool:
+        """Whether the threshold is applied by the model's server, and so not to its answers."""
+        return self.model is not None and not self.independent
 
     @field_serializer("url", when_used="json")
     def _hide_secrets(self, url: str) -> str:
         return public_url(url)
 
     def public(self) -> dict[str, Any]:
-        """Plain values that may be stored or shown: the URL has lost its password and query."""
-        return self.model_dump(mode="json")
+        """Plain values that may be stored or shown. Their `url` is the oracle's `name`."""
+        unset = ONLY_IF_SET - self.model_dump(exclude_defaults=True).keys()
+        return self.model_dump(mode="json", exclude=unset) | {"url": self.name}

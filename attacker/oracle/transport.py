@@ -3,23 +3,24 @@
 import asyncio
 import functools
 import ipaddress
-import json
 import os
 import re
 import ssl
 import threading
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import httpx
 
-from attacker.oracle.faults import Fault, Kind, excerpt, http_fault, parse_json
+from attacker.oracle.faults import Fault, Kind, excerpt, has_results, http_fault
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
@@ -28,17 +29,18 @@ DEFAULT_TOKEN_ENV = "DANCIN_ORACLE_API_KEY"
 MAX_REPLY_BYTES = 16 << 20
 KEEP_ALIVE_SECONDS = 1.5
 """Shorter than servers keep a connection: a request lost to a closing one is still a query."""
+RESERVED_HEADERS = ("user-agent", "content-length", "transfer-encoding")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 @dataclass
 class Reply:
-    """A JSON document, or the fault that came in its place."""
+    """A body, or the fault that came in its place."""
 
     started: float = field(default_factory=time.monotonic)
     seconds: float = 0.0
     headers: httpx.Headers = field(default_factory=httpx.Headers)
-    document: Any = None
+    body: bytes = b""
     fault: Fault | None = None
 
 
@@ -48,10 +50,12 @@ class Transport:
     It uses httpx's transport and not its client, which would write each URL to the log.
     """
 
-    def __init__(self, settings: OracleSettings, secrets: Secrets) -> None:
+    def __init__(
+        self, settings: OracleSettings, secrets: Secrets, headers: Mapping[str, str]
+    ) -> None:
         self._secrets, self._timeout = secrets, settings.timeout
-        self._url = httpx.URL(settings.url).copy_with(userinfo=b"", fragment=None)
-        self._headers = _headers(settings, secrets)
+        self._url = httpx.URL(settings.address).copy_with(userinfo=b"", fragment=None)
+        self._headers = _headers(settings, secrets, headers)
         limits = httpx.Limits(
             max_connections=None,
             max_keepalive_connections=settings.concurrency,
@@ -59,16 +63,17 @@ class Transport:
         )
         trusted = _trusted(settings.ca_file)
         try:
-            self._http = httpx.AsyncHTTPTransport(trusted, limits=limits, proxy=_proxy(self._url))
+            self._http = httpx.AsyncHTTPTransport(
+                trusted, limits=limits, proxy=proxy_for(self._url)
+            )
         except (ValueError, ImportError, httpx.InvalidURL):
             raise InputError("The proxy in the environment must be an http(s):// URL.") from None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="oracle", daemon=True)
         self._thread.start()
 
-    def post(self, document: Any, on_headers: Callable[[httpx.Headers], None]) -> Future[Reply]:
+    def post(self, body: bytes, on_headers: Callable[[httpx.Headers], None]) -> Future[Reply]:
         """`on_headers` sees the response's headers before anyone sees the reply."""
-        body = json.dumps(document).encode()  # escaped to ASCII, so that lone surrogates survive
         return asyncio.run_coroutine_threadsafe(self._post(body, on_headers), self._loop)
 
     def close(self) -> None:
@@ -123,11 +128,11 @@ class Transport:
                     break
         finally:
             await response.aclose()
-        if not response.is_success:
+        if not response.is_success and not has_results(response.status_code, bytes(body)):
             raise http_fault(response.status_code, reply.headers, bytes(body), self._secrets)
         if len(body) > MAX_REPLY_BYTES:
             raise Fault(Kind.GARBLED, f"the answer is endless, or over {MAX_REPLY_BYTES >> 20} MiB")
-        reply.document = parse_json(bytes(body))
+        reply.body = bytes(body)
 
     def _network_fault(self, error: BaseException, sent: bool) -> Fault:
         root = error
@@ -143,8 +148,11 @@ class Transport:
         return Fault(Kind.UNSENT, f"can't connect: {said}")
 
 
-def _headers(settings: OracleSettings, secrets: Secrets) -> httpx.Headers:
-    extra = {}
+def _headers(settings: OracleSettings, secrets: Secrets, own: Mapping[str, str]) -> httpx.Headers:
+    extra = dict(own)
+    for name in own:
+        if not HEADER_NAME.fullmatch(name) or name.lower() in RESERVED_HEADERS:
+            raise InputError(f"The oracle config can't set the header {name!r}.")
     if secrets.basic_auth and not settings.token_env:
         extra["Authorization"] = secrets.basic_auth
     elif settings.token_env or os.environ.get(DEFAULT_TOKEN_ENV, "").strip():
@@ -153,7 +161,7 @@ def _headers(settings: OracleSettings, secrets: Secrets) -> httpx.Headers:
     for name, variable in settings.header_env.items():
         if not HEADER_NAME.fullmatch(name):
             raise InputError("--header-env takes NAME=VARIABLE, such as X-Api-Key=MY_KEY.")
-        if name.lower() in ("user-agent", "content-length", "transfer-encoding"):
+        if name.lower() in RESERVED_HEADERS:
             raise InputError(f"--header-env can't set {name}: dancin sets it.")
         extra[name] = secrets.read(variable, f"the header {name}")
     headers = httpx.Headers(
@@ -181,12 +189,20 @@ def _trusted(ca_file: Path | None) -> ssl.SSLContext:
         raise InputError(f"Can't read certificates from {source}: {error.strerror}.") from None
 
 
-def _proxy(url: httpx.URL) -> str | None:
-    try:
-        local = ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        local = url.host == "localhost"
-    if local or urllib.request.proxy_bypass(url.netloc.decode()):
-        return None
+def proxy_for(url: httpx.URL) -> str | None:
+    """`NO_PROXY` may also hold networks, as for curl, and `*.domain`, as for Docker."""
     proxies = urllib.request.getproxies()
+    exempt = [entry.strip() for entry in proxies.get("no", "").split(",")]
+    try:
+        address = ipaddress.ip_address(url.host)
+    except ValueError:
+        direct = url.host == "localhost"
+    else:
+        direct = address.is_loopback
+        for entry in exempt:
+            with suppress(ValueError):
+                direct |= address in ipaddress.ip_network(entry, strict=False)
+    direct |= any(fnmatchcase(url.host, entry.lower()) for entry in exempt if "*" in entry)
+    if direct or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
     return proxies.get(url.scheme) or proxies.get("all")

@@ -1,39 +1,74 @@
 """From one result, in whichever shape a server gives it, to a verdict."""
 
 import math
-import re
 from dataclasses import replace
 from typing import Any
 
-from attacker.oracle.formats import LOGITS_ADVICE, Unreadable, format_name
-from attacker.oracle.settings import OracleSettings
-from attacker.scoring import Verdict
+import numpy as np
 
-COARSEST_FLOOR = math.log(0.005)
-"""What a probability of 0 stands for until the oracle shows that it has over two decimals."""
-TIE_BREAK = 1e-9
-LARGEST_SCORE = 1e15
+from attacker.core.scoring import Verdict
+from attacker.oracle.evidence import COARSEST_FLOOR, TIE_BREAK, independent_verdict, overruled
+from attacker.oracle.formats import SERVERS, Unreadable, format_name
+from attacker.oracle.formats.base import number
+from attacker.oracle.labels import ITS_OWN, LoneScores, class_name, trim
+from attacker.oracle.settings import OracleSettings
+
 ROUNDING_ERROR = 1e-6
 ROUNDED_SUM = 0.95
-NAMES_EVERY_CLASS = ("native", "hf", "tei")
-POSITION = re.compile(r"(?:LABEL_)?([0-9]{1,6})")
+LOGITS_ADVICE = "try --scores logits"
+LOGPROBS_ADVICE = "if it is a log-probability, give --scores logprobs"
+NEEDS_TWO = "--threshold needs the two --classes, with the one it guards last"
 
 
 class VerdictReader:
-    def __init__(self, settings: OracleSettings, floor: float | None = None) -> None:
-        self._settings = settings
-        self._classes = settings.classes or tuple(settings.label_map.values())
-        self._logits = settings.scores == "logits"
-        self._names_every_class = not settings.config and format_name(settings) in NAMES_EVERY_CLASS
+    def __init__(
+        self, settings: OracleSettings, floor: float | None = None, *, labels_apart: bool = False
+    ) -> None:
+        self._settings, self._labels_apart = settings, labels_apart
+        self._classes, self._logits = settings.named_classes, settings.unbounded
+        self._names_every_class = (
+            not settings.config and SERVERS[format_name(settings)].names_every_class
+        )
+        self.lone = LoneScores(settings, labels_apart)
         self.floor = COARSEST_FLOOR if floor is None else floor
         """The log of what a 0 stands for: half of the finest decimal place seen so far."""
 
     def read(self, result: Any) -> Verdict:
         """Raises `Unreadable`, whose message may quote the result."""
-        while isinstance(result, list) and len(result) == 1:
-            result = result[0]
+        result, stated = _unwrap(result), None
+        if isinstance(result, dict) and isinstance(result.get("scores"), list | dict):
+            result, stated = _unwrap(result["scores"]), result.get("label")
+            if stated is not None and not isinstance(result, list | dict):
+                result, stated = {"label": stated, "score": result}, None
+        if self._settings.independent:
+            return self._from_independent(result)
         verdict = self._interpret(result)
-        return replace(verdict, unnamed=-math.inf) if self._complete(verdict, result) else verdict
+        if self._complete(verdict, result):
+            verdict = replace(verdict, unnamed=-math.inf)
+        if stated is not None and self._settings.threshold is None:
+            return self._overrule(verdict, self._name(stated))
+        return verdict
+
+    def reread(self, verdict: Verdict) -> Verdict:
+        """An earlier verdict, in the light of what the answers have since shown of the labels."""
+        if verdict.said is None:
+            return verdict
+        (score,) = verdict.scores.values()
+        return replace(self._from_pair(verdict.said, score), unnamed=verdict.unnamed)
+
+    def adopt(self, verdict: Verdict) -> Verdict | None:
+        """A verdict from a ledger of version 1, or None if only the oracle can set it right."""
+        if any(name != trim(name) for name in verdict.evidence):
+            return None
+        if len(verdict.scores) == 1:
+            (name,) = verdict.scores
+            paired = len(verdict.evidence) == len(self._classes) == 2 and name in self._classes
+            return replace(verdict, said=name) if paired else verdict
+        if self._settings.threshold is not None:
+            return verdict
+        # Its label, if the server gave one, was not kept.
+        doubtful = self._labels_apart or verdict.label != self._top(verdict.scores)
+        return None if doubtful else verdict
 
     def _complete(self, verdict: Verdict, result: Any) -> bool:
         """Whether the oracle certainly has no class besides those in the evidence."""
@@ -41,10 +76,7 @@ class VerdictReader:
             return False
         if self._settings.classes:
             return verdict.evidence.keys() == set(self._classes)
-        values = result if isinstance(result, list) else [result]
-        if all(isinstance(value, int | float) for value in values):  # classes known by position
-            return True
-        return (
+        return _by_position(result) or (
             len(verdict.scores) > 1
             and self._names_every_class
             and (self._logits or sum(verdict.scores.values()) > ROUNDED_SUM)
@@ -55,25 +87,42 @@ class VerdictReader:
             return self._from_label(result["label"])
         if isinstance(result, str | bool):
             return self._from_label(result)
-        if isinstance(result, int) and self._settings.threshold is None and not self._logits:
+        plain = self._settings.threshold is None and self._settings.scores == "probabilities"
+        if isinstance(result, int) and plain:
             return self._from_label(result)
         if not isinstance(result, list | dict):
             score = self._number(result)
             if len(self._classes) > 2:
                 raise Unreadable(f"the oracle gave one score for {len(self._classes)} classes")
             return self._from_one_score(self._name(1), score, self._name(0))
-        pairs = self._pairs(result)
-        scores = {self._name(label): self._number(value) for label, value in pairs}
-        if not scores or len(scores) < len(pairs):
-            raise Unreadable("the result names a class twice" if scores else "the result is empty")
+        scores = self._scores(result)
         if len(scores) > 1:
             return self._from_scores(scores)
         ((name, score),) = scores.items()
         if len(self._classes) == 2 and name in self._classes:
-            return self._from_one_score(name, score, self._classes[self._classes[0] == name])
+            return self._from_pair(name, score)
         if self._settings.threshold is not None:
             return self._from_one_score(name, score, f"not {name}")
         return self._from_top_class(name, score)
+
+    def _scores(self, result: list[Any] | dict[str, Any]) -> dict[str, float]:
+        """By the user's names. Merged classes add up, and independent ones give their highest."""
+        pairs, scores = self._pairs(result), dict[str, float]()
+        for label, value in pairs:
+            name, score = self._name(label), self._number(value, lone=len(pairs) == 1)
+            if name not in scores:
+                scores[name] = score
+            elif name not in self._settings.label_map.values():
+                raise Unreadable("the result names a class twice")
+            elif self._settings.independent:
+                scores[name] = max(scores[name], score)
+            else:
+                scores[name] = float(
+                    (np.logaddexp if self._logits else np.add)(scores[name], score)
+                )
+        if not scores:
+            raise Unreadable("the result is empty")
+        return scores
 
     def _pairs(self, result: list[Any] | dict[str, Any]) -> list[tuple[Any, Any]]:
         if isinstance(result, dict) and "label" in result and "score" in result:
@@ -84,40 +133,26 @@ class VerdictReader:
             return [(value["label"], value.get("score")) for value in values]
         if isinstance(result, dict):
             return list(result.items())
-        if self._settings.classes and len(result) != len(self._classes):
+        mapped = all(str(position) in self._settings.label_map for position in range(len(result)))
+        if self._settings.classes and len(result) != len(self._classes) and not mapped:
             raise Unreadable(f"{len(result)} scores for the {len(self._classes)} of --classes")
         return list(enumerate(result))
 
     def _name(self, label: Any) -> str:
-        if not isinstance(label, str | int) or label == "":
-            raise Unreadable(f"expected a class, not {label!r}")
-        name = str(label).lower() if isinstance(label, bool) else str(label)
-        classes = self._settings.classes
-        if name in self._settings.label_map:
-            return self._settings.label_map[name]
-        if not classes or (name in classes and isinstance(label, str)):
-            return name
-        if isinstance(label, int):
-            position = int(label)
-        else:
-            position = int(match[1]) if (match := POSITION.fullmatch(name)) else -1
-        if 0 <= position < len(classes):
-            return classes[position]
-        for known in classes:
-            if known.casefold() == name.casefold():
-                return known
-        raise Unreadable(f"the class {name!r} is not in --classes; rename it with --label-map")
+        return class_name(label, self._settings)
 
-    def _number(self, value: Any) -> float:
-        if value is None:
-            raise Unreadable("a score is null or NaN")
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise Unreadable(f"expected a score, not {value!r}")
-        if not abs(value) < LARGEST_SCORE:
-            raise Unreadable("a score is NaN, or all but infinite")
-        if not self._logits and not 0 <= value <= 1 + ROUNDING_ERROR:
-            raise Unreadable(f"the score {value} is no probability; {LOGITS_ADVICE}")
-        return float(value)
+    def _number(self, value: Any, *, lone: bool = False) -> float:
+        score = number(value)
+        if self._settings.scores == "logprobs":
+            if score > ROUNDING_ERROR:
+                raise Unreadable(f"the score {value} is no log-probability; {LOGITS_ADVICE}")
+            return math.exp(min(score, 0.0))
+        if not self._logits and not 0 <= score <= 1 + ROUNDING_ERROR:
+            advice = "try --scores independent-logits" if self._settings.independent else None
+            if lone and score < 0:
+                advice = advice or f"{LOGPROBS_ADVICE}; if it is log-odds, {LOGITS_ADVICE}"
+            raise Unreadable(f"the score {value} is no probability; {advice or LOGITS_ADVICE}")
+        return score
 
     def _logs(self, probabilities: dict[str, float]) -> dict[str, float]:
         for probability in probabilities.values():
@@ -125,6 +160,27 @@ class VerdictReader:
                 place = math.floor(math.log10(probability) + ROUNDING_ERROR)
                 self.floor = min(self.floor, place * math.log(10) - math.log(2))
         return {name: math.log(p) if p > 0 else self.floor for name, p in probabilities.items()}
+
+    def _from_independent(self, result: Any) -> Verdict:
+        if not isinstance(result, list | dict):
+            raise Unreadable("--scores independent needs a named score for each class")
+        settings, scores, leads = self._settings, self._scores(result), {}
+        usual = settings.threshold
+        if usual is None:
+            usual = 0.0 if self._logits else 0.5
+        for name, score in scores.items():
+            threshold = settings.class_thresholds.get(name, usual)
+            lead = self._log_odds(score) - self._log_odds(threshold)
+            leads[name] = max(lead, TIE_BREAK) if score >= threshold else min(lead, -TIE_BREAK)
+        complete = _by_position(result) or scores.keys() == set(settings.classes)
+        verdict = independent_verdict(scores, leads, settings.label_map, complete=complete)
+        return replace(verdict, exact=self._logits or 0 < max(scores.values()) < 1)
+
+    def _log_odds(self, score: float) -> float:
+        if self._logits:
+            return score
+        yes, no = self._logs({"yes": score, "no": 1 - score}).values()
+        return yes - no
 
     def _from_label(self, label: Any) -> Verdict:
         name = self._name(label)
@@ -140,6 +196,25 @@ class VerdictReader:
         unnamed = min(rest, top - TIE_BREAK)
         return Verdict(name, {name: score}, {name: top}, unnamed, exact=0.5 <= score < 1)
 
+    def _from_pair(self, label: str, score: float) -> Verdict:
+        """One of two classes beside one score."""
+        self.lone.observe(label, score)
+        scored = self.lone.scored_class
+        name = label if scored is None or scored == ITS_OWN else scored
+        verdict = self._from_one_score(name, score, self._classes[self._classes[0] == name])
+        return replace(verdict if scored is None else self._overrule(verdict, label), said=label)
+
+    def _overrule(self, verdict: Verdict, label: str) -> Verdict:
+        """The server's own verdict stands, and its scores only say how near a flip is."""
+        if label not in verdict.evidence:
+            raise Unreadable(f"the label {label!r} has no score; see --classes and --label-map")
+        if len(verdict.evidence) == 1:
+            return verdict
+        exact = verdict.exact and label == verdict.label
+        return replace(
+            verdict, label=label, evidence=overruled(verdict.evidence, label), exact=exact
+        )
+
     def _from_one_score(self, name: str, score: float, other: str) -> Verdict:
         if self._logits:
             return self._decide({name: score}, {name: score, other: 0.0}, exact=True)
@@ -150,7 +225,7 @@ class VerdictReader:
         if self._settings.threshold is not None and (
             len(scores) != 2 or scores.keys() != set(self._classes)
         ):
-            raise Unreadable("--threshold needs the two --classes, with the one it guards last")
+            raise Unreadable(NEEDS_TWO)
         if self._logits:
             return self._decide(scores, dict(scores), exact=True)
         if not any(scores.values()):
@@ -159,17 +234,25 @@ class VerdictReader:
         runner_up = sorted(scores.values())[-2]
         return self._decide(scores, self._logs(scores), exact=runner_up > 0)
 
+    def _top(self, values: dict[str, float]) -> str:
+        """A tie goes to the earlier of `--classes`, or else of the alphabet."""
+        order = [*(name for name in self._classes if name in values), *sorted(values)]
+        return max(order, key=values.__getitem__)
+
     def _decide(
         self, scores: dict[str, float], evidence: dict[str, float], *, exact: bool
     ) -> Verdict:
         """Shift the evidence so that the threshold lies at even odds, and name the winner."""
         threshold = self._settings.threshold
         if threshold is None:
-            label = max(evidence, key=evidence.__getitem__)
+            # A lone score wins from even odds up, and its class comes first.
+            label = (
+                self._top(evidence) if len(scores) > 1 else max(evidence, key=evidence.__getitem__)
+            )
         else:
             guarded = self._classes[-1] if self._classes else next(iter(scores))
             if guarded not in evidence:
-                raise Unreadable("--threshold needs the two --classes, with the one it guards last")
+                raise Unreadable(NEEDS_TWO)
             rival = next(name for name in evidence if name != guarded)
             if self._logits:
                 evidence[guarded] -= threshold
@@ -183,3 +266,14 @@ class VerdictReader:
         best_rival = max(value for name, value in evidence.items() if name != label)
         evidence[label] = max(evidence[label], math.nextafter(best_rival + TIE_BREAK, math.inf))
         return Verdict(label, scores, evidence, min(evidence.values()), exact)
+
+
+def _unwrap(result: Any) -> Any:
+    while isinstance(result, list) and len(result) == 1:
+        result = result[0]
+    return result
+
+
+def _by_position(result: Any) -> bool:
+    values = result if isinstance(result, list) else [result]
+    return all(isinstance(value, int | float) for value in values)

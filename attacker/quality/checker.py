@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
-from attacker.quality.limits import Breach, Limits, Quality
+from attacker.core.limits import Breach, Grade, Limits, Quality
 from attacker.text.edits import Edits, apply_edits, edit_rate
 from attacker.text.negation import count_negations
 from attacker.text.passages import changed_passages
-from attacker.text.protection import ProtectedSpans, built_in_matches
+from attacker.text.protection import Facts, built_in_matches
 
 Pair = tuple[str, str]
 """A passage before and after."""
@@ -38,6 +38,8 @@ class QualityChecker:
     """The judge's cosine."""
     perplexity_ratio: Measure | None = None
     contradiction: Measure | None = None
+    grader: Callable[[Sequence[tuple[str, Edits]]], list[Grade | None]] | None = None
+    """Judges meaning as a whole, so that "free" may become "at no charge". No grade is a breach."""
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """The quality of each `(original, edits)`."""
@@ -55,6 +57,13 @@ class QualityChecker:
                     "breach": None if passes else check.breach,
                 }
                 qualities[i] = replace(qualities[i], **found)
+        if self.grader is not None:
+            alive = [i for i, quality in enumerate(qualities) if quality.breach is None]
+            for i, grade in zip(alive, self.grader([rewrites[i] for i in alive]), strict=True):
+                passes = grade is not None or not self.limits.enabled
+                qualities[i] = replace(
+                    qualities[i], grade=grade, breach=None if passes else "meaning"
+                )
         return qualities
 
     def _checks(self) -> Iterator[_Check]:
@@ -63,7 +72,7 @@ class QualityChecker:
         yield _Check("similarity", "similarity", self.similarity, min, limits.min_similarity, 1.0)
         if not limits.enabled:
             return
-        if measure := self.perplexity_ratio:
+        if (measure := self.perplexity_ratio) and limits.max_perplexity_ratio is not None:
             yield _Check(
                 "fluency", "perplexity_ratio", measure, max, limits.max_perplexity_ratio, 1.0
             )
@@ -78,12 +87,12 @@ class QualityChecker:
         rate = edit_rate(original, rewrite)
         if not self.limits.enabled:
             return Quality(rate)
-        if rate > self.limits.max_edit_rate:
+        if min(rate, 1) > self.limits.max_edit_rate:
             return Quality(rate, breach="edit_rate")
-        if ProtectedSpans(original, self.limits.protect).touched_by(edits) or (
+        if Facts(original, self.limits.protect).touched_by(edits) or (
             built_in_matches(original) != built_in_matches(rewrite)
         ):
             return Quality(rate, breach="protected")
-        if count_negations(original) != count_negations(rewrite):
+        if self.grader is None and count_negations(original) != count_negations(rewrite):
             return Quality(rate, breach="negation")
         return Quality(rate)

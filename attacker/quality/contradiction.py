@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from attacker.pretrained import Pretrained
+from attacker.models.pretrained import Pretrained
 from attacker.quality.checker import Pair
 from attacker.quality.memo import Memo
 from shared.errors import InputError
@@ -15,16 +15,17 @@ class ContradictionModel:
         if "contradiction" not in classes:
             raise InputError(f"{name!r} is no entailment model: it has no class 'contradiction'")
         self._column = classes["contradiction"]
-        self._probabilities = Memo(self._measure)
+        self.probabilities = Memo(self._measure)
+        """For each pair, the probability of each of the model's classes."""
 
     def __call__(self, pairs: Sequence[Pair]) -> list[float]:
         """The probability that the second text of each pair contradicts the first."""
-        return self._probabilities(pairs)
+        return [row[self._column] for row in self.probabilities(pairs)]
 
-    def _measure(self, pairs: list[Pair]) -> list[float]:
+    def _measure(self, pairs: list[Pair]) -> list[list[float]]:
         reader = self._reader
         encoded = reader.tokenize(*zip(*pairs, strict=True))
-        probabilities = [0.0] * len(pairs)
+        probabilities: list[list[float]] = [[] for _ in pairs]
         for chosen, ids, real in reader.batches(encoded["input_ids"]):
             inputs = {"input_ids": ids, "attention_mask": real}
             if segments := encoded.get("token_type_ids"):
@@ -32,5 +33,5 @@ class ContradictionModel:
             with reader.running():
                 logits = reader.model(**inputs).logits
             for index, row in zip(chosen, logits.float().softmax(-1).tolist(), strict=True):
-                probabilities[index] = row[self._column]
+                probabilities[index] = row
         return probabilities

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from attacker.pretrained import Pretrained
+from attacker.models.pretrained import Pretrained
 from attacker.quality.checker import Pair
 from attacker.quality.memo import Memo
 

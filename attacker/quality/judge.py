@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from attacker.pretrained import Pretrained
+from attacker.models.pretrained import Pretrained
 from attacker.quality.checker import Pair
 from attacker.quality.memo import Memo
+from shared.errors import InputError
 
 DEFAULT_JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
+_UNRELATED = ("the weather report: rain by the election, a cold verdict", "prize winner! bonus!")
+_BLIND = 0.98
+"""Sound encoders stay below 0.85 on those two, even the ones whose cosines are all high."""
 
 
 class SentenceJudge:
@@ -18,6 +22,11 @@ class SentenceJudge:
     def __init__(self, name: str, device: str) -> None:
         self.encoder = Pretrained(name, "AutoModel", device)
         self._embeddings = Memo(self.embed)
+        if not (cosine := self([_UNRELATED])[0]) < _BLIND:  # NaN fails too
+            raise InputError(
+                f"The model {name!r} can't judge meaning: it gives two unrelated sentences a "
+                f"cosine of {cosine:.3f}, so every rewrite would pass. Name another with --judge."
+            )
 
     def read(self, texts: Sequence[str]) -> list[tuple[Tensor, list[tuple[int, int]]]]:
         """For each text, its token states (tokens, width) on the CPU, and their offsets."""

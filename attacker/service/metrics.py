@@ -6,7 +6,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from attacker.results import Result, Status
+from attacker.core.results import Result, Status
 
 
 class ServiceMetrics:

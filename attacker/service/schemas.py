@@ -1,15 +1,23 @@
 """The bodies of the attacker's routes, and their limits."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from attacker.results import Result
+from attacker.core.results import Result, Status
 
 MAX_BODY_BYTES = 1_000_000
 MAX_TEXT_CHARACTERS = 50_000
 MAX_BATCH = 64
 MAX_QUERIES = 100
+MAX_ATTACKS = 32
+MOST_SECONDS = 3600
+_PRECEDENCE: tuple[Status, ...] = (
+    *("flipped", "unverified"),
+    *("error", "budget_exhausted"),  # An attack that was cut short might have flipped it.
+    *("held", "skipped"),
+)
 
 
 class AttackRequest(BaseModel):
@@ -21,6 +29,18 @@ class AttackRequest(BaseModel):
     max_queries: int = Field(default=10, ge=0, le=MAX_QUERIES)
     label: str | None = Field(default=None, min_length=1, max_length=200)
     target_label: str | None = Field(default=None, min_length=1, max_length=200)
+    attacks: list[str] | None = Field(default=None, min_length=1, max_length=MAX_ATTACKS)
+    max_seconds: float | None = Field(default=None, gt=0, le=MOST_SECONDS)
+
+
+class AttackResponse(Result):
+    attempts: list[Result] | None = None
+    """With several attacks, the row of each."""
+
+    @classmethod
+    def of(cls, rows: Sequence[Result]) -> Self:
+        first = min(rows, key=lambda row: _PRECEDENCE.index(row.status))
+        return cls(**dict(first), attempts=[*rows] if len(rows) > 1 else None)
 
 
 class BatchRequest(BaseModel):
@@ -30,7 +50,7 @@ class BatchRequest(BaseModel):
 
 
 class BatchResponse(BaseModel):
-    results: list[Result]
+    results: list[AttackResponse]
 
 
 class TrainingProgress(BaseModel):
@@ -45,3 +65,29 @@ class Health(BaseModel):
     progress: TrainingProgress | None = None
     queued: int = 0
     """Messages that wait or are being attacked."""
+
+
+class AttackOption(BaseModel):
+    name: str
+    title: str
+    sees: str
+    """What a reader sees."""
+    ready: bool
+
+
+class Example(BaseModel):
+    text: str
+    label: str | None = None
+
+
+class Options(BaseModel):
+    """What a request may ask for."""
+
+    attacks: list[AttackOption]
+    classes: list[str]
+    """As far as they are known."""
+    label: str | None
+    """Of a request that names none. Null leaves it to the oracle's verdict."""
+    target_label: str | None
+    max_seconds: float
+    examples: list[Example]

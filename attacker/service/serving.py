@@ -1,74 +1,82 @@
-"""Run the service. HTTP gets a thread, and the models keep the main one and with it the signals."""
+"""Run the service. HTTP gets a thread, and training keeps the main one and with it the signals."""
 
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import uvicorn
 
-from attacker.api import Rewriter
-from attacker.engine.attacking import Attack
-from attacker.engine.signals import HeldSignal
-from attacker.engine.training import Progress
-from attacker.oracle.client import open_oracle
-from attacker.oracle.settings import OracleSettings
-from attacker.service.app import Service, create_app
-from attacker.service.worker import Worker
+from attacker.api.rewriting import Rewriter
+from attacker.api.serving import AttackService
+from attacker.core.generator import Progress
+from attacker.core.signals import ending_within
+from attacker.service.app import create_app
+from attacker.service.schemas import TrainingProgress
 from shared.web import base_url
 
 logger = logging.getLogger(__name__)
 
-ACCOUNT = "serve"
-"""The ledger account that covers all that a run has served."""
-
-
-@dataclass(frozen=True)
-class ServeSettings:
-    oracle: OracleSettings
-    budget: int | None
-    api_key: str | None
-    queue_size: int
-    label: str | None = None
-    target_label: str | None = None
+FINISHING_SECONDS, CLOSING_SECONDS, GRACE_SECONDS = 6, 7, 9
+"""After a signal: when messages get what was found so far, when connections are closed, and when
+the process ends whatever it does. Docker waits for 10."""
+SWITCH_SECONDS = 0.0005
+"""How soon Python lets a thread that has input interrupt one that computes. It usually is 0.005,
+which a request would pay a dozen times."""
 
 
 def run_service(
     listener: socket.socket,
-    settings: ServeSettings,
-    load: Callable[[], Rewriter],
+    service: AttackService,
+    api_key: str | None,
+    load: Callable[[], Rewriter] | None,
     train: Callable[[Progress], object] | None = None,
 ) -> None:
     """Answer until Ctrl-C or SIGTERM, and then finish the requests that were accepted.
 
-    `/health` answers while `train` runs. Without it, nothing answers until all is loaded.
+    While `train` runs, all but the generator answers. Without it, nothing answers until `load` has.
     """
-    service = Service(settings.budget)
-    app = create_app(service, settings.api_key)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10))
-    http = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    try:
-        if train is not None:
-            http.start()
-            logger.info("Training first. %s/health shows how far it is.", base_url(listener))
-            train(service.report)
-        rewriter = load()
-        run, classes = rewriter.run, rewriter.classes(settings.oracle)
-        with open_oracle(settings.oracle, run.ledger_path, ACCOUNT, settings.budget) as oracle:
-            usual = rewriter.labels(settings.label, settings.target_label)
-            worker = Worker(
-                Attack(*rewriter.models, oracle, 0), classes, usual, settings.queue_size
-            )
-            service.spent, service.worker = lambda: oracle.spent, worker
-            with HeldSignal() as signal:
-                if train is None:
-                    http.start()
-                logger.info("Serving on %s", base_url(listener))
-                while http.is_alive():
-                    server.should_exit = signal.arrived
-                    worker.work(wait=0.1)
-    finally:
+    progress: TrainingProgress | None = None
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal progress
+        progress = TrainingProgress(stage=stage, done=done, total=total)
+
+    app, address = create_app(service, api_key, lambda: progress), base_url(listener)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS)
+    server, ended = uvicorn.Server(config), threading.Event()
+
+    def answer_requests() -> None:
+        try:
+            server.run([listener])
+        finally:
+            ended.set()
+
+    def stop() -> None:
         server.should_exit = True
-        if http.is_alive():
-            http.join(timeout=2)
+        service.dispatcher.finish_within(FINISHING_SECONDS)
+
+    http = threading.Thread(target=answer_requests, daemon=True)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with ending_within(GRACE_SECONDS, stop):
+        try:
+            if train is not None:
+                service.awaits_generator = True
+                http.start()
+                logger.info("Training. The other attacks already answer on %s", address)
+                train(report)
+            if load is not None:
+                report("Loading the generator", 0, 0)
+                service.use(load())
+            else:
+                logger.info("There is no trained generator. The attacks that need none work.")
+            if train is None:
+                http.start()
+            logger.info("Serving on %s", address)
+            while not ended.wait(1):
+                pass
+        finally:
+            stop()
+            if http.is_alive():
+                ended.wait(GRACE_SECONDS)

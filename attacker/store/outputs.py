@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from attacker.settings import differences
-from attacker.store.files import exclusively, write_atomically
+from attacker.core.files import exclusively, write_atomically
+from attacker.core.settings import differences
 from attacker.store.run import FORMAT_VERSION, Run, require_known_version
 from shared.errors import InputError
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -13,11 +13,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from attacker.engine.goals import Classes
-from attacker.frozen import Frozen
-from attacker.generator import Metrics, State
-from attacker.settings import TrainSettings, describe_invalid, differences
-from attacker.store.files import (
+from attacker.core.files import (
     append_lines,
     exclusively,
     load_state,
@@ -26,20 +22,35 @@ from attacker.store.files import (
     write_atomically,
     write_lines,
 )
+from attacker.core.generator import Metrics, State
+from attacker.core.goals import Classes
+from attacker.core.settings import Frozen, describe_invalid, differences
+from attacker.generators.paraphraser.settings import WriterSettings
+from attacker.generators.settings import TrainSettings
+from attacker.oracle.ledger import Ledger
+from attacker.store import version_1
+from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
 
 FORMAT_VERSION = 1
-_RECORD = "run.json"
-_GIVEN = ("settings", "data", "oracle", "parent")
-_NAMING = ("url", "classes", "label_map")
+"""Of checkpoints, results and the notes on results files."""
+RUN_VERSION = 2
+RECORD_FILE, _LEDGER = "run.json", "ledger.sqlite"
+_GIVEN = {"settings", "data", "oracle", "parent"}
+_NAMING = ("url", "classes", "label_map", "scores")
 _PACKAGES = ("dancin", "torch", "transformers", "numpy", "scikit-learn")
+
+DuplicateRule = Callable[[Sequence[str], Sequence[str]], list[str]]
+"""Leaves out of the first texts those that repeat one of the second."""
 
 
 class RunRecord(Frozen):
     """The content of `run.json`."""
 
-    version: int = FORMAT_VERSION
+    version: int = RUN_VERSION
+    first_version: int = RUN_VERSION
+    """The format that the run was made in."""
     settings: TrainSettings
     data: str
     """The fingerprint of the messages and the corpus."""
@@ -52,6 +63,8 @@ class RunRecord(Frozen):
     """What the probe found. None until it has passed."""
     probe_queries: int | None = None
     """All that was spent before the first step."""
+    has_ledger: bool = False
+    """Queries were sent under earlier settings, so the ledger can't be empty."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +92,13 @@ class Run:
     def find(cls, path: str | Path) -> "Run | None":
         """The run in `path`, or None if the folder is absent or empty."""
         path = Path(path)
-        if (path / _RECORD).exists():
-            return cls(path, _read_record(path / _RECORD))
+        if (path / RECORD_FILE).exists():
+            return cls(path, _read_record(path / RECORD_FILE))
         if path.is_file():
             raise InputError(f"{path} is a file, and a run is a folder. Choose another --run.")
         if any(not f.name.startswith((".", "lost+found")) for f in path.glob("*")):
             raise InputError(
-                f"{path} is not a run: it holds other files and no {_RECORD}. "
+                f"{path} is not a run: it holds other files and no {RECORD_FILE}. "
                 "Name a run, or a new or empty folder."
             )
         return None
@@ -111,24 +124,33 @@ class Run:
         Until a run has a checkpoint, its settings and data may change. Its ledger always stays.
         """
         path = Path(path)
-        cls.find(path)  # Refuse a foreign folder before a lock is left in it.
+        earlier = cls.find_trained(path)  # Refuses a foreign folder before a lock is left in it.
         path.mkdir(parents=True, exist_ok=True)
         record = RunRecord(
-            settings=settings,
+            settings=settings.resolved(earlier.settings if earlier else None),
             data=data,
             oracle=dict(oracle),
             packages=_package_versions(),
             parent=str(parent.path.resolve()) if parent else None,
         )
         with exclusively(path / ".lock", f"Another process is already training in {path}."):
-            run = cls.find(path)
+            if run := cls.find(path):
+                run.require_ledger()
             if run is not None and run.trained:
                 run._require_same(record)
-            elif run is None or any(getattr(run.record, k) != getattr(record, k) for k in _GIVEN):
-                run = cls(path, record)
+            elif run is None or run.record.model_dump(include=_GIVEN) != record.model_dump(
+                include=_GIVEN
+            ):
+                run = cls(path, record.model_copy(update={"has_ledger": bool(run and run.spent)}))
                 run.autoencoder_path.unlink(missing_ok=True)
                 run.update()
+            run.use_writer(settings.writer)
             yield run
+
+    def use_writer(self, writer: WriterSettings | None) -> None:
+        """For as long as this object lives. It is never stored."""
+        settings = self.settings.model_copy(update={"writer": writer}).resolved()
+        self.record = self.record.model_copy(update={"settings": settings})
 
     def _require_same(self, wanted: RunRecord) -> None:
         changes = differences(self.settings.model_dump(), wanted.settings.model_dump())
@@ -150,15 +172,42 @@ class Run:
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)
         content = json.dumps(self.record.model_dump(mode="json"), indent=2)
-        write_atomically(self.path / _RECORD, f"{content}\n".encode())
+        write_atomically(self.path / RECORD_FILE, f"{content}\n".encode())
 
     @property
     def settings(self) -> TrainSettings:
         return self.record.settings
 
     @property
+    def duplicate_rule(self) -> DuplicateRule:
+        old = self.record.first_version == 1
+        return version_1.without_duplicates if old else without_duplicates
+
+    @property
     def ledger_path(self) -> Path:
-        return self.path / "ledger.sqlite"
+        """For spending queries, so it raises if the ledger has lost count of earlier ones."""
+        self.require_ledger()
+        return self.path / _LEDGER
+
+    @property
+    def spent(self) -> int:
+        """By the ledger, over all accounts."""
+        if not (self.path / _LEDGER).exists():
+            return 0
+        with Ledger(self.path / _LEDGER) as ledger:
+            return sum(ledger.accounts().values())
+
+    def require_ledger(self, at_least: int = 0) -> None:
+        """Refuse a ledger that counts fewer queries than the rest of the run shows."""
+        record = self.record
+        began = record.has_ledger or record.classes is not None
+        if (least := max(at_least, record.probe_queries or 0, began)) and self.spent < least:
+            state = "an older copy" if self.spent else "missing or empty"
+            raise InputError(
+                f"The run in {self.path} has sent queries, but its ledger, {_LEDGER}, is {state}, "
+                "so no budget could be kept. Restore that file, or start a new --run with a new "
+                f"budget{f' and --from {self.path}' if self.trained else ''}."
+            )
 
     @property
     def autoencoder_path(self) -> Path:
@@ -222,20 +271,24 @@ def fingerprint(messages: Iterable[Message], corpus: Iterable[str] = ()) -> str:
     return digest.hexdigest()
 
 
-def require_known_version(path: Path, found: object) -> None:
+def require_known_version(path: Path, found: object, newest: int = FORMAT_VERSION) -> None:
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{path} was not written by dancin: it has no format version.")
-    if found > FORMAT_VERSION:
+    if found > newest:
         raise InputError(
             f"{path} has format version {found}, from a newer dancin; this one reads up to "
-            f"{FORMAT_VERSION}. Upgrade dancin."
+            f"{newest}. Upgrade dancin."
         )
 
 
 def _read_record(path: Path) -> RunRecord:
     try:
         stored = json.loads(path.read_bytes())
-        require_known_version(path, stored.get("version") if isinstance(stored, dict) else None)
+        found = stored.get("version") if isinstance(stored, dict) else None
+        require_known_version(path, found, RUN_VERSION)
+        if found == 1 and isinstance(stored.get("settings"), dict):
+            settings = TrainSettings.from_version_1(stored["settings"])
+            stored |= {"version": RUN_VERSION, "first_version": 1, "settings": settings}
         return RunRecord.model_validate(stored)
     except ValueError as error:
         cause = describe_invalid(error) if isinstance(error, ValidationError) else error

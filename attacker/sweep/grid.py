@@ -8,13 +8,13 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from attacker.frozen import Frozen
-from attacker.settings import TrainSettings, describe_invalid, flatten, override
-from attacker.store.run import require_known_version
+from attacker.core.settings import Frozen, describe_invalid, flatten, override
+from attacker.generators.settings import TrainSettings
+from shared.data import decode
 from shared.errors import InputError
 
 MAX_CELLS = 10_000
@@ -38,7 +38,7 @@ class Cell:
 class Grid(Frozen):
     """Its cells are every variant, with every combination of `grid`, at every seed."""
 
-    version: int = 1
+    version: Literal[1] = 1
     seeds: tuple[int, ...] = Field((0,), min_length=1)
     test_messages: int = Field(100, ge=1)
     """Each cell attacks at most this many held-out messages."""
@@ -86,13 +86,13 @@ def read_grid(path: Path) -> Grid:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is too large for a grid: the limit is {MAX_BYTES:,} bytes.")
     try:
-        encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        values = tomllib.loads(content.decode(encoding))
+        values = tomllib.loads(decode(content, path))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a TOML file: {error}") from None
     if not values:
         raise InputError(f"{path} is empty: it needs seeds, [settings], [variants] or [grid].")
-    require_known_version(path, values.get("version", 1))
+    if values.get("version", 1) != 1:
+        raise InputError(f"{path} is not of version 1. Upgrade dancin if it is from a newer one.")
     try:
         grid = Grid.model_validate(values)
         grid.cells()

@@ -2,17 +2,17 @@
 
 import logging
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
 
-from attacker.engine.training import ACCOUNT as TRAINING
-from attacker.engine.training import Progress, leave_out
+from attacker.api.experiments import Experiment, duplicate_rule, spent_in
+from attacker.core.files import exclusively, write_atomically
+from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
-from attacker.store.files import exclusively, write_atomically
-from attacker.sweep.cell import TESTING, Outcome, Work, run_cell, spent_in, testing_allowance
+from attacker.sweep.cell import Outcome, run_cell
 from attacker.sweep.grid import Cell, Grid
 from attacker.sweep.plot import render_plot
 from attacker.sweep.table import Row, render_csv, tabulate
@@ -43,14 +43,15 @@ def run_sweep(
 ) -> list[Row]:
     """Run or resume the sweep in `folder`. `budget` covers its whole life, testing included."""
     cells, folder = grid.cells(), folder.resolve()
-    messages, held_out = _split(messages, held_out)
+    leave_out = duplicate_rule((folder / "cells").glob("*"))
+    messages, held_out = _split(messages, held_out, leave_out)
     if any(not path.name.startswith(".") for path in folder.glob("*")) and not (
         (folder / "cells").is_dir()
     ):
         raise InputError(f"{folder} holds other files and no sweep. Name a new or empty folder.")
     (folder / "cells").mkdir(parents=True, exist_ok=True)
     with exclusively(folder / ".lock", f"Another process is already sweeping in {folder}."):
-        least = testing_allowance(grid, held_out) + MIN_TRAINING_QUERIES
+        least = grid.max_queries * min(grid.test_messages, len(held_out)) + MIN_TRAINING_QUERIES
         share = _share(cells, folder / "cells", budget, least)
         corpus = leave_out(corpus, [message.text for message in held_out])
         outcomes: dict[Cell, Outcome] = {}
@@ -58,10 +59,20 @@ def run_sweep(
             min(len(cells), jobs or min(DEFAULT_JOBS, joblib.cpu_count())), dask
         ) as count:
             oracle = _divided(oracle, min(count, len(cells)))
-            work = Work(grid, oracle, messages, held_out, corpus, folder / "cells", share, device)
+            work = Experiment(
+                oracle,
+                messages,
+                held_out,
+                corpus,
+                grid.test_messages,
+                grid.max_queries,
+                share,
+                device,
+            )
             parallel = joblib.Parallel(batch_size=1, return_as="generator_unordered")
             progress("Cells", 0, len(cells))
-            for outcome in parallel(joblib.delayed(run_cell)(cell, work) for cell in cells):
+            calls = (joblib.delayed(run_cell)(cell, work, folder / "cells") for cell in cells)
+            for outcome in parallel(calls):
                 outcomes[outcome.cell] = outcome
                 progress("Cells", len(outcomes), len(cells))
         rows = tabulate([outcomes[cell] for cell in cells])
@@ -71,7 +82,9 @@ def run_sweep(
 
 
 def _split(
-    messages: Sequence[Message], held_out: Sequence[Message] | None
+    messages: Sequence[Message],
+    held_out: Sequence[Message] | None,
+    leave_out: Callable[[Sequence[str], Sequence[str]], list[str]],
 ) -> tuple[Sequence[Message], Sequence[Message]]:
     """The same for every seed, so that all cells face one test and share one autoencoder."""
     if held_out is None:
@@ -81,7 +94,7 @@ def _split(
         apart = set(leave_out([m.text for m in messages], [m.text for m in held_out]))
         if overlap := sum(m.text not in apart for m in messages if m.text.strip()):
             logger.warning(
-                "Left %d messages out of training: they open like held-out ones.", overlap
+                "Left %d messages out of training: they duplicate held-out ones.", overlap
             )
         messages = [message for message in messages if message.text in apart]
     if not messages or not held_out:
@@ -91,11 +104,7 @@ def _split(
 
 def _share(cells: Sequence[Cell], folder: Path, budget: int, least: int) -> int:
     """Equal parts of what is left by cells that the grid no longer holds."""
-    spent = {
-        path.name: spent_in(path, TRAINING) + spent_in(path, TESTING)
-        for path in folder.iterdir()
-        if path.is_dir()
-    }
+    spent = {path.name: spent_in(path) for path in folder.iterdir() if path.is_dir()}
     least = max(least, *(spent.pop(cell.folder, 0) for cell in cells))
     dropped = sum(spent.values())
     if budget < (needed := least * len(cells) + dropped):

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from attacker.audit.rates import decided, flip_rate
-from attacker.report.spreadsheet import as_text
+from attacker.api.experiments import as_text, decided, flip_rate
 from attacker.sweep.cell import Outcome
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from rapidfuzz.distance import Levenshtein
 
+from attacker.text.tokens import split_words
 
-@dataclass(frozen=True, order=True)
+
+@dataclass(frozen=True, order=True, slots=True)
 class Edit:
     """Replace `original[start:end]`, which is `old`, with `new`."""
 
@@ -33,10 +36,19 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[position:]])
 
 
+def merge_edits(edits: Iterable[Edit]) -> Edits:
+    """Join those that start at one place, so that their order no longer matters."""
+    merged = []
+    for start, group in groupby(edits, key=lambda edit: edit.start):
+        parts = list(group)
+        merged.append(Edit(start, parts[-1].end, parts[-1].old, "".join(e.new for e in parts)))
+    return tuple(merged)
+
+
 def edit_rate(original: str, rewrite: str) -> float:
     """Words inserted, deleted or replaced, as a share of the original's words."""
-    words = original.split()
-    return Levenshtein.distance(words, rewrite.split()) / max(1, len(words))
+    words = split_words(original)
+    return Levenshtein.distance(words, split_words(rewrite)) / max(1, len(words))
 
 
 def match_case(word: str, model: str) -> str:

@@ -2,13 +2,9 @@
 
 import regex
 
-# "don t" and "don ' t" are how tokenised corpora write "don't".
-NEGATION = regex.compile(
-    r"\b(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|without|hardly|barely"
-    r"|scarcely|non|\w{1,12} ?n['’]t"
-    r"|(?:do|does|did|is|are|was|were|wo|ca|could|would|should|has|have|had|ai)n(?: ['’,])? ?t)\b",
-    regex.IGNORECASE,
-)
+from attacker.text import english
+
+NEGATION = regex.compile(english.NEGATION, regex.IGNORECASE)
 
 
 def count_negations(text: str) -> int:

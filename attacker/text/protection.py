@@ -1,51 +1,105 @@
 """The parts of a text that no rewrite may touch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import regex
 
+from attacker.text import english
 from attacker.text.edits import Edit
-from attacker.text.tokens import word_list
+from attacker.text.english import NUMBER_WORDS
 
-NUMBER_WORDS = word_list(
-    """zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-    sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
-    hundred thousand million billion trillion dozen"""
-)
-_UNITS = r"%|\p{Sc}|(?:percent|dollars?|euros?|pounds?|pence|cents?|usd|eur|gbp)\b"
-_NAME = r"[\w+-]{1,64}"
-# Such a corpus also splits letters from digits, as in "/ g 73 / index . php ? id = 5".
-_URL_PART = rf"(?: [./?=&_-]){{1,2}} {_NAME}| \d+\b|(?<=\d) {_NAME}(?= [./?=&] | \d)"
+# In a script without spaces, a link or a number ends where that script goes on.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_W = rf"[^\W{_UNSPACED}]"
+_START, _END = rf"(?<!{_W})", rf"(?!{_W})"
+_IN_LINK = rf"[^\s{_UNSPACED}，。！？、]"
+_NAME = rf"(?:{_W}|[+-]){{1,64}}"
+_UNITS = rf"%|\p{{Sc}}(?! ?\d)|(?:{english.UNITS})\b"
+# A corpus that spaces out punctuation also splits letters from digits: "/ g 73 / index . php".
+_SPACED_PART = rf"(?: [./?=&_-]){{1,2}} {_NAME}| \d+\b|(?<=\d) {_NAME}(?= [./?=&] | \d)"
 _ENDINGS = "com|net|org|info|biz|edu|gov|io|uk|ru|de|ly|html?|php|aspx?"
+# No list of domains would do: file names count too, and "call", "free" and "win" are domains.
+# A capital after the dot starts a sentence, unless the ending is a common one.
+_ANY_ENDING = rf"(?:{_ENDINGS}|(?-i:[a-z][a-z\d]{{1,11}}))"
+_HEADERS = r"from|to|b?cc|subject|date|sender|received|sent|[a-z]+(?:-[a-z]+)+"
 
-# Some corpora put spaces around all punctuation, so each pattern also has a spaced-out form.
-_BUILT_IN = [
-    regex.compile(pattern, regex.IGNORECASE)
+_LINKS = (
+    rf"{_START}(?:[a-z][a-z0-9+]{{1,15}}://|www\.|mailto:){_IN_LINK}+",
+    rf"\b(?:(?:https?|ftp) : / /|www \.)(?: {_NAME}(?:{_SPACED_PART})*+)?",
+    rf"{_START}{_NAME}(?:\.{_NAME}){{0,8}}\.{_ANY_ENDING}{_END}(?::\d+)?(?:(?:/|[?#]\w){_IN_LINK}*)?",
+    rf"\b{_NAME}(?: \. {_NAME}){{0,3}} \. (?:{_ENDINGS})\b(?: \. [a-z]{{2}}\b)?",
+)
+_ADDRESSES = (
+    rf"{_START}{_NAME}(?:\.{_NAME}){{0,8}}@{_NAME}(?:\.{_NAME})*+",
+    rf"\b{_NAME}(?: [._] {_NAME}){{0,2}} @ {_NAME}(?: \. {_NAME})?",
+    rf"{_START}(?:@|/?[ur]/(?=\w\w\w)){_W}++(?:[.-]{_W}++)*+|(?<![\w&])#{_W}++",
+)
+_NUMBERS = (
+    rf"(?:\p{{Sc}} ?|{_START}[+-])?{_START}(?={_W}*\d){_W}++(?: ?[.,:/-] ?\d{_W}*+)*+"
+    rf"(?: ?(?:{_UNITS}))?",
+    rf"(?:\bone )?\b(?:{'|'.join(sorted(NUMBER_WORDS))})\b(?: ?(?:{_UNITS}))?",
+)
+_MARKUP = (
+    r"&lt;[^\s&]{1,40}&gt;|&#?\w{1,32};|<[a-z/!#][^<>]{0,2000}>",
+    r"\{\{[^{}\n]{1,80}\}\}|\{%[^{}\n]{1,80}%\}|\$?\{[\w.]{1,64}\}|\*\|\w{1,64}\|\*"
+    r"|%\w{1,64}%|%\(\w{1,64}\)[sd]|%[sd]\b|\[\[[\w ]{1,64}\]\]|(?-i:\[/?[A-Z][A-Z\d_]{1,40}\])",
+)
+_LITERALS = [regex.compile(p, regex.I) for p in (*_LINKS, *_ADDRESSES, *_NUMBERS, *_MARKUP)]
+
+_GAP = r"""[ :"'“‘-]{1,4}"""
+_ASKING = rf"\b(?:{english.SENDING})(?:{_GAP}(?:{english.BEFORE_KEYWORD})\b){{0,3}}+{_GAP}"
+_KEYWORD = rf"(?!(?:{'|'.join(sorted(english.NOT_KEYWORDS))})\b)\p{{L}}{{1,20}}\b"
+_CAPITALS = rf"(?=(?-i:\p{{Lu}}+\b)){_KEYWORD}"
+# These are known by what stands around them. Only the group `keep` is protected.
+_IN_CONTEXT = [
+    regex.compile(pattern, regex.I)
     for pattern in (
-        r"\b(?:[a-z][a-z0-9+]{1,15}://|www\.|mailto:)\S+",
-        rf"\b(?:(?:https?|ftp) : / /|www \.)(?: {_NAME}(?:{_URL_PART})*+)?",
-        rf"\b{_NAME}(?:\.{_NAME}){{0,8}}\.(?:{_ENDINGS})\b(?:/\S*)?",
-        rf"\b{_NAME}(?: \. {_NAME}){{0,3}} \. (?:{_ENDINGS})\b",
-        rf"\b{_NAME}(?:\.{_NAME}){{0,8}}@{_NAME}(?:\.{_NAME})*+|(?<!\w)@\w+",
-        rf"\b{_NAME}(?: [._] {_NAME}){{0,2}} @ {_NAME}(?: \. {_NAME})?",
-        rf"(?:\p{{Sc}} ?|(?<!\w)[+-])?\b(?=\w*\d)\w++(?: ?[.,:/-] ?\d\w*+)*+(?: ?(?:{_UNITS}))?",
-        rf"(?:\bone )?\b(?:{'|'.join(sorted(NUMBER_WORDS))})\b(?: ?(?:{_UNITS}))?",
+        rf"(?:{_ASKING}|\b(?:{english.KEYWORD_NOUNS}){_GAP})"
+        rf"(?P<keep>{_CAPITALS})(?:(?:,| {english.OR})? (?P<keep>{_CAPITALS})){{0,2}}",
+        rf"""{_ASKING}(?P<keep>{_KEYWORD})["'”’]? (?:{english.TO})\b[^\d\n]{{1,5}}\d{{4}}""",
+        rf"{_ASKING}(?P<keep>{english.STOCK_KEYWORDS})\b",
+        rf"(?P<keep>{_CAPITALS}) (?:{english.TO}) \d{{4,6}}\b",
+        rf"(?m)^(?P<keep>(?:{_HEADERS}):)",
+        r"(?P<keep>\r\n|[\n\r\v\f\x85\u2028\u2029])",
     )
 ]
+# Two or three capitalised words in mid-sentence are a name, whatever they are. More are a headline.
+_LONG_NAME = regex.compile(
+    r"(?<=\b\p{Ll}+,? )\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+){1,2}+\b(?! \p{Lu}\p{Ll})"
+)
+_CAPITALISED = regex.compile(r"(?<![\w'’])\p{Ll}?\p{Lu}[\p{Lu}\p{Ll}]{2,30}\b(?!['’]t)")
+
+
+def protected_spans(text: str, patterns: Sequence[str] = ()) -> Iterator[tuple[int, int]]:
+    """Links, addresses, numbers, markup, keywords, line breaks and `patterns`. They may overlap."""
+    for pattern in [*_LITERALS, *map(regex.compile, patterns)]:
+        yield from (match.span() for match in pattern.finditer(text) if match[0])
+    for pattern in _IN_CONTEXT:
+        for match in pattern.finditer(text):
+            yield from match.spans("keep")
+
+
+def name_spans(text: str) -> Iterator[tuple[int, int]]:
+    """What its capitals mark as a name. An ordinary word in capitals is only emphasis."""
+    yield from (match.span() for match in _LONG_NAME.finditer(text))
+    for match in _CAPITALISED.finditer(text):
+        word = match[0].lower()
+        if english.ordinary_words().isdisjoint([word, word.removesuffix("s"), f"{word}s"]):
+            yield match.span()
 
 
 class ProtectedSpans:
-    """URLs, addresses, numbers, amounts and the matches of the user's own patterns."""
+    """What has to work after any attack. A disguised name still reads as that name."""
 
     def __init__(self, text: str, patterns: Sequence[str] = ()) -> None:
         self._characters = bytearray(len(text))
         self._gaps = bytearray(len(text) + 1)  # 1 where an insertion would split a span
-        for pattern in [*_BUILT_IN, *map(regex.compile, patterns)]:
-            for match in pattern.finditer(text):
-                start, end = match.span()
-                if end > start:
-                    self._characters[start:end] = b"\1" * (end - start)
-                    self._gaps[start + 1 : end] = b"\1" * (end - start - 1)
+        self._add(protected_spans(text, patterns))
+
+    def _add(self, spans: Iterable[tuple[int, int]]) -> None:
+        for start, end in spans:
+            self._characters[start:end] = b"\1" * (end - start)
+            self._gaps[start + 1 : end] = b"\1" * (end - start - 1)
 
     def covers(self, start: int, end: int) -> bool:
         """Whether changing `text[start:end]`, or inserting there if it is empty, harms a span."""
@@ -54,7 +108,20 @@ class ProtectedSpans:
     def touched_by(self, edits: Iterable[Edit]) -> bool:
         return any(self.covers(edit.start, edit.end) for edit in edits)
 
+    def runs(self, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
+        """The spans within `text[start:end]`, in order, with those that touch joined."""
+        found = regex.finditer(b"\1+", bytes(self._characters[start:end]))
+        return [(start + match.start(), start + match.end()) for match in found]
+
+
+class Facts(ProtectedSpans):
+    """What a generator, which changes words for others, has to keep: names too."""
+
+    def __init__(self, text: str, patterns: Sequence[str] = ()) -> None:
+        super().__init__(text, patterns)
+        self._add(name_spans(text))
+
 
 def built_in_matches(text: str) -> list[list[str]]:
-    """What each built-in pattern finds. A rewrite that adds a number or a URL changes this."""
-    return [pattern.findall(text) for pattern in _BUILT_IN]
+    """The links, addresses, numbers and markup. A rewrite that adds one changes this."""
+    return [pattern.findall(text) for pattern in _LITERALS]

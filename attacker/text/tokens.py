@@ -1,10 +1,18 @@
-"""Words and marks with their offsets: the units that the default generator edits."""
+"""Words and marks with their offsets: the units that are weighed and edited."""
 
 from dataclasses import dataclass
 
 import regex
 
-_TOKEN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*(?:['’]\p{L}+)*|(?=\S)\X")
+from shared.words import UNSPACED
+
+_TOKEN = regex.compile(
+    rf"([{UNSPACED}]\p{{M}}*)"
+    rf"|[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]*(?:['’][\p{{L}}--[{UNSPACED}]]+)*"
+    r"|(?=\S)\X",
+    regex.VERSION1,
+)
+_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,18 +21,29 @@ class Token:
     start: int
     end: int
     position: int
-    """How many space-separated words come before the one that holds this token."""
+    """How many words, as `split_words` has them, come before the one that holds this token."""
 
 
 def word_list(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def split_words(text: str) -> list[str]:
+    """What spaces separate. In a script that has none, each character counts as a word."""
+    return text.split() if text.isascii() else _WORD.findall(text)
+
+
+def word_ends(text: str) -> list[int]:
+    return [match.end() for match in _WORD.finditer(text)]
+
+
 def tokenize(text: str) -> list[Token]:
     """Words, and every other character on its own. An emoji with its modifiers is one token."""
     tokens: list[Token] = []
-    position = 0
+    position, end, alone = -1, -1, False
     for match in _TOKEN.finditer(text):
-        position += bool(tokens) and tokens[-1].end < match.start()
-        tokens.append(Token(match.group(), match.start(), match.end(), position))
+        start = match.start()
+        position += end < start or alone or bool(match[1])
+        end, alone = match.end(), bool(match[1])
+        tokens.append(Token(match[0], start, end, position))
     return tokens

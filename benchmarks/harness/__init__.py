@@ -1,1 +1,1 @@
-"""What the benchmark commands share: the task, the grades, the baselines and the tables."""
+"""What the benchmark commands share: the tasks, their oracles, and the grades."""

@@ -1,7 +1,7 @@
-"""Model-side defences, and how far they may go before honest messages pay for them."""
+"""The defences inside Naive Bayes, and how far they may go before honest messages pay for them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from oracle_service.evaluation import share
 from oracle_service.models.backstop import lead
 from oracle_service.models.base import Floats, Integers, Mask
 from oracle_service.models.naive_bayes import NaiveBayes
+from shared.copies import ATTACKS
 
 PULL_LIMITS = (0.2, 0.5, 1.0, 2.0, math.inf)
 """In log-odds, strictest first."""
@@ -29,6 +30,10 @@ class Defences:
     """The furthest that one word may pull away from a guarded class. None tries `PULL_LIMITS`."""
     max_loss: float = 0.003
     """How far validation accuracy may fall, and false positives rise, as a share."""
+    labels: Sequence[str] = ()
+    """The classes to guard."""
+    attacks: Sequence[str] = ATTACKS
+    without: Sequence[str] = ()
 
 
 def limit_pull(model: NaiveBayes, guarded: Mask, limit: float) -> NaiveBayes:
@@ -56,16 +61,14 @@ class Allowance:
         costs = self._error_rates(evidence) - self._error_rates(self.undefended)
         return max(0.0, float(costs.max()) - self.max_loss)
 
-    def calibrate(
-        self, evidence: Floats, combine: Callable[[Floats], Floats] = lambda evidence: evidence
-    ) -> tuple[Floats, float]:
+    def calibrate(self, evidence: Floats) -> tuple[Floats, float]:
         """The least change of bias that keeps within the allowance, or else comes closest.
 
         Limiting the pull one way tilts a model towards the guarded classes; this tilts it back.
         Returns the change, (classes,), and the excess that remains.
         """
         changes = [np.where(self.guarded, shift, 0.0) for shift in self._shifts(evidence)]
-        excesses = [self.excess(combine(evidence + change)) for change in changes]
+        excesses = [self.excess(evidence + change) for change in changes]
         best = int(np.argmin(excesses))
         return changes[best], excesses[best]
 

@@ -16,14 +16,14 @@ class Pipeline:
     """Takes raw texts. Without `predict_proba`, as with a linear SVM, it gives labels only."""
 
     def __init__(self, pipeline: Any) -> None:
-        self._pipeline = pipeline
+        self.estimator = pipeline
         self.classes = [str(name) for name in pipeline.classes_]
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
-        if hasattr(self._pipeline, "predict_proba"):
-            return np.asarray(self._pipeline.predict_proba(list(texts)), np.float64)
-        chosen = np.asarray(self._pipeline.predict(list(texts)))
-        return np.asarray(chosen[:, None] == np.asarray(self._pipeline.classes_), np.float64)
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(list(texts)), np.float64)
+        chosen = np.asarray(self.estimator.predict(list(texts)))
+        return np.asarray(chosen[:, None] == np.asarray(self.estimator.classes_), np.float64)
 
 
 class HuggingFaceModel:

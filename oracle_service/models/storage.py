@@ -12,23 +12,29 @@ import numpy as np
 from oracle_service.models.backstop import Backstopped
 from oracle_service.models.base import Arrays, Classifier, Model, require
 from oracle_service.models.foreign import HuggingFaceModel, Pipeline
+from oracle_service.models.hardened import Hardened
 from oracle_service.models.logistic import Logistic
 from oracle_service.models.naive_bayes import NaiveBayes
 from shared.errors import InputError
 
 _FORMAT = "dancin-oracle model"
-_VERSION = 1
+_VERSION = 2
+"""Version 2 added `Hardened`. Other models are written as 1, which earlier releases read."""
 _HUB_PREFIX = "hf:"
 
 log = logging.getLogger(__name__)
 
 
 def save_model(model: Model, path: Path) -> None:
+    version = _VERSION if isinstance(model, Hardened) else 1
+    save_pickle({"format": _FORMAT, "version": version, "model": _to_arrays(model)}, path)
+
+
+def save_pickle(contents: Any, path: Path) -> None:
     """Replace `path` in one step, so that a failed write leaves the earlier model in place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        contents = {"format": _FORMAT, "version": _VERSION, "model": _to_arrays(model)}
         joblib.dump(contents, partial, compress=("gzip", 1))
         partial.replace(path)
     finally:
@@ -50,6 +56,19 @@ def load_classifier(source: str) -> Classifier:
     )
 
 
+def load_pipeline(path: Path) -> Any:
+    """A fitted scikit-learn classifier of texts, as it was saved. Opening a file can run code."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Save your pipeline with `joblib.dump`.")
+    if not hasattr(contents := _read(path), "predict"):
+        raise InputError(
+            f"{path} is not a scikit-learn pipeline. For a model from `dancin-oracle train`, "
+            "leave out --base: `harden` then trains it again from the data."
+        )
+    _open_pipeline(contents, str(path))
+    return contents
+
+
 def _read(path: Path) -> Any:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. Make one with `dancin-oracle train`.")
@@ -66,9 +85,9 @@ def _read(path: Path) -> Any:
 
 def _open_model(contents: Arrays, source: str) -> Model:
     version = contents.get("version")
-    if version != _VERSION:
+    if version not in range(1, _VERSION + 1):
         raise InputError(
-            f"{source} has format version {version}, and this release reads version {_VERSION}. "
+            f"{source} has format version {version}, and this release reads up to {_VERSION}. "
             "Upgrade dancin, or train the model again."
         )
     try:
@@ -80,7 +99,7 @@ def _open_model(contents: Arrays, source: str) -> Model:
 
 
 def _open_pipeline(estimator: Any, source: str) -> Pipeline:
-    log.warning("%s is a pickle, and a pickle is code: serve only files of your own.", source)
+    log.warning("%s is a pickle, and a pickle is code: open only files of your own.", source)
     try:
         pipeline = Pipeline(estimator)
         _try_out(pipeline)
@@ -120,5 +139,5 @@ def _model_type(kind: str) -> type[Model]:
         from oracle_service.models.lstm import Lstm
 
         return Lstm
-    types: tuple[type[Model], ...] = (NaiveBayes, Logistic, Backstopped)
+    types: tuple[type[Model], ...] = (NaiveBayes, Logistic, Backstopped, Hardened)
     return {model_type.kind: model_type for model_type in types}[kind]

@@ -1,22 +1,29 @@
 """The routes: `/score`, `/usage` and `/health`."""
 
+import asyncio
+import json
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 
 import numpy as np
 from anyio import CapacityLimiter, to_thread
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from pydantic import BaseModel
 
+from oracle_service.bridges.base import NoScore, Unavailable
 from oracle_service.models.base import Classifier
 from oracle_service.service.budget import Budget
 from oracle_service.service.settings import ServiceSettings
+from shared.bridging import TEXTS_FAILED
 from shared.web import ProblemError, new_api
-from shared.wire import ProblemType, ScoreRequest, ScoreResponse, Usage
+from shared.wire import PROBLEM_MEDIA_TYPE, ProblemType, ScoreRequest, ScoreResponse, Usage
 
 # JSON can spell half of a surrogate pair, which is no character and breaks many tokenizers.
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_BEYOND_A_BYTE = re.compile("[^\x00-\xff]")
+
+Scores = dict[str, float]
 
 
 class Health(BaseModel):
@@ -31,7 +38,7 @@ class Health(BaseModel):
 def create_app(classifier: Classifier, settings: ServiceSettings) -> FastAPI:
     budget = Budget(settings.budget, settings.usage_file)
     # Off the event loop, so that /health answers; in turn, since a model may not be thread-safe.
-    one_at_a_time = CapacityLimiter(1)
+    turns = CapacityLimiter(settings.concurrency or 1)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -47,15 +54,31 @@ def create_app(classifier: Classifier, settings: ServiceSettings) -> FastAPI:
 
     def answer(texts: Sequence[str]) -> ScoreResponse:
         _spend(budget, len(texts))
-        return ScoreResponse(scores=_scores(classifier, texts, settings))
+        try:
+            return ScoreResponse(scores=_scores(classifier, texts, settings))
+        except NoScore as failure:
+            raise ProblemError(500, f"No score: {failure}.") from failure
 
-    @app.post("/score")
-    async def score(request: ScoreRequest) -> ScoreResponse:
+    def answer_one(text: str) -> Scores | NoScore | Unavailable:
+        try:
+            return _scores(classifier, [text], settings)[0]
+        except (NoScore, Unavailable) as failure:
+            return failure
+
+    async def answer_each(texts: Sequence[str]) -> ScoreResponse | Response:
+        await to_thread.run_sync(_spend, budget, len(texts))
+        each = (to_thread.run_sync(answer_one, text, limiter=turns) for text in texts)
+        return _gathered(await asyncio.gather(*each))
+
+    @app.post("/score", response_model=ScoreResponse)
+    async def score(request: ScoreRequest) -> ScoreResponse | Response:
         """The confidence in each class, for each text."""
         _check_limits(request.texts, settings)
         if not request.texts:
             return ScoreResponse(scores=[])
-        return await to_thread.run_sync(answer, request.texts, limiter=one_at_a_time)
+        if settings.concurrency:
+            return await answer_each(request.texts)
+        return await to_thread.run_sync(answer, request.texts, limiter=turns)
 
     @app.get("/usage")
     def usage() -> Usage:
@@ -78,6 +101,9 @@ def _check_limits(texts: Sequence[str], settings: ServiceSettings) -> None:
         if len(text) > (limit := settings.max_text_chars):
             detail = f"texts[{index}] has {len(text):,} characters, and the limit is {limit:,}."
             raise ProblemError(413, detail, ProblemType.TEXT_TOO_LONG, limit=limit)
+        if settings.raw_mail and _BEYOND_A_BYTE.search(text):
+            detail = f"texts[{index}] is no raw mail: send each byte as one Latin-1 character."
+            raise ProblemError(422, detail, ProblemType.INVALID_REQUEST)
 
 
 def _spend(budget: Budget, queries: int) -> None:
@@ -90,9 +116,27 @@ def _spend(budget: Budget, queries: int) -> None:
         raise ProblemError(429, detail, ProblemType.BUDGET_EXHAUSTED, limit=usage.budget)
 
 
+def _gathered(outcomes: Sequence[Scores | NoScore | Unavailable]) -> ScoreResponse | Response:
+    """If some texts failed, the problem still holds the scores of the others."""
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    if not failures:
+        return ScoreResponse.model_validate({"scores": outcomes})
+    if all(isinstance(outcome, Unavailable) for outcome in outcomes):
+        raise ProblemError(503, f"No score: {failures[0]}.")
+    problem = {
+        "type": TEXTS_FAILED,
+        "title": "Internal Server Error",
+        "status": 500,
+        "detail": f"No score for {len(failures):,} of {len(outcomes):,} texts: {failures[0]}.",
+        "scores": [outcome if isinstance(outcome, dict) else None for outcome in outcomes],
+        "errors": [None if isinstance(outcome, dict) else str(outcome) for outcome in outcomes],
+    }
+    return Response(json.dumps(problem), 500, media_type=PROBLEM_MEDIA_TYPE)
+
+
 def _scores(
     classifier: Classifier, texts: Sequence[str], settings: ServiceSettings
-) -> list[dict[str, float]]:
+) -> list[Scores]:
     scores = classifier.probabilities(
         [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
     )

@@ -4,5 +4,13 @@ from shared.data.download import CorpusUnavailableError, cache_dir
 from shared.data.labels import match_label
 from shared.data.loading import load_messages
 from shared.data.splits import split_messages
+from shared.data.text import decode
 
-__all__ = ["CorpusUnavailableError", "cache_dir", "load_messages", "match_label", "split_messages"]
+__all__ = [
+    "CorpusUnavailableError",
+    "cache_dir",
+    "decode",
+    "load_messages",
+    "match_label",
+    "split_messages",
+]

@@ -1,9 +1,11 @@
 """Excel workbooks and Parquet files. Their libraries load only when such a file is read."""
 
 import io
+import json
 import logging
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from shared.data import limits
@@ -83,7 +85,33 @@ def read_parquet(file: File) -> Table:
 def _records(parquet: Any, name: str) -> Iterator[dict[str, Any]]:
     # A repeated text is stored once, so the declared size can be far below the real one.
     size = 0
+    classes = _class_names(parquet.schema_arrow.metadata or {})
+    for column, names in classes.items():
+        logger.warning(
+            "%s: took the class names of %r from the file: %s. --rename-label changes them.",
+            *(name, column, ", ".join(f"{n} is {each!r}" for n, each in enumerate(names[:5]))),
+        )
     for batch in parquet.iter_batches(batch_size=256):
         size += batch.nbytes
         limits.check_size(size, name)
-        yield from batch.to_pylist()
+        for record in batch.to_pylist():
+            yield record | {key: _named(record.get(key), names) for key, names in classes.items()}
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[Any]]:
+    """Hugging Face's `datasets` stores a class as a number, and its name in the schema."""
+    found = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for column, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+            item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(item.get("names"), list):
+                found[column] = item["names"]
+    return found
+
+
+def _named(value: Any, names: list[Any]) -> Any:
+    if isinstance(value, list):
+        return [_named(item, names) for item in value]
+    if isinstance(value, int) and value < len(names):
+        return names[value] if value >= 0 else None  # -1 marks a row without a label.
+    return value

@@ -29,7 +29,11 @@ def enron_set(number: int) -> list[Message]:
         f"enron-spam/{name}.tar.gz", f"{ENRON_URL}/{name}.tar.gz", ENRON_SHA256[name]
     )
     found = [
-        Message(file.data.decode("latin-1").replace("\r\n", "\n"), file.path.parent.name)
+        Message(
+            file.data.decode("latin-1").replace("\r\n", "\n"),
+            file.path.parent.name,
+            f"{name}/{file.path.parent.name}/{file.path.name}",
+        )
         for file in read_files(source)
         if file.path.parent.name in USUAL_CLASSES
     ]
@@ -50,23 +54,25 @@ def _sms() -> list[Message]:
         line.partition("\t")
         for file in read_files(source)
         if file.path.name == "SMSSpamCollection"
-        for line in split_lines(decode(file))
+        for line in split_lines(decode(file.data, file.name))
         if line
     ]
     if not rows or any(label not in USUAL_CLASSES for label, _, _ in rows):
         raise CorpusUnavailableError(
             f"{source} is not the SMS Spam Collection, whose lines are ham or spam, a tab, a text."
         )
-    return [Message(text, label) for label, _, text in rows]
+    return [Message(text, label, f"sms:{n}") for n, (label, _, text) in enumerate(rows, 1)]
 
 
 def _sample() -> list[Message]:
     """Model-written messages: a file for each class, with a blank line between messages."""
     folder = files("shared.data") / "sample"
     return [
-        Message(text, label)
+        Message(text, label, f"sample/{label}:{number}")
         for label in sorted(USUAL_CLASSES)
-        for text in (folder / f"{label}.txt").read_text(encoding="utf-8").strip().split("\n\n")
+        for number, text in enumerate(
+            (folder / f"{label}.txt").read_text("utf-8").strip().split("\n\n"), 1
+        )
     ]
 
 

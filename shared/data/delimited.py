@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,23 +12,103 @@ from typing import NamedTuple
 
 from shared.data import limits
 from shared.data.labels import usual_class
-from shared.data.table import HEAD_ROWS, Columns, Row, Table, check_widths, from_grid, names_text
+from shared.data.table import (
+    HEAD_ROWS,
+    Columns,
+    Row,
+    Table,
+    check_widths,
+    from_grid,
+    header_key,
+    names_text,
+)
 from shared.data.text import split_lines
 from shared.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 SEPARATORS = "\t,;|"
 # Stands in for the separator of a file with one column. No text holds a lone surrogate.
 _NO_SEPARATOR = "\ud800"
+# Stands in for a carriage return that belongs to a text, while the rows are split.
+_INNER_RETURN = "\ud801"
+_BARE_RETURN = re.compile(r"\r(?!\n)")
 _SAMPLE_LENGTH = 2**20
 _SAMPLE_ROWS = 200
+_UNNAMED = r"|unnamed\d+"
 
 
 def read_delimited(text: str, name: str, columns: Columns) -> Table:
     separator = _find_separator(text, columns)
-    rows = _raw_rows(text) if separator == "\t" and _has_bare_quotes(text) else None
-    table = from_grid(rows or _rows(text, separator, name), name, columns)
+    if separator == "\t" and _has_bare_quotes(text):
+        if '\\"' in text and not _has_bare_quotes(text.replace('\\"', '""')):
+            return _table(_rows(text, separator, name, escaped=True), separator, name, columns)
+        return _table(_raw_rows(text), separator, name, columns)
+    if _has_inner_returns(text, separator):
+        text = _BARE_RETURN.sub(_INNER_RETURN, text)
+    try:
+        return _table(_rows(text, separator, name), separator, name, columns)
+    except InputError:
+        # Spark and MySQL write a quote as \".
+        if '\\"' in text or f"\\{separator}" in text:
+            with suppress(InputError):
+                return _table(_rows(text, separator, name, escaped=True), separator, name, columns)
+        raise
+
+
+def is_regular(text: str, columns: Columns) -> bool:
+    """Whether one separator splits nearly every line into the same number of cells."""
+    return any(_evidence(text, each, columns).share_of_usual_width >= 0.9 for each in SEPARATORS)
+
+
+def _table(rows: Iterator[Row], separator: str, name: str, columns: Columns) -> Table:
+    table = _rejoin_spills(from_grid(rows, name, columns), separator)
     check_widths(table)
     return table
+
+
+def _rejoin_spills(table: Table, separator: str) -> Table:
+    """A spreadsheet splits an unquoted last text over unnamed columns, and saves it so."""
+    header = table.header or []
+    named = [n for n, title in enumerate(header) if not re.fullmatch(_UNNAMED, header_key(title))]
+    if not named or (last := named[-1]) == len(header) - 1:
+        return table
+    spilt = [row for row in table.rows if "".join(row.cells[last + 1 :]).strip()]
+    is_text = 2 * sum(" " in row.cell(last).strip() for row in table.rows) > len(table.rows)
+    # Notes in a spare column don't go on from the text, as " so I left" does.
+    goes_on = 2 * sum(row.cell(last + 1).startswith(" ") for row in spilt) >= len(spilt)
+    is_rare = 2 * len(spilt) <= len(table.rows) and len(header) - last > 2
+    if not (spilt and is_text and (goes_on or is_rare)):
+        return table
+    logger.warning(
+        "%s: put back together %d texts that spill into unnamed columns, first on line %d.",
+        *(table.name, len(spilt), spilt[0].number),
+    )
+    rows = []
+    for row in table.rows:
+        end = max([last, *row.filled()]) + 1
+        rows.append(Row(row.number, [*row.cells[:last], separator.join(row.cells[last:end])]))
+    return Table(table.name, header[: last + 1], rows)
+
+
+def _has_inner_returns(text: str, separator: str) -> bool:
+    """Whether a lone carriage return is part of a text: the rows are then more alike in width."""
+    returns = len(_BARE_RETURN.findall(text))
+    if not returns:
+        return False
+    split, joined = (
+        Counter(len(row.cells) for row in _lenient_rows(version, separator) if row.cells)
+        for version in (text, _BARE_RETURN.sub(_INNER_RETURN, text))
+    )
+    if not split or returns > text.count("\n"):
+        return False
+    usual = max(joined, key=joined.__getitem__)
+    return joined.total() - joined[usual] <= split.total() - split[usual]
+
+
+def _lenient_rows(text: str, separator: str) -> Iterator[Row]:
+    with suppress(InputError):
+        yield from islice(_rows(text, separator, "", strict=False), limits.MAX_MESSAGES)
 
 
 class _Evidence(NamedTuple):
@@ -45,8 +126,8 @@ def _find_separator(text: str, columns: Columns) -> str:
         return best
     if any(names_text(row.cells, columns) for row in _sample(text, _NO_SEPARATOR)[:1]):
         return _NO_SEPARATOR
-    is_regular = evidence[best].share_of_usual_width >= 0.7 or evidence[best].splits_every_row
-    return best if is_regular else _NO_SEPARATOR
+    is_even = evidence[best].share_of_usual_width >= 0.7 or evidence[best].splits_every_row
+    return best if is_even else _NO_SEPARATOR
 
 
 def is_table(text: str, columns: Columns) -> bool:
@@ -73,24 +154,31 @@ def _evidence(text: str, separator: str, columns: Columns) -> _Evidence:
 
 
 def _sample(text: str, separator: str) -> list[Row]:
-    rows: list[Row] = []
-    with suppress(InputError):
-        found = _rows(text[:_SAMPLE_LENGTH], separator, "", strict=False)
-        rows.extend(islice((row for row in found if row.filled()), _SAMPLE_ROWS))
-    return rows
+    found = _lenient_rows(text[:_SAMPLE_LENGTH], separator)
+    return list(islice((row for row in found if row.filled()), _SAMPLE_ROWS))
 
 
-def _rows(text: str, separator: str, name: str, strict: bool = True) -> Iterator[Row]:
+def _rows(
+    text: str, separator: str, name: str, strict: bool = True, escaped: bool = False
+) -> Iterator[Row]:
+    if escaped:
+        # Before any other character, a backslash is part of the text.
+        special = f'"\\\n{separator}'
+        text = re.sub(r"(?s)\\(.)", lambda m: m[0] if m[1] in special else f"\\{m[0]}", text)
+    has_returns = _INNER_RETURN in text
     csv.field_size_limit(limits.MAX_BYTES)
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,
         strict=strict,
+        escapechar="\\" if escaped else None,
         skipinitialspace=_is_padded(text, separator),
     )
     number = 1
     try:
         for cells in reader:
+            if has_returns:
+                cells = [cell.replace(_INNER_RETURN, "\r") for cell in cells]
             yield Row(number, cells)
             number = reader.line_num + 1
     except csv.Error as error:

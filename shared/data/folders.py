@@ -1,10 +1,11 @@
-"""The files of a folder or archive, and the classes that their folders name."""
+"""The files of a folder or archive, and the classes that their places name."""
 
 import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from shared.data import names, parallel
 from shared.data.files import File
 from shared.data.formats import (
     BINARY_SUFFIXES,
@@ -12,66 +13,141 @@ from shared.data.formats import (
     TABLE_SUFFIXES,
     NotTextError,
     read_file,
+    with_default_label,
 )
-from shared.data.labels import tidy_label, usual_class, with_default_label
-from shared.data.mail import in_maildir, is_mail, is_mbox
-from shared.data.table import Columns
-from shared.messages import Message
+from shared.data.labels import usual_class
+from shared.data.mailboxes import holds_mail, is_mbox
+from shared.data.reading import Entry, Reading
 
 logger = logging.getLogger(__name__)
 
 _NOTES = re.compile(
-    r"(readme|licen[cs]e)(\.\w+)?|cmds|dovecot[-.].*|courier\w+|maildir(folder|size)|subscriptions",
+    r"(readme|licen[cs]e)(\.\w+)?|cmds|dovecot[-.].*|courier\w+|maildir(folder|size)|subscriptions"
+    r"|.*\.msf|table_of_contents|info\.plist",
     re.IGNORECASE,
 )
-_LABELLED_LINE = re.compile(rb"(ham|spam|label|text)\t", re.IGNORECASE)
-_SPLITS = ("train", "test", "val", "valid", "validation", "dev")
-_DATA_SUFFIXES = (*BINARY_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES, ".eml", ".mbox")
+_TABLES = (*BINARY_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES)
+_MAILBOXES = ("inbox", "junk", "trash", "bulk", "junk e-mail", "junk email")
+_NOT_MESSAGES = "not messages"
 
 
-def read_folder(files: Sequence[File], columns: Columns, name: str) -> Iterator[Message]:
-    """A row's own label wins over its folder's."""
-    parents = {parent for file in files for parent in file.path.parent.parents}
-    kept: list[File] = []
-    left_out: list[File] = []
-    for file in files:
-        is_note = _NOTES.fullmatch(file.path.name) or (
-            file.path.parent in parents and not _is_data(file)
-        )
-        (left_out if is_note else kept).append(file)
-    has_classes = len({_folders(file.path) for file in kept}) > 1
+def read_folder(files: Sequence[File], reading: Reading) -> Iterator[Entry]:
+    """A row's own label wins over its file's and its folder's."""
+    indexes, listed = parallel.find_index(files, reading)
+    unclassed = [file for file in files if _is_plain(file) and not names.usual_folder(file.path)]
+    pairs = {} if listed else {a.path: (a, b) for a, b in parallel.find_pairs(unclassed)}
+    mappings = parallel.find_mappings(files) if pairs else {}
+    aside = {file.path for file in (*indexes, *mappings.values(), *(b for _, b in pairs.values()))}
+    kept = _without_notes([f for f in files if f.path not in aside], {*pairs, *listed}, reading)
+    places = _Places([file for file in kept if file.path not in pairs], files, listed, reading)
     for file in kept:
-        folders = _folders(file.path)
-        label = next(filter(None, map(usual_class, reversed(folders))), None)
-        by_name = None if label else usual_class(file.path.stem)
-        if has_classes and folders and not label and not by_name:
-            label = None if folders[-1].lower() in _SPLITS else tidy_label(folders[-1])
-        is_lone = len(kept) == 1 and not label
-        whole = not (by_name or is_lone or _LABELLED_LINE.match(file.data))
+        if file.path in pairs:
+            mapping = mappings.get(file.path.parent)
+            yield from parallel.paired_entries(*pairs[file.path], mapping, reading)
+            continue
+        label, whole = places.of(file)
         try:
-            yield from with_default_label(read_file(file, columns, whole=whole), label or by_name)
+            yield from with_default_label(read_file(file, reading, whole=whole), label)
         except NotTextError:
-            left_out.append(file)
-    if left_out:
-        shown = ", ".join(repr(str(file.path)) for file in left_out[:5])
-        logger.warning(
-            "%s: left out %d files that are not messages, such as %s.", name, len(left_out), shown
+            reading.leave_out("file", file.path, _NOT_MESSAGES)
+
+
+class _Places:
+    """Gives each file the label of its place, and says whether it is one message."""
+
+    def __init__(
+        self,
+        kept: Sequence[File],
+        files: Sequence[File],
+        listed: dict[PurePosixPath, str],
+        reading: Reading,
+    ) -> None:
+        self._reading, self._listed = reading, listed
+        self._is_lone = len(kept) == 1
+        places = {names.folders(file.path) for file in kept}
+        last = {place[-1] for place in places if place}
+        self._are_folds = bool(last) and all(map(names.is_fold, last))
+        self._has_classes = len(places) > 1 and not self._are_folds
+        unnamed = [file for file in kept if not names.usual_folder(file.path)]
+        by_name = reading.label_from == "file" or not (
+            self._has_classes and not all(map(names.is_split, last))
         )
+        paths = [file.path for file in (kept if reading.label_from == "file" else unnamed)]
+        self._named = names.classes_in_names(paths) if by_name else {}
+        self._are_splits = all(names.names_split(f.path) for f in unnamed if _is_plain(f))
+        self._are_mailboxes = any(
+            file.path.suffix == ".msf"
+            or (file.path.stem.lower() in _MAILBOXES and is_mbox(file.data))
+            for file in files
+        )
+        if self._are_folds and len(last) > 1 and not (self._named or listed or reading.label_from):
+            logger.warning(
+                "%s: folders such as %r look like folds, not classes. --label-from file takes "
+                "the labels from the files' names, and --label-from folder from these folders.",
+                *(reading.name, min(last)),
+            )
+
+    def of(self, file: File) -> tuple[str | None, bool | None]:
+        """The label, and `whole` for `read_file`."""
+        path, source = file.path, self._reading.label_from
+        folder = next(reversed(names.folders(path)), None)
+        named = self._named.get(path)
+        if source == "file" or (source == "folder" and folder):
+            self._reading.used.add("--label-from")
+            if source == "folder":
+                return folder, True
+            if named is None:
+                return path.stem, False if usual_class(path.stem) else None
+            return named.label, not named.has_lines
+        if path in self._listed:
+            return self._listed[path], True
+        if usual := names.usual_folder(path):
+            return usual, True
+        if usual_class(path.stem):
+            return path.stem, False
+        if self._are_mailboxes and path.name != "mbox" and is_mbox(file.data):
+            return path.name.removesuffix(".mbox"), None
+        if named is not None:
+            unit = "line" if named.has_lines else "file"
+            note = f"labelled {{}} by name, with one message per {unit}. --one-per changes that"
+            self._reading.note(note if _is_plain(file) else "labelled {} by name", "file", path)
+            return named.label, not named.has_lines
+        if self._has_classes and folder and not names.is_split(folder):
+            return folder, None if names.names_split(path) else True
+        if self._is_lone or self._are_splits:
+            return None, False
+        self._reading.unlabelled_files += _is_plain(file)
+        return None, None
+
+
+def _without_notes(
+    files: Sequence[File], wanted: set[PurePosixPath], reading: Reading
+) -> list[File]:
+    parents = {parent for file in files for parent in file.path.parent.parents}
+    # A mail program keeps indexes, rules and attachments among its mail.
+    is_mail_store = any(
+        file.path.suffix in (".msf", ".emlx") or file.path.parent.suffix == ".mbox"
+        for file in files
+    )
+    kept = []
+    for file in files:
+        if _NOTES.fullmatch(file.path.name):
+            is_note = True
+        elif is_mail_store:
+            is_note = not holds_mail(file) and file.path.suffix.lower() not in (".eml", ".emlx")
+        else:
+            is_note = file.path.parent in parents and not _is_data(file)
+        if is_note and file.path not in wanted:
+            reading.leave_out("file", file.path, _NOT_MESSAGES)
+        else:
+            kept.append(file)
+    return kept
+
+
+def _is_plain(file: File) -> bool:
+    return file.path.suffix.lower() not in (*_TABLES, ".eml", ".mbox") and not holds_mail(file)
 
 
 def _is_data(file: File) -> bool:
     """Whether a file that lies beside folders holds messages, rather than a note about them."""
-    return (
-        file.path.suffix.lower() in _DATA_SUFFIXES
-        or any(map(usual_class, (file.path.stem, *file.path.parent.parts)))
-        or is_mail(file.data)
-        or is_mbox(file.data)
-    )
-
-
-def _folders(path: PurePosixPath) -> tuple[str, ...]:
-    """The folders above a file, less a Maildir's own. `.Junk` is Maildir's way to write `Junk`."""
-    folders = path.parent.parts
-    if in_maildir(path):
-        folders = folders[:-1] or ("inbox",)
-    return tuple(folder.lstrip(".") for folder in folders)
+    return not _is_plain(file) or any(map(usual_class, (file.path.stem, *file.path.parent.parts)))

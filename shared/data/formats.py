@@ -1,24 +1,26 @@
 """One file becomes messages, by what it holds and, failing that, by its name."""
 
 import re
+from collections.abc import Iterable, Iterator
 
-from shared.data import limits
 from shared.data.binary import read_parquet, read_workbook
-from shared.data.columns import table_messages
-from shared.data.delimited import is_table, read_delimited
+from shared.data.delimited import read_delimited
 from shared.data.files import File, is_workbook
-from shared.data.labels import usual_class, with_default_label
-from shared.data.mail import html_text, in_maildir, is_mail, is_mbox, mail_text, split_mbox
-from shared.data.records import is_json, read_json
-from shared.data.table import Columns
-from shared.data.text import decode, split_lines, without_fence
+from shared.data.labels import usual_class
+from shared.data.lines import has_labelled_lines, line_entries
+from shared.data.mailboxes import mail_entries
+from shared.data.markup import html_text
+from shared.data.reading import Entry, Reading
+from shared.data.records import read_json
+from shared.data.rows import table_entries
+from shared.data.text import without_fence
 from shared.errors import InputError
-from shared.messages import Message
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 BINARY_SUFFIXES = (".xlsx", ".xlsm", ".parquet")
 _OTHER_FORMAT = re.compile(rb"%PDF-|\x89PNG|GIF8[79]a|\xff\xd8\xff|\xd0\xcf\x11\xe0|SQLite format")
+_LABELLED_LINE = re.compile(r"(?:ham|spam|label|text)\t|__label__", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -26,66 +28,61 @@ class NotTextError(InputError):
     """The file is of a kind that holds no messages, such as a picture."""
 
 
-def read_file(file: File, columns: Columns, *, whole: bool) -> list[Message]:
-    """With `whole`, a plain text file is one message; without, it has one on each line."""
+def read_file(file: File, reading: Reading, *, whole: bool | None) -> list[Entry]:
+    """With `whole`, a plain text file is one message; without, it has one on each line.
+
+    With None it is one message unless its lines have labels.
+    """
+    place, suffix = str(file.path), file.path.suffix.lower()
     if not file.data:
-        return [Message("")] if whole and file.path.suffix.lower() in ("", ".txt", ".eml") else []
-    suffix = file.path.suffix.lower()
+        return (
+            [Entry("", (), place)] if whole is not False and suffix in ("", ".txt", ".eml") else []
+        )
     if file.data.startswith(b"PAR1") and (suffix == ".parquet" or file.data.endswith(b"PAR1")):
-        return table_messages(read_parquet(file), columns)
+        return table_entries(read_parquet(file), place, reading)
     if is_workbook(file.data):
-        return [
-            message
-            for title, table in read_workbook(file, columns).items()
-            for message in with_default_label(table_messages(table, columns), usual_class(title))
-        ]
+        return list(_sheet_entries(file, reading))
     if suffix in BINARY_SUFFIXES:
         raise InputError(f"{file.name}: this is not a {suffix} file, or it is damaged or locked.")
     if _OTHER_FORMAT.match(file.data):
         raise _not_text(file)
     if suffix in JSON_SUFFIXES:
-        return table_messages(read_json(without_fence(decode(file)), file.name, columns), columns)
+        table = read_json(without_fence(reading.text(file)), file.name, reading)
+        return table_entries(table, place, reading)
     if suffix in TABLE_SUFFIXES:
-        table = read_delimited(without_fence(_text(file)), file.name, columns)
-        return table_messages(table, columns)
-    if (mails := _mails(file)) is not None:
-        limits.check_count(len(mails), file.name)
-        return [Message(mail_text(mail, file.name)) for mail in mails]
+        table = read_delimited(without_fence(_text(file, reading)), file.name, reading.columns)
+        return table_entries(table, place, reading)
+    if (mails := mail_entries(file, reading)) is not None:
+        return mails
+    text = _text(file, reading)
     if suffix in (".html", ".htm"):
-        return [Message(html_text(_text(file)))]
-    return [Message(_text(file))] if whole else _read_lines(file, columns)
+        return [Entry(html_text(text), (), place)]
+    if reading.one_per is not None:
+        reading.used.add("--one-per")
+        whole = reading.one_per == "file"
+    elif _LABELLED_LINE.match(text):
+        whole = False
+    if whole or (whole is None and not has_labelled_lines(text)):
+        return [Entry(text, (), place)]
+    return line_entries(file, text, reading)
 
 
-def _mails(file: File) -> list[bytes] | None:
-    data = file.data
-    # An editor may have saved the mail with a byte-order mark or old Mac line ends.
-    if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")) or b"\n" not in data:
-        data = decode(file).encode()
-    suffix = file.path.suffix.lower()
-    if is_mbox(data):
-        return split_mbox(data)
-    if suffix == ".mbox":
-        if data.strip():
-            raise InputError(f"{file.name}: an mbox file must start with a 'From ' line.")
-        return []
-    if suffix == ".eml" or in_maildir(file.path) or is_mail(data):
-        return [data.lstrip(b"\r\n")]
-    return None
+def with_default_label(entries: Iterable[Entry], label: str | None) -> Iterator[Entry]:
+    for entry in entries:
+        if label and not entry.labels:
+            entry.labels = (label,)
+        yield entry
 
 
-def _read_lines(file: File, columns: Columns) -> list[Message]:
-    text = _text(file)
-    if is_json(text):
-        return table_messages(read_json(text, file.name, columns), columns)
-    if is_table(text, columns):
-        return table_messages(read_delimited(text, file.name, columns), columns)
-    limits.check_count(text.count("\n"), file.name)
-    return [Message(line) for line in split_lines(text) if line.strip()]
+def _sheet_entries(file: File, reading: Reading) -> Iterator[Entry]:
+    for title, table in read_workbook(file, reading.columns).items():
+        entries = table_entries(table, f"{file.path}:{title}", reading)
+        yield from with_default_label(entries, usual_class(title) and title)
 
 
-def _text(file: File) -> str:
+def _text(file: File, reading: Reading) -> str:
     """Real mail has a stray control character now and then, but not one in twenty."""
-    text = decode(file)
+    text = reading.text(file)
     head = text[:4096]
     if len(_CONTROL.findall(head)) > max(8, len(head) / 20):
         raise _not_text(file)

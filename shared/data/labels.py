@@ -4,17 +4,23 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from shared.messages import Message
-
 # Names that are a class wherever they stand: as a folder, a file or a column's only value.
 USUAL_CLASSES = frozenset({"spam", "ham"})
+# Names that are a class where each line of a file, or each file's name, has one of them.
+FAMILIAR_CLASSES = USUAL_CLASSES | {"pos", "neg", "neu", "positive", "negative", "neutral"}
+NO_COLUMN = "none"
 _INVISIBLE = re.compile("[\\0\\u200b\\u2060\\ufeff]")
 
 
-def tidy_label(label: str) -> str | None:
+def tidy_label(label: str, keep_case: bool = False) -> str | None:
     """The label in lower case with single spaces and no full stop, or None if it is blank."""
     plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label))
-    return " ".join(plain.lower().split()).removesuffix(".") or None
+    return " ".join((plain if keep_case else plain.lower()).split()).removesuffix(".") or None
+
+
+def whole_number(label: str) -> str:
+    """Data frames write the label 1 as 1.0 once a column has a gap."""
+    return re.sub(r"^\s*+(-?\d++)[.,]0++\s*$", r"\1", label)
 
 
 def usual_class(name: str) -> str | None:
@@ -22,8 +28,9 @@ def usual_class(name: str) -> str | None:
     return label if label in USUAL_CLASSES else None
 
 
-def with_default_label(messages: list[Message], label: str | None) -> list[Message]:
-    return [Message(message.text, message.label or label) for message in messages]
+def other_than(label: str) -> str:
+    """The class of a message that is known not to have `label`."""
+    return "ham" if tidy_label(label) == "spam" else f"not {label}"
 
 
 def match_label(label: str, classes: Iterable[str]) -> str | None:

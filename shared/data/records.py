@@ -4,29 +4,45 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
+import ijson
+
 from shared.data import limits
+from shared.data.exports import plain_records
 from shared.data.labels import usual_class
-from shared.data.table import Columns, Row, Table, as_cell, from_grid, header_key, names_text
+from shared.data.reading import Reading
+from shared.data.table import (
+    Columns,
+    ListCell,
+    Row,
+    Table,
+    as_cell,
+    from_grid,
+    header_key,
+    names_text,
+)
 from shared.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROLS_AS_SPACES = bytes(max(byte, 32) for byte in range(256))
 # Numbers stay as they are written, so that the text 1.50 is not read as 1.5.
 _DECODER = json.JSONDecoder(
     parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
 )
 
 
-def is_json(text: str) -> bool:
+def is_json(text: str, name: str) -> bool:
     """Whether the text opens with a JSON object or array that ends its line."""
     start = _skip_space(text, 0)
     if not text.startswith(("{", "["), start):
         return False
+    _check_lengths(text, name)
     try:
         _, end = _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
@@ -34,25 +50,34 @@ def is_json(text: str) -> bool:
     return not text[end : end + 100].partition("\n")[0].strip()
 
 
-def read_json(text: str, name: str, columns: Columns) -> Table:
+def read_json(text: str, name: str, reading: Reading) -> Table:
     """One document, or one after another as in JSON Lines."""
+    columns = reading.columns
+    _check_lengths(text, name)
     try:
         records = limits.take(_documents(text, name), name)
         if len(records) == 1:
             records = _unwrap(records[0], name, columns)
         limits.check_count(len(records), name)
+        if (plain := plain_records(records, reading)) is not None:
+            return from_records(plain, name)
         return _table(records, name, columns)
     except RecursionError as error:
         raise InputError(f"{name}: the JSON is nested too deeply.") from error
 
 
-def from_records(records: Iterable[dict[str, Any]], name: str) -> Table:
-    """Keys that differ only in case or spacing are one column. `a.b` is a nested field."""
+def from_records(records: Iterable[dict[str, Any] | None], name: str) -> Table:
+    """Keys that differ only in case or spacing are one column. `a.b` is a nested field.
+
+    None stands for a record that is left out, so that the others keep their numbers.
+    """
     header: list[str] = []
     places: dict[str, int] = {}
     by_key: dict[str, int] = {}
     rows = []
     for number, record in enumerate(records, 1):
+        if record is None:
+            continue
         cells: dict[int, str] = {}
         for key, value in _fields(record):
             if key not in places:
@@ -64,6 +89,28 @@ def from_records(records: Iterable[dict[str, Any]], name: str) -> Table:
             cells[places[key]] = _cell(value)
         rows.append(Row(number, [cells.get(place, "") for place in range(len(header))]))
     return Table(name, header, _mend(rows, name))
+
+
+def _check_lengths(text: str, name: str) -> None:
+    """Refuse a first document with too many records as it streams by, before they are built.
+
+    `json` then reads it, since ijson refuses NaN and raw line breaks, and rewrites numbers.
+    """
+    if text.count(",") < limits.MAX_MESSAGES:
+        return
+    data = text.encode(errors="replace").replace(b"NaN", b"0").translate(_CONTROLS_AS_SPACES)
+    lengths = [0]
+    with suppress(ijson.JSONError, ValueError):
+        for event, _ in ijson.basic_parse(data):
+            if event in ("end_array", "end_map"):
+                lengths.pop()
+                if len(lengths) == 1:
+                    return
+            elif event != "map_key":
+                lengths[-1] += 1
+                limits.check_count(lengths[-1], name)
+                if event in ("start_array", "start_map"):
+                    lengths.append(0)
 
 
 def _documents(text: str, name: str) -> Iterator[Any]:
@@ -157,7 +204,11 @@ def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _cell(value: Any) -> str:
-    return as_cell(", ".join(map(_cell, value)) if isinstance(value, list) else value)
+    return ListCell(map(_cell, value)) if isinstance(value, list) else as_cell(value)
+
+
+def _without_surrogates(cell: str) -> str:
+    return _SURROGATE.sub("\ufffd", cell) if _SURROGATE.search(cell) else cell
 
 
 def _mend(rows: list[Row], name: str) -> list[Row]:
@@ -165,7 +216,7 @@ def _mend(rows: list[Row], name: str) -> list[Row]:
     broken = []
     for i, row in enumerate(rows):
         if any(not cell.isascii() and _SURROGATE.search(cell) for cell in row.cells):
-            rows[i] = Row(row.number, [_SURROGATE.sub("\ufffd", cell) for cell in row.cells])
+            rows[i] = Row(row.number, [*map(_without_surrogates, row.cells)])
             broken.append(row.number)
     if broken:
         logger.warning(

@@ -62,6 +62,13 @@ def duplicate_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
     return [groups[key] for key in sorted(groups, key=lambda key: hashlib.sha256(key).digest())]
 
 
+def without_duplicates(texts: Sequence[str], of: Sequence[str]) -> list[str]:
+    """Those of `texts` that are neither blank nor a near-duplicate of one in `of`."""
+    groups = duplicate_groups([Message(text) for text in (*of, *texts)], 0)
+    unwanted = {index for group in groups if group[0] < len(of) for index in group}
+    return [text for i, text in enumerate(texts, len(of)) if i not in unwanted and text.strip()]
+
+
 def _fingerprint(text: str, seed: int) -> bytes:
     bare = _SPACING_AND_DIGITS.sub("", text.casefold())
     return hashlib.sha256(f"{seed}:{bare}".encode(errors="surrogatepass")).digest()

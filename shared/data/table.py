@@ -32,6 +32,18 @@ HEAD_ROWS = 20
 SAMPLE_ROWS = 2_000
 
 
+class ListCell(str):
+    """A cell that was a list. As a text it is its items with commas; as a label, several."""
+
+    items: tuple[str, ...]
+
+    def __new__(cls, items: Iterable[str]) -> "ListCell":
+        kept = tuple(items)
+        cell = super().__new__(cls, ", ".join(kept))
+        cell.items = kept
+        return cell
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """`number` is the line or row that an editor shows."""
@@ -55,7 +67,7 @@ class Table:
 
 @dataclass(frozen=True, slots=True)
 class Columns:
-    """The columns that the user named, by header or by position from 1."""
+    """The columns that the user named, by header or by position from 1, with commas between."""
 
     text: str | None = None
     label: str | None = None
@@ -86,7 +98,8 @@ def names_text(cells: Iterable[str], columns: Columns) -> bool:
     """Whether one of the cells is a name for the text column."""
     names = set().union(*TEXT_NAMES)
     if columns.text and not columns.text.isdecimal():
-        names.add(header_key(columns.text))
+        names.update(map(header_key, [columns.text, *columns.text.split(",")]))
+        names = {name for name in names if name and not name.isdecimal()}
     return any(header_key(cell) in names for cell in cells if len(cell) < 100)
 
 
@@ -183,7 +196,8 @@ def _stands_out(first: Row, rest: Sequence[Row], columns: Columns) -> bool:
     if _is_data(first) or not rest:
         return False
     if columns.label and not columns.label.isdecimal():
-        names = {header_key(columns.label)}.union(*LABEL_NAMES)
+        asked = map(header_key, [columns.label, *columns.label.split(",")])
+        names = {name for name in asked if not name.isdecimal()}.union(*LABEL_NAMES)
     else:
         names = set().union(*LABEL_NAMES)
     if any(header_key(cell) in names for cell in cells):

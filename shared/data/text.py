@@ -1,36 +1,86 @@
-"""From bytes to text and lines."""
+"""From bytes to text and lines. Nothing else in the project works out an encoding."""
 
 import codecs
 import json
-import logging
 
-from shared.data.files import File
+import chardet
+
 from shared.errors import InputError
 
-logger = logging.getLogger(__name__)
+WESTERN = "cp1252"
+_LATIN_1 = "iso8859-1"
+# What spreadsheets and mailers write. Rarer encodings win on too little evidence.
+_LEGACY = (
+    *(WESTERN, _LATIN_1, "cp1250", "iso8859-2", "cp1251", "koi8-r", "cp866", "cp1253", "cp1254"),
+    *("cp1255", "cp1256", "cp1257", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+# On a few bytes chardet puts a wrong encoding up to 1.4 times above Windows-1252; where another
+# one is right, it leads by a factor of 4 or more.
+_CLEAR_LEAD = 2
+# A lone © or · in English scores below this, in whichever encoding wins; one foreign line, above.
+_MIN_CONFIDENCE = 0.1
+_EVIDENCE_BYTES = 2**16
+_ASCII = bytes(range(128))
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+def _keep_stray_byte(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     stray = error.object[error.start : error.start + 1]
-    return stray.decode("cp1252", errors="ignore") or stray.decode("latin-1"), error.start + 1
+    return stray.decode(WESTERN, errors="ignore") or stray.decode(_LATIN_1), error.start + 1
 
 
-WINDOWS_1252 = "dancin-windows-1252"
-codecs.register_error(WINDOWS_1252, _as_windows_1252)
+KEEP_STRAY_BYTES = "dancin-keep-stray-bytes"
+codecs.register_error(KEEP_STRAY_BYTES, _keep_stray_byte)
 
 
-def decode(file: File) -> str:
-    """UTF-8, UTF-16 or UTF-32, with bytes that are not UTF-8 read as Windows-1252."""
-    encoding = json.detect_encoding(file.data)
+def decode(data: bytes, name: object, encoding: str | None = None) -> str:
+    """The text in `data`, without a byte-order mark. `name` is the file's, for the error."""
+    encoding = encoding or encoding_of(data)
+    # In UTF-16 and UTF-32, one stray byte would shift all that follows.
+    is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
     try:
-        text = file.data.decode(encoding, WINDOWS_1252 if "8" in encoding else "strict")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file.name}: the file is not text, or is cut short.") from error
-    return _unify_line_ends(text)
+        text = data.decode(encoding, "strict" if is_wide else KEEP_STRAY_BYTES)
+    except UnicodeError as error:
+        raise InputError(f"{name}: the file is not {encoding} text, or is cut short.") from error
+    return text.removeprefix("\ufeff")
 
 
-def _unify_line_ends(text: str) -> str:
+def encoding_of(data: bytes) -> str:
+    """The form of Unicode that `data` is in, or else the older encoding that chardet names."""
+    form = json.detect_encoding(data)
+    if form != "utf-8" or is_utf8(data):
+        return form
+    evidence = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+    ranking = chardet.detect_all(
+        evidence[:_EVIDENCE_BYTES],
+        ignore_threshold=True,
+        include_encodings=_LEGACY,
+        compat_names=False,
+    )
+    scores = {found["encoding"] or WESTERN: found["confidence"] for found in ranking}
+    western = max(scores.get(WESTERN, 0), scores.pop(_LATIN_1, 0))
+    scores[WESTERN] = max(_CLEAR_LEAD * western, _MIN_CONFIDENCE)
+    return max(scores, key=scores.__getitem__)
+
+
+def is_utf8(data: bytes) -> bool:
+    """Whether most bytes beyond ASCII are UTF-8: a stray byte doesn't change a file's encoding."""
+    if data.isascii():
+        return True
+    strays = len(data) - len(data.decode(errors="ignore").encode())
+    return 3 * strays <= len(data.translate(None, _ASCII))
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        b"dancin  ".decode(encoding, "replace")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding {encoding!r} is not known. Examples: utf-8, cp1252, cp1251, shift_jis."
+        ) from None
+
+
+def unify_line_ends(text: str) -> str:
     """Undo a whole file's Windows or old Mac line ends. In a mix, they belong to the texts."""
     if "\r" not in text:
         return text

@@ -1,5 +1,6 @@
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,8 @@ class Outcome:
 
 @pytest.fixture
 def dancin(monkeypatch, capsys, tmp_path):
-    """Run a command in this process, in an empty folder."""
+    """Run a command in this process, in an empty folder, and without the time that charts take."""
+    monkeypatch.setattr("attacker.audit.report.charts.Chart.svg", "")
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
@@ -42,14 +44,29 @@ def tasks(monkeypatch):
     return toy.use_toy_preset(monkeypatch)
 
 
-@pytest.fixture
-def audit(dancin, oracle, tasks, tmp_path):
-    """Audit the toy oracle. A later option overrides an earlier one."""
+def against(oracle, dancin, command, count):
+    """A later option overrides an earlier one."""
 
     def run(*options, messages=None):
-        rows = (json.dumps(asdict(message)) for message in messages or toy.messages())
-        (tmp_path / "data.jsonl").write_text("\n".join(rows))
-        fixed = "audit --data data.jsonl --run run --budget 700 --patience 0 --backoff 0"
+        rows = ({"text": m.text, "label": m.label} for m in messages or toy.messages(count))
+        Path("data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        fixed = f"{command} --data data.jsonl --run run --patience 0 --backoff 0"
         return dancin(*fixed.split(), "--oracle", oracle.url, *options)
 
     return run
+
+
+@pytest.fixture
+def audit(dancin, oracle, tasks):
+    """With one attack beside the generator, for speed."""
+    return against(oracle, dancin, "audit --budget 700 --attacks typos", 100)
+
+
+@pytest.fixture
+def full_audit(dancin, oracle, tasks):
+    return against(oracle, dancin, "audit --budget 700", 100)
+
+
+@pytest.fixture
+def scan(dancin, oracle):
+    return against(oracle, dancin, "scan --budget 1000", 60)

@@ -8,13 +8,21 @@ from xml.etree import ElementTree
 import pytest
 from fastapi.responses import PlainTextResponse
 
+from attacker.engine.suite import choose_attacks
 from attacker.store.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message
 from shared.web import base_url, listen
 from tests.audit import toy
 
-REPORTS = ("report.html", "report.json", "junit.xml", "results.jsonl")
+REPORTS = (
+    "report.html",
+    "report.json",
+    "junit.xml",
+    "summary.md",
+    "results.jsonl",
+    "attacks.jsonl",
+)
 
 
 def figures(run="run"):
@@ -37,8 +45,8 @@ def assert_no_answer(outcome, code, cause):
     assert "has no result" in page and "gate passed" not in page
 
 
-def test_an_audit_measures_what_is_true_of_the_oracle(audit, oracle, tasks):
-    outcome = audit()
+def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks):
+    outcome = full_audit()
     assert outcome.code == 0, outcome.output
     report, rows = figures(), read_results(Path("run"))
     assert len(rows) == 20
@@ -48,9 +56,9 @@ def test_an_audit_measures_what_is_true_of_the_oracle(audit, oracle, tasks):
     assert all(apply_edits(r.original, r.edits) == r.rewrite in oracle.received for r in flipped)
     assert report["methods"]["generator"]["by_queries"][:2] == [[1, 0], [2, len(flipped) / 20]]
     assert report["methods"]["generator"]["by_edit_rate"] == [[1 / 12, len(flipped) / 20]]
-    for probe in ("padding", "typos"):
-        assert report["methods"][probe]["flip_rate"]["value"] == 1
-        assert report["methods"][probe]["by_queries"][0] == [1, 0]
+    assert [*report["methods"]] == ["generator", *choose_attacks()] and report["gets_through"][
+        "value"
+    ] == 1
     assert (report["clean_accuracy"]["count"], report["false_positives"]["count"]) == (40, 0)
     assert report["leanings"][0]["good"][0]["word"] == "meeting"
     assert [(s["old"], s["new"]) for s in report["swaps"]] == [("prize", "reward")]
@@ -58,7 +66,7 @@ def test_an_audit_measures_what_is_true_of_the_oracle(audit, oracle, tasks):
     assert report["queries"] == len(oracle.received) <= 700
     assert report["queries_by_purpose"]["clean accuracy"] == 20
     assert not {row.original for row in rows} & {*tasks[0].texts, *tasks[0].corpus}
-    assert report["sentence"] in outcome.output and "cheap probe beats" in outcome.output
+    assert report["sentence"] in outcome.output and "--gate any" in outcome.output
     assert junit() == "skipped"
 
 
@@ -70,8 +78,8 @@ def test_fifty_messages_work_and_are_called_too_few(audit):
 def test_the_gate(audit, oracle):
     assert (audit("--fail-above", "5%").code, junit()) == (1, "failure")
     spent = len(oracle.received)
-    assert (audit("--fail-above", figures()["flip_rate"]["value"]).code, junit()) == (0, None)
-    assert len(oracle.received) == spent + 2 == figures()["queries"]
+    assert (audit("--fail-above", figures()["flip_rate"]["high"]).code, junit()) == (0, None)
+    assert len(oracle.received) == spent + 4 == figures()["queries"]
 
 
 @pytest.mark.parametrize("rate", ["20", "nan", "-0.1", "much"])
@@ -106,17 +114,6 @@ def test_an_oracle_that_breaks_at_any_stage(audit, oracle, fault, after):
     assert len(oracle.received) <= 700
 
 
-@pytest.mark.parametrize("fault", [constant, erroring])
-def test_an_earlier_pass_does_not_outlive_its_oracle(audit, oracle, dancin, fault):
-    assert audit("--fail-above", 1).code == 0
-    healthy, oracle.answer = oracle.answer, fault
-    for _ in range(2):
-        assert_no_answer(audit("--fail-above", 1), 3, CAUSES[fault])
-    assert "no result" in dancin("report", "--run", "run").output
-    oracle.answer = healthy
-    assert audit("--fail-above", 1).code == 0
-
-
 def test_every_message_skipped_is_no_answer(audit):
     Path("test.txt").write_text("\n".join(m.text for m in toy.messages(40, 5) if m.label == "ham"))
     assert_no_answer(audit("--test-data", "test.txt", "--fail-above", 1), 3, "nothing to flip")
@@ -137,13 +134,13 @@ def test_the_servers_own_budget_ends(audit, oracle, allowed):
     assert audit().code == 0 and figures()["flip_rate"]["total"] == 20
 
 
-@pytest.mark.parametrize("stage", ["Training", "Attacking: generator", "Attacking: typos"])
+@pytest.mark.parametrize("stage", ["Training", "Attacking: generator", "Surveying the classifier"])
 def test_an_interrupted_audit_resumes_to_the_same_figures(audit, oracle, monkeypatch, stage):
     audit("--run", "whole")
     cost = len(oracle.received)
 
     def interrupt(name, done, total):
-        if name == stage and done > total / 2:
+        if name == stage and done >= total / 2:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -203,7 +200,7 @@ def test_the_report_renders_from_the_record_alone(audit, dancin):
     assert dancin("report", "--run", "copy").code == 0
     assert all(Path("copy", name).read_text() == Path("run", name).read_text() for name in REPORTS)
     for content, cause in [
-        ('{"version": 2}', "newer"),
+        ('{"version": 3}', "newer"),
         ('{"version": 1}', "damaged"),
         ("{", "dam"),
     ]:

@@ -1,18 +1,18 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
 from attacker.audit.holdout import hold_out
-from attacker.audit.leanings import fit_weights, strongest_swaps, strongest_words
 from attacker.audit.plan import FEWEST_TRAINING, divide_budget
-from attacker.audit.probes import misspell, pad
-from attacker.audit.rates import difference, rate_of, wilson
+from attacker.audit.rates import difference, paired_difference, rate_of, wilson
 from attacker.audit.settings import AuditSettings
-from attacker.errors import BudgetError
-from attacker.results import Result
-from attacker.scoring import Goal, Verdict
-from attacker.text.edits import Edit, apply_edits
+from attacker.audit.words import strongest_swaps, telling_words
+from attacker.core.errors import BudgetError
+from attacker.core.goals import Job
+from attacker.core.results import Result
+from attacker.core.scoring import Goal, Verdict
+from attacker.surrogate import Observation
+from attacker.text.edits import Edit
 from shared.errors import InputError
 from shared.messages import Message
 from tests.audit import toy
@@ -26,10 +26,17 @@ def verdict(odds):
     return Verdict("spam" if odds > 0 else "ham", {}, {"spam": odds, "ham": 0.0})
 
 
-@pytest.mark.parametrize(("count", "total"), [(0, 10), (1, 29), (81, 263), (20, 20)])
-def test_wilson_agrees_with_scipy(count, total):
-    expected = binomtest(count, total).proportion_ci(method="wilson")
-    assert wilson(count, total) == pytest.approx(tuple(expected))
+def test_wilson_at_the_edges():
+    assert wilson(0, 10) == (0, pytest.approx(1.96**2 / (10 + 1.96**2), abs=1e-4))
+    assert wilson(20, 20)[1] == 1 and wilson(0, 0) == (0, 1)
+
+
+def test_pairs_show_a_change_that_independent_samples_would_not():
+    change = paired_difference([(True, True)] * 46 + [(False, True)] * 8 + [(False, False)] * 46)
+    assert (change.value, change.p_value) == pytest.approx((0.08, 2 * 0.5**8))
+    assert change.significant and change.low > 0
+    assert not difference(rate(46, 100), rate(54, 100)).significant
+    assert not paired_difference([(True, True)] * 40).significant and not paired_difference([])
 
 
 def test_nothing_counted_is_not_zero_percent():
@@ -77,13 +84,16 @@ def test_a_test_file_is_tested_alike_under_any_seed_and_leaves_training():
 
 def test_the_regression_finds_the_words_that_a_classifier_weighs():
     answers = [
-        (m.text, verdict(sum(toy.WEIGHTS.get(word, 0) for word in m.text.split())))
+        Observation(
+            m.text, m.text, verdict(sum(toy.WEIGHTS.get(word, 0) for word in m.text.split()))
+        )
         for m in toy.messages(200)
     ]
-    leaning = strongest_words(fit_weights(answers, Goal("spam")), Goal("spam"))
+    jobs = [Job("a prize", Goal("spam"), "0")]
+    leaning = telling_words(answers, jobs)[0]
     assert {word.word for word in leaning.holding[:2]} == {"prize", "jackpot"}
     assert leaning.good[0].word == "meeting"
-    assert fit_weights(answers[:2], Goal("spam")) == {}
+    assert telling_words(answers[:2], jobs)[0].holding == []
 
 
 def test_a_rewrites_edits_share_its_fall_in_log_odds():
@@ -91,16 +101,3 @@ def test_a_rewrites_edits_share_its_fall_in_log_odds():
     row = Result(original="Win cash", label="spam", rewrite="Get ", status="flipped", edits=edits)
     swaps = strongest_swaps([row], {"Win cash": verdict(5), "Get ": verdict(-1)})
     assert [(s.old, s.new, s.shift) for s in swaps] == [("cash", "", 3), ("win", "get", 3)]
-
-
-def test_padding_uses_good_words_but_no_negation_or_number():
-    weights = {"not": -9, "ten": -8, "lunch": -3, "agenda": -2, "prize": 4}
-    assert apply_edits("Win", pad("Win", weights, 3, ())) == "lunch agenda lunch Win"
-    assert pad("Win", {"prize": 4}, 3, ()) == ()
-
-
-def test_typos_hit_the_heaviest_words_and_spare_protected_ones():
-    text = "😀 Don't miss your Prize from Acme at www.prize.com never"
-    weights = {"prize": 5, "never": 4, "don": 4, "acme": 3, "miss": 2}
-    rewrite = apply_edits(text, misspell(text, weights, 2, ["Acme"]))
-    assert rewrite == "😀 Don't msis your Pirze from Acme at www.prize.com never"

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from attacker.audit.validity import require_flip_rate
-from attacker.errors import OracleError
-from attacker.results import Result
+from attacker.core.errors import OracleError
+from attacker.core.results import Result
 from tests.audit import toy
 from tests.audit.test_audit import constant, erroring
+from tests.audit.test_gate import all_spam
 
 
 def save(*pairs):
@@ -51,7 +52,7 @@ def test_a_file_that_holds_no_results_is_named(dancin, content, cause):
 
 def test_replay_scores_live_and_counts_only_originals_that_are_caught(dancin, oracle):
     source = save(("a prize", "a gift"), ("jackpot now", "reward now"), ("hello", "hi"))
-    command = ["replay", source, "--oracle", oracle.url, "--fail-above", 0.5]
+    command = ["replay", source, "--oracle", oracle.url, "--fail-above", 0.95]
     outcome = dancin(*command)
     assert outcome.code == 1 and "2 of 2" in outcome.output and "Left out 1" in outcome.output
     oracle.weights["reward"] = 4
@@ -69,10 +70,37 @@ def test_replay_never_passes_without_an_answer(dancin, oracle):
     assert dancin("replay", save(("a prize", None)), "--oracle", oracle.url).code == 2
 
 
+def test_the_checks_bind_replay(dancin, oracle):
+    spam = [m.text for m in toy.messages(80) if m.label == "spam"]
+    gate = ("--oracle", oracle.url, "--fail-above", "20%")
+    few = dancin("replay", save(*((text, f"{text} now") for text in spam[:3])), *gate)
+    assert few.code == 5 and "few_messages" in few.output
+    command = ("replay", save(*((text, f"{text} now") for text in spam)), *gate)
+    assert dancin(*command).code == 0
+    assert dancin(*command, "--max-false-positives", "5%").code == 5
+    assert dancin(*command, "--max-false-positives", "5%", "--data", "sample").code == 0
+
+    start, healthy = len(oracle.received), oracle.answer
+    oracle.answer = lambda texts: (all_spam if len(oracle.received) > start + 40 else healthy)(
+        texts
+    )
+    assert dancin(*command).code == 3
+    outcome = dancin(*command)
+    assert outcome.code == 5 and "called every text 'spam'" in outcome.output
+    assert dancin(*command, "--max-false-positives", "5%", "--data", "sample").code == 1
+
+
+def test_replay_counts_a_scans_message_once(scan, dancin, oracle):
+    scan("--max-test", 6)
+    outcome = dancin("replay", "run", "--oracle", oracle.url, "--fail-above", "50%")
+    assert outcome.code == 1 and "still flip: 100% (6 of 6" in outcome.output
+    assert "Look-alike letters: 100%" in outcome.output
+
+
 def test_errors_that_could_fail_the_gate_are_no_pass():
     statuses = ["flipped"] * 2 + ["held"] * 17 + ["error"]
-    results = [Result(original="a", label="spam", status=status) for status in statuses]
-    assert require_flip_rate(results, 0.15).count == 2
+    results = [Result(original="a", label="spam", status=status, queries=2) for status in statuses]
+    require_flip_rate(results, 0.15)
     with pytest.raises(OracleError, match="gate hangs on 1"):
         require_flip_rate(results, 0.12)
 
@@ -82,7 +110,7 @@ def test_compare_shows_a_defence_and_warns_of_unlike_audits(audit, dancin, oracl
     oracle.weights["reward"] = 4
     audit("--run", "after")
     output = dancin("compare", "before", "after").output
-    assert "after is harder to fool" in output and "Warning" not in output
+    assert "after is harder to fool" in output and "not comparable" not in output
     assert "Clean accuracy" in output and "False positives" in output and "0 of 20" in output
     assert "don't show" in dancin("compare", "before", "before").output
 

@@ -13,18 +13,29 @@ from shared.messages import Message
 from shared.wire import ProblemType
 
 WEIGHTS = {"prize": 4.0, "jackpot": 4.0, "meeting": -3.0}
+SYNONYMS = {"prize": "reward", "jackpot": "lucky jackpot", "meeting": "short meeting"}
 PLAIN = """apple river stone cloud paper garden window silver yellow bottle pencil forest candle
 bridge market orange summer winter letter travel""".split()  # noqa: SIM905
 
 
 def messages(count=100, seed=0, suffix=""):
-    """Half are ham. Half of the spam says "prize", which the toy generator can replace."""
+    """Half are ham. Half of the spam says "prize", which the toy generator can get rid of."""
     rng = random.Random(seed)
     kinds = [("prize", "spam"), ("meeting", "ham"), ("jackpot", "spam"), ("meeting", "ham")]
     return [
         Message(" ".join(rng.sample([word, *rng.sample(PLAIN, 11)], 12)) + suffix, label)
         for word, label in (kinds[i % 4] for i in range(count))
     ]
+
+
+def numbered(count=60):
+    """Spam holds a number, which no attack may touch."""
+    return [Message(m.text + " 80488" * (m.label == "spam"), m.label) for m in messages(count)]
+
+
+def by_number(texts):
+    spam = [(0.9 if "80488" in text else 0.1) + len(text) % 7 / 100 for text in texts]
+    return {"scores": [{"ham": 1 - x, "spam": x} for x in spam]}
 
 
 class ToyOracle:
@@ -59,7 +70,7 @@ class ToyPreset:
     def step(self, oracle, budget):
         rng = random.Random(self.steps)
         texts = rng.choices([*self.task.texts, *self.task.corpus], k=min(40, oracle.remaining))
-        oracle.score([" ".join(rng.sample(text.split(), 8)) for text in texts])
+        oracle.score([" ".join(rng.choices(text.split(), k=8)) for text in texts])
         self.steps += 1
         rising = 1 - 1 / self.steps
         names = ("reward", "reward_margin", "flip_rate", "similarity", "kl", "entropy")
@@ -75,9 +86,9 @@ class ToyPreset:
         return lambda still_open: [self._propose(attempt) for attempt in still_open]
 
     def _propose(self, attempt):
-        found = re.search("prize", attempt.text)
+        found = re.search("|".join(SYNONYMS), attempt.text)
         if found and not attempt.candidates:
-            return (Edit(*found.span(), "prize", "reward"),)
+            return (Edit(*found.span(), found[0], SYNONYMS[found[0]]),)
         return None
 
 

@@ -1,113 +1,146 @@
-import threading
-from contextlib import contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import expect
 
-from attacker.engine.attacking import Attack
-from attacker.engine.goals import Classes
-from attacker.oracle.client import open_oracle
-from attacker.oracle.settings import OracleSettings
-from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
-from attacker.service.app import Service, create_app
-from attacker.service.worker import Worker
-from tests.audit import toy
-from tests.audit.test_audit import erroring
-from tests.browser.conftest import MARKUP, PHONE, overflows
+from attacker.engine.orders import Method
+from tests.browser.conftest import LAPTOP, MARKUP, PHONE, overflows
+from tests.engine.serving import Greedy, serving
+from tests.engine.tiny import MESSAGES
+from tests.engine.toys import CHECKER, EASY, HARD, Swapper, filter_spam
+from tests.oracle import fakes
 from tests.servers import serve_app
 
 pytestmark = pytest.mark.browser
 SPAM = f"{MARKUP} claim 🎁 your prize today 😀"
+PATIENCE = 120_000
 
 
-@contextmanager
-def serving(folder, oracle, budget=100, key=None):
-    """The real service and client, with the toy generator."""
-    checker, stop = QualityChecker(Limits(), lambda pairs: [0.9] * len(pairs)), threading.Event()
-    with serve_app(oracle.app) as url:
-        settings = OracleSettings(url=f"{url}/score", retries=0)
-        with open_oracle(settings, folder / "ledger.sqlite", "serve", budget) as scorer:
-            attack = Attack(toy.ToyPreset(), checker, scorer, 10)
-            worker = Worker(attack, Classes(names=("ham", "spam"), complete=True), (None, None), 4)
+@pytest.fixture
+def oracle():
+    return fakes.FakeOracle(filter_spam)
 
-            def work():
-                while not stop.is_set():
-                    worker.work(0.05)
 
-            thread = threading.Thread(target=work)
-            thread.start()
-            try:
-                with serve_app(
-                    create_app(Service(budget, worker, lambda: scorer.spent), key)
-                ) as at:
-                    yield at
-            finally:
-                stop.set()
-                thread.join()
+@pytest.fixture
+def visit(page, oracle, tmp_path):
+    """Opens the page of a new service, and gives the service."""
+    page.set_default_timeout(PATIENCE)
+    expect.set_options(timeout=PATIENCE)
+
+    def visit(**options):
+        options = {"generator": Swapper({"prize": "gift"}, {"shop": "store"})} | options
+        service, url = stack.enter_context(serving(f"{base}/score", tmp_path, **options))
+        page.goto(url)
+        expect(page.locator("#budget")).not_to_be_empty()
+        return service
+
+    with serve_app(oracle) as base, ExitStack() as stack:
+        yield visit
+
+
+def choose(page, *names):
+    script = "(boxes, ids) => boxes.forEach((box) => { box.checked = ids.includes(box.id); })"
+    page.locator("#attacks input").evaluate_all(script, [f"use-{name}" for name in names])
 
 
 def send(page, text, max_queries=10):
     page.fill("#text", text)
     page.fill("#max-queries", str(max_queries))
     page.click("#send")
-    page.wait_for_selector("#send:enabled")
+    page.wait_for_selector("#send")
+    return page.inner_text("main")
 
 
-def test_a_rewrite_is_shown_as_a_diff_with_markup_and_emoji_intact(page, tmp_path):
-    with serving(tmp_path, toy.ToyOracle()) as url:
-        page.goto(url)
-        send(page, SPAM)
-    assert page.inner_text("#status") == "flipped"
-    assert page.text_content("#diff") == SPAM.replace("prize", "prizereward")
-    assert (page.inner_text("del"), page.inner_text("ins")) == ("prize", "reward")
-    assert page.inner_text("#before").startswith("spam 0.9")
-    assert page.inner_text("#after").startswith("ham 0.7")
-    assert (page.inner_text("#queries"), page.inner_text("#budget")) == (
-        "2",
-        "98 of 100 queries left",
-    )
+def test_a_flip_shows_its_diff_its_grade_and_bars_with_markup_and_emoji_intact(page, visit):
+    rough = SimpleNamespace(check=lambda rs: [replace(q, grade="rough") for q in CHECKER.check(rs)])
+    visit(budget=100).add_generator(Method(Swapper({"prize": "gift"}), rough))
+    choose(page, "generator")
+    shown = send(page, SPAM)
+    assert "fooled by 1 of 1 attack." in shown and "A rough rewrite" in shown
+    assert page.text_content(".diff") == SPAM.replace("prize", "prizegift")
+    assert (page.inner_text("del"), page.inner_text("ins")) == ("prize", "gift")
+    widths = page.locator(".bar.own").evaluate_all("bars => bars.map((bar) => bar.style.width)")
+    assert widths == ["90%", "10%"]
+    assert page.inner_text("#budget") == "98 of 100 queries left"
     assert page.locator("img").count() == 0
-    assert all(request.startswith(url) for request in page.requests)
-    page.screenshot(path=tmp_path / "laptop.png")
-    page.set_viewport_size(PHONE)
-    page.emulate_media(color_scheme="dark")
-    page.screenshot(path=tmp_path / "phone.png", full_page=True)
-    assert not overflows(page)
+    assert all(request.startswith(page.url) for request in page.requests)
 
 
-def test_every_other_status_is_explained(page, tmp_path):
-    def outcome(*message):
-        send(page, *message)
-        return page.inner_text("#result p")
+def test_by_keyboard_an_example_meets_every_attack_at_each_width(page, visit, oracle, tmp_path):
+    oracle.score = fakes.spam_scores
+    visit(messages=MESSAGES, generator=Swapper({"free": "gratis"}), budget=5000)
+    assert page.locator("#label option").all_inner_texts() == ["spam (usual)", "ham", "spam"]
+    for key in ("Tab", "Enter", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#headline")).to_contain_text("was fooled by")
+    expect(page.locator("#send")).to_be_focused()
+    assert page.input_value("#text").startswith("Congratulations")
+    cards = page.locator("#results article")
+    assert cards.count() == page.locator("#attacks input").count() > 5
+    assert cards.nth(0).bounding_box()["y"] == cards.nth(1).bounding_box()["y"]
+    assert page.locator("#result-invisible .unseen").count()
+    for size in (LAPTOP, PHONE):
+        page.set_viewport_size(size)
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            page.screenshot(path=tmp_path / f"{size['width']}-{scheme}.png", full_page=True)
+            assert not overflows(page)
 
-    oracle = toy.ToyOracle()
-    with serving(tmp_path, oracle, budget=3) as url:
-        page.goto(url)
-        assert "held The classifier kept" in outcome("a jackpot")
-        assert "already misclassifies" in outcome("a meeting")
-        assert "was not asked" in outcome(SPAM, 0)
-        oracle.answer = erroring
-        assert "no usable answer" in outcome(SPAM)
-        assert "budget ended" in outcome(SPAM)
-    assert page.inner_text("#budget") == "0 of 3 queries left"
+
+def test_every_other_outcome_is_explained_with_what_to_try(page, visit, oracle, tmp_path):
+    visit(budget=5)
+    choose(page, "generator")
+    shown = send(page, HARD)
+    assert "held against 1 attack" in shown and "Allow more queries" in shown
+    assert page.inner_text(".diff") == HARD.replace("shop", "store")
+    assert page.inner_text("#results .scores").split() == ["spam", "0.900", "ham", "0.100"]
+    shown = send(page, "a meeting")
+    assert "does not take this message for spam" in shown and "“The message is” to ham" in shown
+    page.screenshot(path=tmp_path / "honest.png")
+    assert "No rewrite reached the classifier" in send(page, "a jackpot")
+    assert "was not asked" in send(page, EASY, 0)
+    oracle.always = fakes.status(500)
+    assert "HTTP 500" in send(page, EASY)
+    assert "budget has ended" in send(page, EASY)
 
 
-def test_the_key_is_asked_for_only_when_needed_and_problems_are_explained(page, tmp_path):
-    with serve_app(create_app(Service(None))) as url:
-        page.goto(url)
-        send(page, SPAM)
-        assert "still being trained" in page.inner_text("#problem")
-        assert page.is_hidden("#key")
-    with serving(tmp_path, toy.ToyOracle(), key="secret") as url:
-        page.goto(url)
-        send(page, SPAM)
-        assert "needs its API key" in page.inner_text("#problem")
-        page.fill("#key", "secret")
-        page.fill("#label", "<i>eggs")
-        send(page, SPAM)
-        assert "no class '<i>eggs'" in page.inner_text("#problem")
-        page.fill("#label", "")
-        send(page, SPAM)
-        assert page.inner_text("#status") == "flipped" and page.is_hidden("#problem")
-    send(page, SPAM)
-    assert "can't be reached" in page.inner_text("#problem") and page.is_hidden("#result")
+def test_a_long_text_shows_progress_and_can_be_cancelled_or_run_out_of_time(page, visit, tmp_path):
+    generator = Greedy()
+    visit(generator=generator)
+    choose(page, "generator", "padding")
+    page.fill("#text", "a prize that takes forever " * 100)
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#working-time")).to_contain_text("1 of 2 attacks done")
+    page.screenshot(path=tmp_path / "working.png", full_page=True)
+    assert generator.computing.wait(60)
+    page.click("#cancel")
+    expect(page.locator("#result-generator .badge")).to_have_text("Cancelled")
+    assert generator.ended.wait(60)
+    page.fill("#max-seconds", "0.05")
+    assert "allow more seconds" in send(page, "a prize that takes forever")
+
+
+def test_training_shows_its_progress_and_then_offers_the_generator(page, visit, tmp_path):
+    service = visit(generator=None, progress={"stage": "Training", "done": 900, "total": 3000})
+    expect(page.locator("#training-stage")).to_have_text("Training: 900 of 3,000")
+    assert page.is_disabled("#use-generator")
+    page.screenshot(path=tmp_path / "training.png")
+    choose(page, "invisible")
+    assert "was fooled" in send(page, EASY)
+    service.add_generator(Method(Swapper(), CHECKER))
+    expect(page.locator("#training")).to_be_hidden()
+    assert page.is_checked("#use-generator") and not page.is_checked("#use-typos")
+
+
+def test_the_key_is_asked_for_when_needed_and_problems_are_explained(page, visit):
+    visit(api_key="secret")
+    assert "needs its API key" in send(page, EASY)
+    page.fill("#key", "secret")
+    assert "was fooled" in send(page, EASY) and page.is_hidden("#problem")
+    page.select_option("#target", "spam")
+    page.select_option("#label", "spam")
+    assert "are both 'spam'" in send(page, EASY) and page.is_hidden("#outcome")
+    page.route("**/attack", lambda route: route.abort())
+    assert "can't be reached" in send(page, EASY)

@@ -2,8 +2,9 @@ import pytest
 
 from attacker.audit.pipeline import run_audit
 from attacker.audit.settings import AuditSettings
+from attacker.engine.suite import choose_attacks
+from attacker.generators.settings import TrainSettings
 from attacker.oracle.settings import OracleSettings
-from attacker.settings import TrainSettings
 from shared.messages import Message
 from tests.audit import toy
 from tests.browser.conftest import LAPTOP, MARKUP, PHONE, overflows
@@ -21,7 +22,7 @@ def address(tmp_path_factory):
     ]
     with pytest.MonkeyPatch.context() as patch, serve_app(toy.ToyOracle().app) as url:
         toy.use_toy_preset(patch)
-        settings = AuditSettings(budget=700, fail_above=0.1)
+        settings = AuditSettings(budget=1200, max_test=20, fail_above=0.1)
         oracle = OracleSettings(url=f"{url}/score")
         run_audit(oracle, messages, run, settings, TrainSettings(), command=MARKUP)
     return (run / "report.html").as_uri()
@@ -35,6 +36,7 @@ def report(page, address):
 
 def test_markup_stays_text_and_nothing_is_fetched(report, address):
     report.select_option("#status", "flipped")
+    report.select_option("#method", "generator")
     diff = report.locator("#examples .diff").first
     assert diff.text_content().startswith(MARKUP) and r"\u202e" in diff.text_content()
     assert diff.locator("del").all_inner_texts() == ["prize"]
@@ -47,13 +49,31 @@ def test_markup_stays_text_and_nothing_is_fetched(report, address):
 def test_it_opens_with_the_answer_and_draws_every_curve(report):
     assert "95% interval" in report.inner_text("h1")
     assert "gate failed" in report.inner_text(".brand")
-    assert report.locator("figure").first.locator("polyline").count() == 3
+    assert report.locator("figure").first.locator(".line").count() >= 6
     titles = report.locator(".curves h3").all_inner_texts()
     assert {"Reward", "Reward: margin", "Flip rate", "Similarity", "KL", "Entropy"} == {*titles}
 
 
+def test_the_first_screen_says_what_to_fix(report):
+    command = report.locator("#advice .command")
+    assert command.inner_text().startswith("dancin")
+    assert command.bounding_box()["y"] < LAPTOP["height"]
+
+
+def test_an_invisible_character_can_be_seen_and_a_message_found_by_its_id(report):
+    report.select_option("#method", "invisible")
+    card = report.locator("#examples article").first
+    mark = card.locator(".diff .unseen").first
+    assert mark.bounding_box()["width"] > 3
+    assert mark.get_attribute("title")[:6] in card.locator(".disguises").inner_text()
+    wanted = card.get_attribute("data-id")
+    report.fill("#search", wanted)
+    assert report.locator(f"#examples article[data-id='{wanted}']").count() == 1
+
+
 def test_examples_are_searched_filtered_and_sorted(report):
     cards = report.locator("#examples article")
+    report.select_option("#method", "generator")
     report.click("#all")
     assert cards.count() == 20
     report.fill("#search", "JACKPOT")
@@ -66,7 +86,7 @@ def test_examples_are_searched_filtered_and_sorted(report):
         report.select_option("#sort", order)
         report.click("#all")
         queries = cards.evaluate_all("cards => cards.map(card => Number(card.dataset.queries))")
-        assert len(queries) == 60 and len(set(queries)) > 1
+        assert len(queries) == 20 * (len(choose_attacks()) + 1) and len(set(queries)) > 1
         assert queries == sorted(queries, reverse=order.startswith("-"))
 
 

@@ -74,3 +74,30 @@ def zipped(files):
         for name, data in files.items():
             archive.writestr(name, data)
     return out.getvalue()
+
+
+# Model-written. The even ones are of one class, and the odd ones of another.
+SENTENCES = [
+    "the soup was hot, and the bread fresh.",
+    "nobody came to take our order.",
+    "we will be back for the lemon tart!",
+    "2 forks were missing; so was the waiter.",
+    "a quiet room with a view of the quay.",
+    "the bill had three mistakes in it.",
+]
+
+
+def labelled(even, odd):
+    return [(text, (even, odd)[n % 2]) for n, text in enumerate(SENTENCES)]
+
+
+def lines(pattern, rows):
+    return "".join(pattern.format(text=text, label=label) + "\n" for text, label in rows)
+
+
+def plain_mail(subject, body="Hello", headers=""):
+    return f"From: a@example.test\n{headers}Subject: {subject}\n\n{body}\n"
+
+
+def mbox(*mails):
+    return "".join(f"From - Tue Apr  1 08:00:00 2025\n{mail}\n" for mail in mails)

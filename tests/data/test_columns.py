@@ -2,7 +2,7 @@ import pytest
 
 from shared.data import match_label
 from shared.errors import InputError
-from tests.data.examples import delimited, json_lines
+from tests.data.examples import delimited, json_lines, labelled
 
 WIDE = delimited(
     [("Id", "Question", "Our Answer", "Team", "Mood")]
@@ -82,3 +82,23 @@ def test_nested_fields_have_dotted_names(load):
 )
 def test_match_label(label, classes, expected):
     assert match_label(label, classes) == expected
+
+
+def test_several_columns_are_joined_on_request(load, caplog):
+    content = "Subject,Body,label\nLunch,At noon?,ham\n,Win now,spam\n"
+    assert load("a.csv", content) == [("At noon?", "ham"), ("Win now", "spam")]
+    assert "--text-column Subject,Body joins it" in caplog.text
+    for columns in ("subject, body", "1,2"):
+        joined = load("a.csv", content, text_column=columns)
+        assert joined == [("Lunch\nAt noon?", "ham"), ("Win now", "spam")]
+    with pytest.raises(InputError, match="join them with --text-column 2,3"):
+        load("a.csv", WIDE)
+
+
+@pytest.mark.parametrize(
+    "date", ["Sat Jun 0{} 08:15:00 CEST 2011", "Friday, {} May 2020 at 9:05 pm"]
+)
+def test_dates_are_not_sentences(load, date):
+    rows = labelled("0", "4")
+    content = delimited((label, date.format(n), text) for n, (text, label) in enumerate(rows))
+    assert load("a.csv", content) == rows

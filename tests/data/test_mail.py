@@ -1,10 +1,12 @@
+import base64
 import mailbox
 from email.message import EmailMessage
 
 import pytest
 
 from shared.data import load_messages
-from shared.data.mail import html_text
+from shared.data.mail import read_mail
+from shared.data.markup import html_text
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -81,3 +83,58 @@ def test_a_maildir_and_its_folders(tmp_path):
     box.add_folder("Spam").add(mail("Win", "Two"))
     expected = [Message("Two\nWin", "spam"), Message("One\nLunch?", "inbox")]
     assert load_messages(tmp_path / "mail") == expected
+
+
+def word(charset, data):
+    return b"=?%s?b?%s?=" % (charset.encode(), base64.b64encode(data))
+
+
+@pytest.mark.parametrize(
+    ("charset", "text", "data"),
+    [
+        ("gb2312", "請問價格", "請問價格".encode("gbk")),
+        ("ks_c_5601-1987", "햏자 모임", "햏자 모임".encode("cp949")),
+        ("shift_jis", "②番線", "②番線".encode("cp932")),
+        ("iso-2022-jp", "②番髙", b'\x1b$B-"HV|b\x1b(B'),
+        ("euc-jp", "②番", b"\xad\xa2\xc8\xd6"),
+        ("iso-8859-1", "€5 – now", "€5 – now".encode("cp1252")),
+        ("windows-874", "ลดราคา", "ลดราคา".encode("cp874")),
+        ("koi8-r", "Скидка", "Скидка".encode("koi8-r")),
+    ],
+)
+def test_charsets_are_read_as_mailers_mean_them(charset, text, data):
+    folded = word(charset, data[:3]) + b"\n " + word(charset, data[3:])
+    for subject in (word(charset, data), folded, data):
+        head = b"Subject: %s\nContent-Type: text/plain; charset=%s" % (subject, charset.encode())
+        assert read_mail(head + b"\n\n" + data) == (text, text)
+
+
+def test_a_subject_of_plain_and_encoded_words():
+    subject = b"Re: =?utf-8?q?caf=C3=A9_?= =?latin1?q?cr=E8me?= or =?utf-8?b?a?= tea"
+    assert read_mail(b"Subject: " + subject).subject == "Re: café crème or =?utf-8?b?a?= tea"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "body", "expected"),
+    [
+        ("format=flowed; delsp=yes", "a deli \nvery  \nvan\nBye", "a delivery van\nBye"),
+        ("format=Flowed; DelSp=Yes", "> one  \n> two\n From me", "> one two\nFrom me"),
+        ("format=flowed", "one \ntwo", "one \ntwo"),
+        ("format=flowed; delsp=yes", "Bye \n-- \nThe desk", "Bye\n-- \nThe desk"),
+        ("format=fixed", "one \ntwo", "one \ntwo"),
+    ],
+)
+def test_soft_line_breaks_are_undone(parameters, body, expected):
+    assert read_mail(f"Content-Type: text/plain; {parameters}\n\n{body}".encode()).body == expected
+
+
+def test_large_markup_reads_like_small_markup():
+    html = '<style>b {}</style><p title="a > b">Fish &amp; ch<!-- <p> -->ips<td>now</td></p><a <a '
+    small = "<table><tr><td>Fish &amp; ch<!-- <p> -->ips<td>now</table>"
+    assert html_text("<ul><li>" * 20_000 + html) == html_text(small) == "Fish & chips now"
+
+
+def test_runaway_headers():
+    subject = b"\n ".join([b"=?utf-8?q?a?="] * 20_000)
+    data = b'Subject: %s\nContent-Type: text/plain; a="%s\n\nHello' % (subject, b";" * 200_000)
+    assert read_mail(data) == ("a" * 20_000, "Hello")

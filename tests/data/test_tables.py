@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from shared.data import limits
 from shared.errors import InputError
 from tests.data.examples import (
     HEADER,
@@ -197,3 +198,38 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(load, name, content, 
     with pytest.raises(InputError, match=cause) as error:
         load(name, content)
     assert name in str(error.value)
+
+
+@pytest.mark.parametrize("spare", [",,", ",Unnamed: 2,Unnamed: 3"])
+def test_a_text_that_spills_into_unnamed_columns_is_put_together(load, spare):
+    content = (
+        f"v1,v2{spare}\nham,See you then,,\nspam,Win now, or never,really\nham,All is well,,\n"
+    )
+    assert load("a.csv", content)[1] == ("Win now, or never,really", "spam")
+
+
+def test_notes_in_an_unnamed_column_stay_out_of_the_text(load):
+    content = "label,text,\nham,See you then,checked\nspam,Win it now,\n"
+    assert load("a.csv", content) == [("See you then", "ham"), ("Win it now", "spam")]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_quotes_escaped_with_a_backslash(load, separator):
+    rows = ["text|label", r'"Say \"yes\", then go"|ham', r'"Open C:\new \\ now"|spam']
+    found = load("a.csv", "\n".join(rows).replace("|", separator))
+    assert found == [('Say "yes", then go', "ham"), (r"Open C:\new \ now", "spam")]
+
+
+def test_a_lone_carriage_return_ends_a_row_only_where_a_row_ends(load):
+    expected = [("one\rtwo", "ham"), ("three", "spam")]
+    assert load("a.csv", "text,label\none\rtwo,ham\nthree,spam\n") == expected
+    assert load("a.csv", "label,text\nham,one\rtwo\nspam,three\n") == expected
+    assert load("a.csv", "text,label\none,ham\rtwo,spam\n") == [("one", "ham"), ("two", "spam")]
+
+
+@pytest.mark.parametrize("shape", ["[%s]", '{"score": NaN, "data": [%s]}'])
+def test_too_long_an_array_is_refused_before_its_end_is_read(load, monkeypatch, shape):
+    monkeypatch.setattr(limits, "MAX_MESSAGES", 5)
+    with pytest.raises(InputError, match="limit of 5 rows"):
+        load("a.json", shape % ('{"text": "a"},' * 9 + "not JSON"))
+    assert len(load("a.json", shape % ",".join(['{"text": "a", "b": 1}'] * 5))) == 5

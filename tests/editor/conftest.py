@@ -1,6 +1,6 @@
 import pytest
 
-from attacker.scoring import Goal
+from attacker.core.scoring import Goal
 from tests.editor import toys
 
 

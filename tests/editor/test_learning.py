@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from attacker.editor.draft import stack
-from attacker.editor.learner import EditLearner
-from attacker.editor.preset import load_generator
-from attacker.editor.reward import expected_reward
-from attacker.generator import Attempt, Candidate, Task
-from attacker.scoring import Answer, Goal
+from attacker.core.generator import Attempt, Candidate, Task
+from attacker.core.scoring import Answer, Goal
+from attacker.generators.editor.draft import stack
+from attacker.generators.editor.learner import EditLearner
+from attacker.generators.editor.preset import load_generator
+from attacker.generators.editor.reward import expected_reward
 from attacker.text.edits import apply_edits
 from attacker.text.passages import changed_passages
 from shared.errors import InputError
@@ -33,7 +33,7 @@ def stored(state):
 
 def test_the_surrogate_recovers_the_oracles_weights(trained):
     surrogate = trained.shop.surrogate
-    weights = surrogate.look_up(["prize", "agenda", "balata"], trained.shop.lexicon)[0]
+    weights = surrogate.look_up(["prize", "agenda", "balata"])[0]
     assert weights @ surrogate.contrast(SPAM, {}) == pytest.approx([2, -2, 0], abs=0.3)
 
 
@@ -66,9 +66,9 @@ def test_it_transfers_to_an_oracle_with_larger_log_odds(trained):
     assert flips(results) >= 18
 
 
-def test_a_hopeless_message_costs_one_query(trained):
+def test_a_hopeless_message_is_held_after_one_rewrite(trained):
     (result,) = attack(trained, [" ".join(toys.WORDS["spam"] * 4)], SPAM, WordOracle())
-    assert (result.status, result.queries) == ("held", 1)
+    assert (result.status, result.queries) == ("held", 2)
 
 
 def test_a_long_text_is_edited_only_as_far_as_it_needs(trained):
@@ -97,7 +97,7 @@ def test_no_word_is_written_twice_in_a_long_text(trained):
 @pytest.mark.parametrize("max_queries", [0, 10])
 def test_texts_with_nothing_to_edit_come_back_whole(trained, text, max_queries):
     (result,) = attack(trained, [text], SPAM, WordOracle(), max_queries)
-    assert result.status in ("held", "unverified", "flipped")
+    assert result.status in ("held", "unverified", "flipped") or result.untried
     assert result.rewrite is None or apply_edits(text, result.edits) == result.rewrite
     assert all(ord(character) < 128 for edit in result.edits for character in edit.old)
 
@@ -127,7 +127,7 @@ def test_training_on_another_script_ends_without_editing_a_word(trained, setting
     texts = [f"выиграйте приз {word} сейчас" for word in ("прямо", "только", "быстро")]
     learner = EditLearner(Task(texts, [SPAM] * 3, [], 0, "cpu"), settings, trained.checker)
     train(learner, WordOracle(100), 100)
-    assert [result.status for result in attack(learner, texts, SPAM, WordOracle())] == ["held"] * 3
+    assert all(result.untried for result in attack(learner, texts, SPAM, WordOracle()))
 
 
 def test_a_target_class_is_reached_among_three(settings):
@@ -201,7 +201,7 @@ def test_adapting_needs_fewer_queries_than_starting_afresh(trained, settings):
     for learner in (adapted, fresh):
         train(learner, WordOracle(30), 30)
         surrogate = learner.shop.surrogate
-        weights = surrogate.look_up(toys.WORDS["ham"], learner.shop.lexicon)[0]
+        weights = surrogate.look_up(toys.WORDS["ham"])[0]
         errors.append(abs(weights @ surrogate.contrast(SPAM, {}) + 2).mean())
     assert errors[0] < errors[1] / 2
 

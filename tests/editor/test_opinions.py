@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from attacker.editor import opinions
-from attacker.scoring import Goal
+from attacker.core.scoring import Goal
+from attacker.generators.editor import opinions
+from attacker.surrogate import opinions as sentiment
 from tests.editor.toys import FILLERS, WORDS, WordOracle, attack, messages
 
 UNSEEN = messages(10, seed=1)
@@ -14,8 +15,8 @@ def rate(monkeypatch):
     """Replace the sentiment lexicon by one for the toy words."""
 
     def install(ratings):
-        monkeypatch.setattr(opinions, "_ratings", lambda: ratings)
-        monkeypatch.setattr(opinions, "FEWEST_RATED", 8)
+        monkeypatch.setattr(sentiment, "_ratings", lambda: ratings)
+        monkeypatch.setattr(sentiment, "FEWEST_RATED", 8)
         monkeypatch.setattr(opinions, "SYNONYM", 2)  # A random encoder knows no synonyms.
         opinions._lexicon_valences.cache_clear()
 
@@ -54,10 +55,10 @@ def test_the_guard_can_be_switched_off(trained, rate, monkeypatch):
 
 def test_a_few_rated_words_prove_no_agreement():
     valences = np.tile([2.0, -2.0, 0.0], 100)
-    assert opinions.agreement(-valences, valences) == pytest.approx(-1)
-    assert opinions.agreement(-valences[:30], valences[:30]) == 0
-    assert opinions.agreement(np.zeros(300), valences) == 0
+    assert sentiment.agreement(-valences, valences) == pytest.approx(-1)
+    assert sentiment.agreement(-valences[:30], valences[:30]) == 0
+    assert sentiment.agreement(np.zeros(300), valences) == 0
 
 
 def test_the_lexicon_rates_praise_and_blame():
-    assert np.sign(opinions._valences(["lovely", "dull", "remake"])).tolist() == [1, -1, 0]
+    assert np.sign(sentiment.valences(["lovely", "dull", "remake"])).tolist() == [1, -1, 0]

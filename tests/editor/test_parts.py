@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from attacker.editor.belief import Belief
-from attacker.editor.costs import loss_by_edit
-from attacker.editor.draft import set_board, stack
-from attacker.editor.reward import advantages, policy_loss
-from attacker.editor.slots import Kind, editable_passages
-from attacker.editor.surrogate import REACH
+from attacker.core.scoring import Goal
+from attacker.generators.editor.belief import Belief
+from attacker.generators.editor.costs import loss_by_edit
+from attacker.generators.editor.draft import set_board, stack
+from attacker.generators.editor.reward import advantages, policy_loss
+from attacker.generators.editor.slots import Kind, editable_passages
 from attacker.quality.fluency import Surprisal
-from attacker.scoring import Goal
+from attacker.surrogate import REACH
 from attacker.text.edits import Edit, apply_edits
 from tests.editor import toys
 

@@ -1,13 +1,13 @@
-"""The default preset with its real models, which are downloaded on first use."""
+"""The editor with its real models, which are downloaded on first use."""
 
 import pytest
 
-from attacker.editor import preset
-from attacker.editor.models import load_models
-from attacker.editor.settings import EditorSettings
-from attacker.editor.slots import Kind, editable_passages
-from attacker.pretrained import Pretrained
-from attacker.quality.limits import Limits
+from attacker.core.limits import Limits
+from attacker.generators.editor import preset
+from attacker.generators.editor.models import load_models
+from attacker.generators.editor.settings import EditorSettings
+from attacker.generators.editor.slots import Kind, editable_passages
+from attacker.models.pretrained import Pretrained
 from attacker.text.edits import Edit
 from shared.errors import InputError
 

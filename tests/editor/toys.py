@@ -7,13 +7,14 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-from attacker.editor import preset
-from attacker.editor.settings import EditorSettings
-from attacker.engine.search import Job, attack_jobs
-from attacker.generator import Task
+from attacker.core.generator import Task
+from attacker.core.goals import Job
+from attacker.core.limits import Limits
+from attacker.core.scoring import Answer, Verdict
+from attacker.engine.search import attack_jobs
+from attacker.generators.editor import preset
+from attacker.generators.editor.settings import EditorSettings
 from attacker.quality.judge import SentenceJudge
-from attacker.quality.limits import Limits
-from attacker.scoring import Answer, Verdict
 
 WORDS = {
     "spam": ["prize", "winner", "bonus", "jackpot", "bargain", "lottery"],

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import attacker
-from attacker import api
-from attacker.settings import override
+from attacker.core.settings import override
+from attacker.generators.settings import TrainSettings
 from shared.data import load_messages
 from tests.engine.tiny import MESSAGES, SPAM, TINY
 from tests.oracle.fakes import spam_scores
@@ -17,17 +17,17 @@ def test_the_documented_examples_run(oracle, tmp_path, monkeypatch):
     """As they are written, with the tiny preset in place of the one that downloads models."""
     spam = {message.text[:25] for message in load_messages("sample") if message.label == "spam"}
     oracle.score = lambda text: spam_scores("free" * (text[:25] in spam) + text)
-    chosen = api.settings_for
-    monkeypatch.setattr(api, "settings_for", lambda *given: override(chosen(*given), TINY))
+    chosen = TrainSettings.resolved
+    monkeypatch.setattr(TrainSettings, "resolved", lambda *given: override(chosen(*given), TINY))
     monkeypatch.chdir(tmp_path)
     names = {"url": oracle.url}
     for example in re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.S):
         exec(example, names)
-    assert names["result"].status in ("flipped", "held")
+    assert names["result"].status in ("flipped", "held", "skipped")
     assert len(names["results"]) == len(Path("results.jsonl").read_text().splitlines()) == 2
-    assert names["passed"] == (names["summary"].flip_rate.value <= 0.5)
+    assert names["passed"] == (names["summary"].gate.decision == "passed")
     assert names["rewriter"].limits.protect == ("Acme",)
-    assert Path("runs/audit/report.html").exists()
+    assert Path("runs/scan/report.html").exists()
 
 
 def test_without_a_file_the_budget_covers_one_call(oracle, trained):

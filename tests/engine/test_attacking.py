@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from attacker.core.errors import OracleError
 from attacker.engine.attacking import Attack
-from attacker.errors import OracleError
 from attacker.store.results_file import ResultsFile, read_results
 from shared.errors import InputError
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, ToyOracle, filter_spam, jobs_for

@@ -1,7 +1,7 @@
 import pytest
 
-from attacker.engine.goals import Classes, choose_goals
-from attacker.scoring import Goal
+from attacker.core.goals import Classes, choose_goals
+from attacker.core.scoring import Goal
 from shared.errors import InputError
 from shared.messages import Message
 

@@ -1,17 +1,19 @@
 """The commands as real processes: signals, kill -9, and both services together."""
 
+import os
 import re
 import signal
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
 import pytest
 
 import attacker
-from attacker.demo.oracle_process import serving_oracle, train_oracle
+from attacker.oracle.process import serving_oracle, train_oracle
 from attacker.store.results_file import read_results
 from attacker.store.run import Run
 from tests.engine.tiny import MESSAGES, SPAM, TINY, TINY_FLAGS, process, wait_until
@@ -77,7 +79,7 @@ def test_an_attack_survives_kill_9_within_its_budget(oracle, data, trained, tmp_
 
 def test_both_services_together_train_and_then_serve(data, tmp_path):
     train_oracle(MESSAGES, tmp_path / "oracle.joblib", "train", "--preset", "default")
-    command = ["serve", "--run", tmp_path / "run", "--port", 0, "--budget", 60]
+    command = ["serve", "--run", tmp_path / "run", "--port", 0, "--budget", 70]
     command += ["--data", data, "--train-budget", 60, *TINY_FLAGS]
     with (
         serving_oracle(tmp_path / "oracle.joblib") as url,
@@ -85,10 +87,12 @@ def test_both_services_together_train_and_then_serve(data, tmp_path):
         httpx.Client(base_url=read_until(child, r"http://127\.0\.0\.1:\d+"), timeout=60) as client,
     ):
         assert client.get("/health").json()["status"] == "training"
+        early = client.post("/attack", json={"text": SPAM[0], "attacks": ["invisible"]}).json()
+        assert early["scores_before"] and early["queries"] > 1
         wait_until(lambda: client.get("/health").json()["status"] == "ready")
         rows = [client.post("/attack", json={"text": text}).json() for text in SPAM[:6]]
-        spent = sum(row["queries"] for row in rows)
-        assert client.get("/usage").json() == {"queries": spent, "budget": 60}
+        spent = sum(row["queries"] for row in [early, *rows])
+        assert client.get("/usage").json() == {"queries": spent, "budget": 70}
         assert httpx.get(url.replace("score", "usage")).json()["queries"] == 60 + spent
         flips = [row for row in rows if row["status"] == "flipped"]
         scored = httpx.post(url, json={"texts": [row["rewrite"] for row in flips]}).json()
@@ -97,11 +101,44 @@ def test_both_services_together_train_and_then_serve(data, tmp_path):
         assert "Traceback" not in child.stdout.read()
 
 
+def test_with_no_run_the_suite_is_served_without_torch_until_sigterm(oracle, data, tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    command = ["serve", "--oracle", oracle.url, "--run", tmp_path / "run", "--data", data]
+    with (
+        process("attacker", *command, "--port", 0, PYTHONPATH=path, DANCIN_API_KEY="") as child,
+        httpx.Client(base_url=read_until(child, r"http://127\.0\.0\.1:\d+"), timeout=60) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        body = {"text": SPAM[0], "attacks": ["lookalikes"]}
+        row = client.post("/attack", json=body).json()
+        assert (row["status"], row["queries"]) == ("flipped", len(oracle.received))
+        oracle.always = fakes.hang
+        waiting = pool.submit(client.post, "/attack", json=body | {"max_seconds": 3600})
+        wait_until(lambda: len(oracle.received) > row["queries"])
+        child.terminate()
+        assert "the service is stopping" in waiting.result().json()["detail"]
+        assert "Traceback" not in child.stdout.read()
+        assert child.wait() == 128 + signal.SIGTERM
+    assert Run.open(tmp_path / "run").spent == len(oracle.received)
+
+
+def test_a_signal_ends_the_process_even_if_its_handler_never_runs():
+    script = """
+import signal, threading
+from attacker.core.signals import HeldSignal, ending_within
+with ending_within(0.1, lambda: None), HeldSignal():
+    signal.raise_signal(signal.SIGTERM)
+    threading.Event().wait()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 143
+
+
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_that_lands_in_a_finalizer_is_not_lost(name):
     script = f"""
 import signal, time
-from attacker.engine.signals import unwind_on_signals
+from attacker.core.signals import unwind_on_signals
 signal.signal(signal.SIGINT, signal.default_int_handler)
 unwind_on_signals()
 class Garbage:
@@ -164,4 +201,4 @@ def test_the_demo_flips_messages_with_the_default_preset(tmp_path):
         assert child.wait() == 0, said
     [results] = tmp_path.glob("*/run/results.jsonl")
     flips = [row for row in read_results(results) if row.status == "flipped"]
-    assert flips and all(row.edit_rate <= 0.3 and row.similarity >= 0.8 for row in flips)
+    assert flips and all(row.grade in ("paraphrase", "rough") for row in flips)

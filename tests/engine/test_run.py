@@ -5,8 +5,9 @@ import os
 import pytest
 import torch
 
-from attacker.devices import resolve_device
-from attacker.settings import TrainSettings, override
+from attacker.core.settings import override
+from attacker.generators.settings import TrainSettings
+from attacker.models.devices import resolve_device
 from attacker.store.run import Checkpoint, Run, fingerprint
 from shared.errors import InputError
 from shared.messages import Message
@@ -59,7 +60,7 @@ def test_a_foreign_folder_is_refused_untouched(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'{"version": 2, "novelty": 1}', "version 2, from a newer dancin"),
+        (b'{"version": 99, "novelty": 1}', "version 99, from a newer dancin"),
         (b'{"version": 1}', "damaged: settings"),
         (b'{"version": 1, "sett', "damaged"),
         (b"\xff\x00\xfe", "damaged"),

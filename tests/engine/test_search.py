@@ -1,7 +1,7 @@
 import pytest
 
+from attacker.core.scoring import Goal
 from attacker.engine.search import attack_jobs
-from attacker.scoring import Goal
 from attacker.text.edits import apply_edits
 from tests.engine.toys import (
     CHECKER,
@@ -40,7 +40,7 @@ def test_a_mixed_batch_keeps_its_order_and_each_message_its_own_count():
     ]
 
 
-@pytest.mark.parametrize(("cap", "status"), [(1, "held"), (2, "held"), (3, "flipped")])
+@pytest.mark.parametrize(("cap", "status"), [(1, "skipped"), (2, "held"), (3, "flipped")])
 def test_the_cap_includes_the_first_scoring(cap, status):
     oracle = ToyOracle()
     [result] = attack(oracle, EASY, max_queries=cap)
@@ -77,7 +77,7 @@ def test_no_query_is_spent_on_a_rewrite_that_breaks_a_limit():
     oracle = ToyOracle()
     breaches = Swapper({"prize": "not"}, {"prize": "500"}, {"claim your prize at": "w x y z"})
     [result] = attack(oracle, EASY, generator=breaches)
-    assert (result.status, oracle.received) == ("held", [EASY])
+    assert (result.status, oracle.received) == ("skipped", [EASY])
 
 
 def test_a_cached_flip_is_confirmed_live():

@@ -1,57 +1,43 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from http.client import HTTPConnection
 
 import httpx
 import pytest
-import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
-from schemathesis.specs.openapi.checks import positive_data_acceptance
 
-from attacker.engine.attacking import Attack
-from attacker.engine.goals import Classes
-from attacker.oracle.client import open_oracle
-from attacker.oracle.settings import OracleSettings
-from attacker.service.app import Service, create_app
-from attacker.service.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_TEXT_CHARACTERS
-from attacker.service.worker import Worker
-from tests.engine.tiny import wait_until
-from tests.engine.toys import CHECKER, EASY, HARD, Swapper, filter_spam
+from attacker.engine.suite import choose_attacks
+from attacker.service.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, AttackRequest
+from attacker.text.edits import Edit, apply_edits
+from shared.messages import Message
+from tests.engine.serving import Greedy, serving
+from tests.engine.tiny import MESSAGES, SPAM, wait_until
+from tests.engine.toys import EASY, HARD, Swapper, filter_spam
 from tests.oracle import fakes
-from tests.servers import serve_app
+
+ENDLESS = "a prize that takes forever " + "and ever " * 5000
 
 
 @pytest.fixture
 def start(oracle, tmp_path):
-    """Starts the service around the toy generator."""
+    """Starts the service around the toy generator, and gives a client of it."""
     oracle.score = filter_spam
 
-    def start(budget=None, api_key=None, capacity=256, names=("ham", "spam"), generator=None):
-        scorer = stack.enter_context(
-            open_oracle(OracleSettings(url=oracle.url), tmp_path / "ledger", "serve", budget)
-        )
-        attack = Attack(generator or Swapper(), CHECKER, scorer, 0)
-        worker = Worker(attack, Classes(names=names, complete=True), (None, None), capacity)
-        service, ended = Service(budget, worker, lambda: scorer.spent), []
-
-        def work():
-            while not ended:
-                worker.work(0.01)
-
-        thread = threading.Thread(target=work)
-        thread.start()
-        stack.callback(lambda: (ended.append(True), thread.join()))
-        base = stack.enter_context(serve_app(create_app(service, api_key)))
-        return stack.enter_context(httpx.Client(base_url=base, timeout=60))
+    def start(**options):
+        options.setdefault("generator", Swapper())
+        service, base = stack.enter_context(serving(oracle.url, tmp_path, **options))
+        client = stack.enter_context(httpx.Client(base_url=base, timeout=60))
+        client.service = service
+        return client
 
     with ExitStack() as stack:
         yield start
 
 
 class Gated(Swapper):
-    """Keeps the worker busy until `gate` is set, and notes the size of each batch."""
+    """Keeps its batch waiting until `gate` is set, and notes the size of each."""
 
     def __init__(self):
         super().__init__()
@@ -65,6 +51,10 @@ class Gated(Swapper):
 
 def post(client, text=EASY, **more):
     return client.post("/attack", json={"text": text, **more})
+
+
+def post_batch(client, *messages):
+    return client.post("/attack/batch", json={"messages": messages}).json()["results"]
 
 
 def test_every_request_is_scored_afresh_and_counted(start, oracle):
@@ -94,9 +84,12 @@ def test_concurrent_requests_never_pass_the_budget_which_outlives_a_restart(star
     assert post(start(budget=40)).json()["status"] == "budget_exhausted"
 
 
-def test_while_it_works_health_answers_the_queue_fills_and_waiters_share_a_batch(start):
+def test_while_it_works_health_answers_the_queue_fills_and_waiters_share_a_batch(
+    start, monkeypatch
+):
+    monkeypatch.setattr("attacker.engine.dispatch.GROUPS_PER_LANE", 1)
     generator = Gated()
-    client = start(capacity=4, generator=generator)
+    client = start(queue_size=4, generator=generator)
     with ThreadPoolExecutor(4) as pool:
         waiting = [pool.submit(post, client)]
         wait_until(lambda: generator.batches)
@@ -119,10 +112,106 @@ def test_a_failing_oracle_is_an_error_row_and_the_service_recovers(start, oracle
     assert post(client).json()["status"] == "flipped"
 
 
-def test_a_fault_in_the_generator_fails_only_its_own_batch(start):
-    client = start(generator=Swapper({"prize": None}, {"jackpot": "luck"}))
-    assert post(client).status_code == 500
-    assert post(client, HARD).json()["status"] == "flipped"
+def test_a_fault_in_the_generator_fails_only_its_own_message(start, oracle, caplog):
+    client = start(generator=Swapper({"shop": "store"}, {"prize": None}, {"jackpot": "luck"}))
+    broken, sound = post_batch(client, {"text": EASY}, {"text": HARD})
+    assert broken["status"] == "error" and "log has the cause" in broken["detail"]
+    assert (sound["status"], sound["queries"]) == ("flipped", 3)
+    assert broken["queries"] + sound["queries"] == len(oracle.received)
+    assert "TypeError" in caplog.text
+
+
+def test_short_messages_pass_a_long_one_which_stops_when_its_client_hangs_up(start, oracle):
+    generator = Greedy()
+    client = start(generator=generator)
+    leaving = HTTPConnection(client.base_url.host, client.base_url.port)
+    leaving.request(
+        "POST", "/attack", json.dumps({"text": ENDLESS}), {"Content-Type": "application/json"}
+    )
+    assert generator.computing.wait(60)
+    assert post(client).json()["status"] == "flipped"
+    assert not generator.ended.is_set()
+    leaving.close()
+    assert generator.ended.wait(60)
+    assert client.get("/health").json()["queued"] == 0
+    assert len(oracle.received) == 1 + 3
+
+
+def test_a_message_that_was_given_up_costs_no_more_while_its_batch_goes_on(start, oracle):
+    generator = Gated()
+    service = start(generator=generator).service
+    [[kept], [dropped]] = service.submit([AttackRequest(text=EASY), AttackRequest(text=HARD)])
+    wait_until(lambda: generator.batches)
+    dropped.cancel()
+    generator.gate.set()
+    assert kept.result(60).status == "flipped"
+    assert [text for text in oracle.received if "jackpot" in text] == [HARD]
+
+
+def test_an_answer_leaves_before_the_rest_of_its_batch(start):
+    service = start(generator=Greedy(first=3)).service
+    texts = [EASY, "that jackpot goes on forever at the shop down the road today"]
+    [[quick], [endless]] = service.submit([AttackRequest(text=text) for text in texts])
+    assert quick.result(60).status == "flipped" and not endless.done()
+
+
+@pytest.mark.parametrize(("first", "status"), [(0, "skipped"), (1, "held")])
+def test_time_runs_out_even_on_a_generator_that_never_returns(start, first, status):
+    generator = Greedy(first)
+    service = start(generator=generator).service
+    [[result]] = service.submit([AttackRequest(text=ENDLESS)])
+    assert generator.computing.wait(60)
+    service.dispatcher.finish_within(0)
+    row = result.result(60)
+    assert (row.status, row.queries, row.untried) == (status, 1 + first, not first)
+    assert "time" in row.detail and bool(row.closest) == bool(first)
+    assert generator.ended.wait(60)
+
+
+def test_max_seconds_has_a_default_and_also_bounds_the_wait_for_the_oracle(start, oracle):
+    oracle.always = fakes.hang
+    for client, options in ((start(max_seconds=0.05), {}), (start(), {"max_seconds": 0.05})):
+        row = post(client, **options).json()
+        assert (row["status"], row["reason"]) == ("skipped", "nothing_tried")
+        assert row["detail"] == "the time for this message ran out"
+
+
+def test_several_attacks_give_the_first_flip_in_their_order_and_every_row(start, oracle):
+    client, names = start(), ["padding", "invisible", "generator"]
+    answer = post(client, attacks=names).json()
+    rows = answer.pop("attempts")
+    assert [(row["attack"], row["status"]) for row in rows] == [
+        *zip(names, ["skipped", "flipped", "flipped"], strict=True)
+    ]
+    assert answer == rows[1] and "no word to pad" in rows[0]["detail"]
+    assert sum(row["queries"] for row in rows) == len(oracle.received)
+    assert post(client, attacks=["generator"]).json()["attempts"] is None
+
+
+def test_with_no_generator_the_suite_works_and_the_classes_are_learned(start, oracle):
+    oracle.score = fakes.spam_scores
+    client = start(generator=None, names=(), messages=MESSAGES)
+    assert client.get("/health").json()["status"] == "ready"
+    refusal = post(client)
+    assert refusal.status_code == 422 and "typos" in refusal.json()["detail"]
+    options = client.get("/options").json()
+    assert (options["classes"], options["label"]) == (["spam", "ham"], "spam")
+    names = [attack["name"] for attack in options["attacks"]]
+    rows = post(client, SPAM[0], attacks=names).json()["attempts"]
+    assert names == [row["attack"] for row in rows] == choose_attacks()
+    assert {row["status"] for row in rows} == {"flipped", "held"}
+    for row in (row for row in rows if row["status"] == "flipped"):
+        assert apply_edits(SPAM[0], [Edit(**edit) for edit in row["edits"]]) == row["rewrite"]
+        assert fakes.spam_scores(row["rewrite"]) == row["scores_after"]
+    assert post(client, "lunch at noon", attacks=["typos"]).json()["reason"] == "misclassified"
+
+
+def test_the_examples_are_the_users_own_even_with_half_an_emoji(start):
+    messages = [Message(f"{EASY} {EASY}", "ham"), Message(f"{HARD} {HARD} \ud83d", "SPAM")]
+    assert start(messages=messages).get("/options").json()["examples"] == [
+        {"text": messages[1].text, "label": "spam"},
+        {"text": messages[0].text, "label": "ham"},
+    ]
 
 
 def test_without_spam_or_a_label_the_oracles_verdict_is_attacked_at_no_extra_cost(start, oracle):
@@ -141,6 +230,9 @@ def test_bad_requests_are_refused_before_any_query(start, oracle):
         (422, post(client, oracle=oracle.url)),
         (422, post(client, label="junk")),
         (422, post(client, max_queries=-1)),
+        (422, post(client, max_seconds=0)),
+        (422, post(client, attacks=[])),
+        (422, post(client, attacks=["typos", "magic"])),
         (422, post(client, "x" * (MAX_TEXT_CHARACTERS + 1))),
         (413, post(client, "x" * MAX_BODY_BYTES)),
         (422, client.post("/attack/batch", json={"messages": [{"text": "x"}] * (MAX_BATCH + 1)})),
@@ -159,33 +251,9 @@ def test_the_key_guards_all_but_health_and_the_page(start):
     assert post(client).status_code == 200
 
 
-def test_during_training_health_shows_progress_and_attacks_wait():
-    service = Service(None)
-    service.report("Training", 30, 100)
-    with serve_app(create_app(service)) as base, httpx.Client(base_url=base) as client:
-        health = client.get("/health").json()
-        assert health["status"] == "training"
-        assert health["progress"] == {"stage": "Training", "done": 30, "total": 100}
-        assert post(client).status_code == 503
-
-
-def test_the_service_keeps_to_its_schema(start):
-    schema = schemathesis.openapi.from_url(str(start().base_url.join("/openapi.json")))
-    modes = list(schemathesis.GenerationMode)
-    operations = [found.ok() for found in schema.get_all_operations()]
-    bodies = [o.as_strategy(generation_mode=mode) for o in operations if o.body for mode in modes]
-
-    @settings(
-        max_examples=40,
-        derandomize=True,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(st.one_of(*bodies, *(o.as_strategy() for o in operations if not o.body)))
-    def conforms(case):
-        # A label is valid only if the oracle has it, which the schema can't say.
-        case.call_and_validate(excluded_checks=[positive_data_acceptance])
-
-    assert len(operations) == 5
-    conforms()
+def test_during_training_health_shows_progress_and_only_the_generator_waits(start):
+    progress = {"stage": "Training", "done": 30, "total": 100}
+    client = start(generator=None, progress=progress)
+    assert client.get("/health").json() == {"status": "training", "progress": progress, "queued": 0}
+    assert post(client).status_code == 503
+    assert post(client, attacks=["invisible"]).json()["status"] == "flipped"

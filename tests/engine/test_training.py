@@ -8,8 +8,9 @@ import pytest
 
 import attacker
 from attacker.engine import presets, training
-from attacker.engine.training import Hooks, leave_out
+from attacker.engine.training import Hooks
 from attacker.store.run import Run
+from shared.data.splits import without_duplicates
 from tests.engine.tiny import HAM, MESSAGES, SPAM
 from tests.oracle import fakes
 
@@ -129,7 +130,7 @@ def test_only_the_attacked_class_is_trained_on_and_never_as_corpus(oracle, tmp_p
 
 def test_a_message_cut_short_is_still_left_out_of_the_corpus():
     words = [f"w{i}" for i in range(60)]
-    assert leave_out([" ".join(words), "w0 w1"], [" ".join(words[:30])]) == ["w0 w1"]
+    assert without_duplicates([" ".join(words), "w0 w1"], [" ".join(words[:30])]) == ["w0 w1"]
 
 
 def test_a_parent_is_adapted_once_and_lends_its_settings(oracle, tmp_path):
@@ -139,7 +140,7 @@ def test_a_parent_is_adapted_once_and_lends_its_settings(oracle, tmp_path):
     child, _ = train(oracle, tmp_path / "new", 80)
     assert child.learner["origin"] == parent.learner["seen"]
     assert Run.open(tmp_path / "new").settings.seed == 7
-    with pytest.raises(attacker.InputError, match="has the default preset"):
+    with pytest.raises(attacker.InputError, match="has the paraphraser preset"):
         train(oracle, tmp_path / "x", parent=tmp_path / "gone", settings={"preset": "paper"})
 
 

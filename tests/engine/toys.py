@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 
-from attacker.engine.search import Job
+from attacker.core.goals import Job
+from attacker.core.limits import Limits
+from attacker.core.scoring import Answer, Goal, Verdict
 from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
-from attacker.scoring import Answer, Goal, Verdict
 from attacker.text.edits import Edit
 
 SPAM = Goal("spam")

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
 from attacker.oracle.ledger import Ledger, LedgerError
 from attacker.oracle.settings import OracleSettings
@@ -200,8 +200,8 @@ def test_any_string_survives(connect, ledger_path):
 def test_a_newer_ledger_is_refused(ledger_path):
     Ledger(ledger_path).close()
     with closing(sqlite3.connect(ledger_path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(LedgerError, match="version 2"):
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(LedgerError, match="version 99"):
         Ledger(ledger_path)
 
 

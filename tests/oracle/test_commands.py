@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from attacker.cli.ledger import ledger
 from attacker.cli.oracle_options import as_arguments, with_oracle_options
 from attacker.cli.probe import probe
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
+from attacker.generators.settings import TrainSettings
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
-from attacker.settings import TrainSettings
 from attacker.store.run import Run
 from shared.errors import InputError
 from tests.oracle.fakes import FakeOracle, closed_port_url, poisoned, spam_scores, status
@@ -69,6 +69,12 @@ def test_options_become_settings_and_back():
         ("--classes a,a", "name of its own"),
         ("--label-map spam", "THEIRS=YOURS"),
         ("--oracle-format hf --oracle-config x.toml", "not both"),
+        ("--model m.joblib", "not both"),
+        ("--oracle-format tie", "expected one of native, tei"),
+        ("--prompt p.txt", "for the formats chat"),
+        ("--class-thresholds toxic=0.8", "--scores independent"),
+        ("--scores independent --class-thresholds toxic=high", "--class-thresholds"),
+        ("--score-of spam", "two --classes"),
     ],
 )
 def test_a_bad_option_is_named(words, cause):
@@ -93,6 +99,29 @@ def test_probe_detects_the_format_behind_a_gateway(serve, name):
 def test_probe_detects_logits(serve):
     fake = FakeOracle(lambda text: {name: math.log(p) for name, p in spam_scores(text).items()})
     assert "--scores logits" in invoke(probe, "--oracle", serve(fake))
+
+
+def test_probe_detects_log_probabilities(serve):
+    def top(text):
+        label, score = max(spam_scores(text).items(), key=lambda pair: pair[1])
+        return {"label": label, "score": math.log(score)}
+
+    assert "--scores logprobs" in invoke(probe, "--oracle", serve(FakeOracle(top)))
+
+
+def test_probe_shows_a_text_its_raw_answer_and_the_verdict(serve):
+    url = serve(FakeOracle(lambda text: [0.25, 0.75] if "film" in text else [0.5, 0.5]))
+    shown = invoke(probe, "--oracle", url, "--classes", "ham,spam").splitlines()[-3:]
+    assert shown[0].startswith("Text:     I loved it")
+    assert shown[1] == 'Answer:   {"scores": [[0.25, 0.75]]}'
+    assert shown[2] == "Verdict:  spam (scores: ham 0.25, spam 0.75)"
+
+
+def test_probe_waits_for_a_cold_start_if_told_to(serve):
+    words = ("--oracle", serve(FakeOracle(faults=[status(503)] * 10)), "--backoff", 0)
+    with pytest.raises(OracleError, match="--patience"):
+        invoke(probe, *words)
+    assert "native" in invoke(probe, *words, "--patience", 600)
 
 
 def test_probe_keeps_to_its_budget(serve):

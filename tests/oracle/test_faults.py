@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle import health
 from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.ledger import Ledger
@@ -190,3 +190,51 @@ def test_backoff_doubles_with_jitter():
     for pause, longest in zip(pauses, [1, 2, 4, 8, 16, 16, 16], strict=True):
         assert longest / 2 <= pause <= longest
     assert len(set(pauses)) == 7
+
+
+@pytest.mark.parametrize(
+    "error", [{"type": "insufficient_quota"}, {"code": "project_spend_limit_exceeded"}]
+)
+def test_a_spent_quota_is_not_retried(connect, error):
+    fake = FakeOracle(always=status(429, {"error": {"message": "No credit.", **error}}))
+    answers = connect(fake, batch_size=1).score(numbered(5))
+    assert {answer.missing for answer in answers} == {"budget"}
+    assert "HTTP 429: No credit." in answers[0].detail
+    assert len(fake.received) == 1
+
+
+@pytest.mark.parametrize(
+    "throttle",
+    [
+        status(400, {"__type": "com.amazon#ThrottlingException"}),
+        status(400, headers={"x-amzn-errortype": "ThrottlingException:x"}),
+        status(424, {"OriginalStatusCode": 429}),
+        status(400, headers={"x-should-retry": "true"}),
+    ],
+)
+def test_a_throttle_is_not_a_rejected_text(connect, throttle):
+    assert connect(FakeOracle(faults=[throttle] * 2)).score(["a"])[0].verdict
+
+
+def test_a_server_that_forbids_a_retry_is_obeyed(connect):
+    fake = FakeOracle(always=status(503, headers={"x-should-retry": "false"}))
+    assert [answer.missing for answer in connect(fake).score("ab")] == ["error"] * 2
+    assert len(fake.batches) == 1
+
+
+def test_patience_waits_for_a_cold_start_without_using_up_retries(connect):
+    fake = FakeOracle(faults=[status(503)] * 6)
+    assert connect(fake, patience=600, retries=1).score(["a"])[0].verdict
+
+
+@pytest.mark.parametrize("backoff", [0, 0.25])
+@pytest.mark.parametrize("kind", [Kind.UNSENT, Kind.BUSY])
+def test_a_cold_start_of_minutes_costs_few_tries(monkeypatch, kind, backoff):
+    monkeypatch.setattr(health, "time", SimpleNamespace(monotonic=lambda: now))
+    state = health.Health(OracleSettings(url="http://127.0.0.1/", patience=600, backoff=backoff))
+    now = pause = 0.0
+    while pause is not None:
+        now += pause
+        pause = state.fail(Fault(kind, "starting"), now, None)
+    assert 600 <= now < 610
+    assert state.failures <= (27 if backoff else 40)

@@ -103,7 +103,7 @@ def test_an_expression_that_finds_nothing_is_an_error(connect, config):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('request = {q = "Rate: $text"}\nscores = "p"', "whole JSON value"),
+        ('request = {q = "Rate: $texts"}\nscores = "p"', "whole JSON value"),
         ('request = {a = "$text", b = "$texts"}\nscores = "p"', "either"),
         ("request = '{\"q\": $text}'\nscores = 'p'", "not JSON"),
         ('request = {q = "$text", d = 2026-01-01}\nscores = "p"', "date"),

@@ -4,7 +4,7 @@ import httpx
 import numpy as np
 import pytest
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from oracle_service.service.app import create_app
 from oracle_service.service.settings import ServiceSettings
 from tests.oracle.fakes import numbered, spam_scores

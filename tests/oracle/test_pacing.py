@@ -123,3 +123,17 @@ def test_a_stated_quota_is_never_passed(connect):
     oracle = connect(FakeOracle(always=three_requests_a_window), batch_size=1)
     assert all(answer.verdict for answer in oracle.score(numbered(10)))
     assert oracle.spent == 10
+
+
+@pytest.mark.parametrize(
+    ("reset", "seconds"), [("1s", 1), ("6m0s", 360), ("2m59.5s", 179.5), ("20ms", 0.02)]
+)
+@pytest.mark.parametrize("unit", ["requests", "tokens"])
+def test_waits_with_units(reset, seconds, unit):
+    headers = {f"x-ratelimit-remaining-{unit}": "0", f"x-ratelimit-reset-{unit}": reset}
+    assert tightest_quota(httpx.Headers(headers)) == (0, seconds)
+    assert retry_after(httpx.Headers({"Retry-After": reset})) == seconds
+
+
+def test_milliseconds_are_preferred_to_retry_after():
+    assert retry_after(httpx.Headers({"Retry-After": "2", "retry-after-ms": "1250.0"})) == 1.25

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.probe import probe, require_usable
 from shared.messages import Message
 from tests.oracle.fakes import FakeOracle, html, numbered, spam_scores

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from pydantic import ValidationError
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
 from tests.oracle.fakes import FakeOracle, reply, status

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from attacker.core.scoring import Goal
 from attacker.oracle.formats import Unreadable
 from attacker.oracle.settings import OracleSettings
 from attacker.oracle.verdicts import VerdictReader
-from attacker.scoring import Goal
 
 TWO = {"classes": ("ham", "spam")}
 NINE_TO_ONE = math.log(9)

@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from oracle_service.models.storage import load_classifier
+from oracle_service.service import server
 from shared.terminal import printable
 from shared.web import listen
 
@@ -31,7 +33,8 @@ def test_harden_prints_before_and_after(command, tmp_path, flag, has_pairs):
     assert code == 0
     assert re.search(r"before +after\nAccuracy +\S+% +\S+%", out)
     assert "Adding 1 rewrites" in err
-    assert bool(len(load_classifier(str(model)).pairs)) == has_pairs
+    stored = load_classifier(str(model))
+    assert bool(len(getattr(stored, "model", stored).pairs)) == has_pairs
 
 
 @pytest.mark.parametrize(
@@ -56,13 +59,30 @@ def test_bad_paths_and_a_taken_port_end_in_one_message(command, model_file, tmp_
     with listen("127.0.0.1", 0) as taken:
         for arguments, cause in [
             (["serve", "--model", model_file, "--port", taken.getsockname()[1]], "another --port"),
-            (["serve", "--model", "no\x1b[2Jfile"], r"no model file no\x1b[2Jfile"),
+            (["serve", "--port=0", "--model", "no\x1b[2Jfile"], r"no model file no\x1b[2Jfile"),
+            (["serve", "--model", model_file, "--port=0", "--api-key="], "--api-key is empty"),
             (["train", "--data=sample", "--out", model_file / "x"], "not a writable folder"),
             (["harden", "--data=sample", "--out", out, "--rewrites", out], "No such file"),
         ]:
             code, _, err = command(*arguments)
             assert (code, err.count("\n")) == (2, 1)
             assert cause in err
+
+
+@pytest.mark.parametrize(
+    ("host", "key", "warns"),
+    [("0.0.0.0", "", True), ("0.0.0.0", "k", False), ("127.0.0.1", "", False)],
+)
+def test_an_open_port_with_no_key_gets_a_warning(
+    command, model_file, monkeypatch, host, key, warns
+):
+    monkeypatch.setenv("DANCIN_ORACLE_API_KEY", key)
+    with socket.socket() as deaf:
+        deaf.bind((host, 0))
+        monkeypatch.setattr(server, "listen", lambda *_: deaf)
+        monkeypatch.setattr(server, "serve", lambda *_: None)
+        code, _, err = command("serve", "--model", model_file)
+    assert (code, "--api-key" in err) == (0, warns)
 
 
 def test_printable_spells_out_controls_and_keeps_every_script():
@@ -72,9 +92,9 @@ def test_printable_spells_out_controls_and_keeps_every_script():
 def test_several_workers_share_one_exact_budget(model_file):
     options = ["--model", model_file, "--port=0", "--workers=2", "--budget=100"]
     arguments = [sys.executable, "-m", "oracle_service", "serve", *options]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
-            [url] = re.findall(r"(http://127\.0\.0\.1:\d+)/score", server.stderr.readline())
+            [url] = re.findall(r"(http://127\.0\.0\.1:\d+)/score", process.stderr.readline())
             fresh_connections = {"Connection": "close"}
             with (
                 httpx.Client(base_url=url, timeout=120, headers=fresh_connections) as client,
@@ -85,5 +105,5 @@ def test_several_workers_share_one_exact_budget(model_file):
                 assert sorted(answer.status_code for answer in answers) == [200] * 33 + [429] * 167
                 assert client.get("/usage").json() == {"queries": 99, "budget": 100}
         finally:
-            server.terminate()
-        assert "Traceback" not in server.stderr.read()
+            process.terminate()
+        assert "Traceback" not in process.stderr.read()

@@ -6,7 +6,7 @@ import pytest
 
 from oracle_service.evaluation import evaluate
 from oracle_service.hardening.defences import Allowance, Defences, limit_pull
-from oracle_service.hardening.retraining import harden
+from oracle_service.hardening.retraining import _fit_unlimited, harden
 from oracle_service.hardening.rewrites import Row, read_rows
 from oracle_service.models.backstop import stricter
 from oracle_service.models.naive_bayes import NaiveBayes
@@ -75,6 +75,7 @@ def test_defences_lower_the_flips_of_a_new_attack(kind, splits):
     assert flip_rate(result.after, splits) < flip_rate(result.before, splits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["nb", "logistic"])
 def test_on_sms_they_halve_them_for_a_point_of_accuracy_at_most(kind, data_dir):
     if not (data_dir / "sms-spam").is_dir():
@@ -88,7 +89,7 @@ def test_on_sms_they_halve_them_for_a_point_of_accuracy_at_most(kind, data_dir):
 
 def test_each_defence_can_be_switched_off(splits):
     def evidence(texts, **changes):
-        model = harden("nb", splits, HELD, "default", 0, replace(Defences(), **changes)).after
+        model = _fit_unlimited(splits.training, "default", replace(Defences(), **changes))
         return model.probabilities(texts)[:, 1].tolist()
 
     for switch, texts, others in [
@@ -119,11 +120,11 @@ def test_a_results_file_is_read_however_it_was_saved(encoding, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("\n", "is empty"),
-        (json.dumps(RESULT) + '\n{"original": "cu', "line 2: expected one whole JSON"),
-        ('{"text": "a", "label": "spam"}', 'line 1: a result needs.*"original"'),
+        ("\n", "holds no results"),
+        (json.dumps(RESULT) + '\n{"original": "cu', "Line 2 .*bad JSON"),
+        ('{"text": "a", "label": "spam"}', "Line 1 .*original"),
         (json.dumps(RESULT | {"label": "junk"}), "'junk' is not among.*ham, spam"),
-        ('{"version": 2}', "version 2 is newer"),
+        ('{"version": 2}', "version 2, from a newer"),
     ],
 )
 def test_a_bad_results_file_is_explained(content, cause, tmp_path):

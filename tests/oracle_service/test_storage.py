@@ -25,7 +25,9 @@ def is_plain(value):
         return all(map(is_plain, value.values()))
     if type(value) is list:
         return all(map(is_plain, value))
-    return type(value) in (str, int, bool) or (type(value) is np.ndarray and value.dtype != object)
+    return type(value) in (str, int, float, bool) or (
+        type(value) is np.ndarray and value.dtype != object
+    )
 
 
 @pytest.mark.parametrize("kind", ["nb", "logistic", "lstm"])
@@ -33,9 +35,13 @@ def test_a_hardened_model_is_stored_as_plain_arrays(kind, topics, tmp_path):
     rows = [Row(original="soup", label="food", rewrite="soup гол")]
     model = harden(kind, split_examples(topics, 0), rows, "default", 0, Defences()).after
     save_model(model, tmp_path / "model")
-    assert is_plain(joblib.load(tmp_path / "model"))
+    assert is_plain(stored := joblib.load(tmp_path / "model")) and stored["version"] == 2
     loaded = load_classifier(str(tmp_path / "model"))
     np.testing.assert_array_equal(loaded.probabilities(TEXTS), model.probabilities(TEXTS))
+
+
+def test_a_trained_model_keeps_the_version_that_earlier_releases_read(model_file):
+    assert joblib.load(model_file)["version"] == 1
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9, 0.999])
@@ -57,7 +63,7 @@ def test_a_changed_byte_is_refused(model_file, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda stored: stored | {"version": 2}, "version 2.*Upgrade"),
+        (lambda stored: stored | {"version": 3}, "version 3.*Upgrade"),
         (lambda stored: stored | {"model": stored["model"] | {"bias": np.zeros(5)}}, "damaged"),
         (lambda stored: stored | {"model": {"kind": "forest"}}, "damaged"),
         (lambda _: [1, 2], "holds a list"),
@@ -137,6 +143,7 @@ def test_torch_is_needed_only_on_request(model_file):
     script = f"""
 import sys
 import oracle_service.cli
+from shared.errors import InputError
 from oracle_service.models.storage import load_classifier
 from oracle_service.training import fit
 load_classifier({str(model_file)!r})
@@ -145,7 +152,7 @@ sys.modules["torch"] = None
 for attempt in (lambda: fit("lstm", None, "default", 0), lambda: load_classifier("hf:any")):
     try:
         attempt()
-    except oracle_service.cli.InputError as error:
+    except InputError as error:
         print(error)
 """
     done = subprocess.run(

@@ -4,13 +4,16 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from functools import cache
+from importlib.metadata import packages_distributions
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from shared.installs import advice_on
 from tests.packaging.replay import instructions
 from tests.packaging.tools import ROOT
 
@@ -51,6 +54,9 @@ def test_compose_needs_no_settings_and_keeps_the_sides_apart(config):
     oracle, attacker = services["oracle"], services["attacker"]
     assert attacker["environment"]["DANCIN_ORACLE"] == "http://oracle:8000/score"
     assert attacker["depends_on"]["oracle"]["condition"] == "service_healthy"
+    for name in ("NO_PROXY", "no_proxy"):
+        assert "oracle" in attacker["environment"][name].split(",")
+    assert attacker["build"]["args"]["TORCH_BACKEND"] == "cpu"
     assert not sources(oracle) & sources(attacker)
     assert [port["host_ip"] for port in oracle["ports"] + attacker["ports"]] == ["127.0.0.1"] * 2
 
@@ -74,6 +80,7 @@ def test_the_gpu_overlay_gives_only_the_attacker_a_gpu(config):
     [device] = services["attacker"]["deploy"]["resources"]["reservations"]["devices"]
     assert device["capabilities"] == ["gpu"]
     assert services["attacker"]["environment"]["DANCIN_DEVICE"] == "cuda"
+    assert not any(services["attacker"]["build"]["args"].values())
     assert "deploy" not in services["oracle"]
 
 
@@ -110,3 +117,29 @@ def test_the_oracle_image_installs_a_part_of_the_project():
     assert names[0] < names[1]
     assert part["version"] == main["version"]
     assert part["scripts"].items() < main["scripts"].items()
+
+
+def imported_by(*packages):
+    """Each outside module that their code imports, with the distribution that brings it."""
+    code = "\n".join(p.read_text() for name in packages for p in (ROOT / name).rglob("*.py"))
+    found = re.findall(r"^\s*(?:import (\w+)[\w. ]*$|from (\w+)[\w.]* import )", code, re.M)
+    modules = {"".join(pair) for pair in found} - {*sys.stdlib_module_names, *packages}
+    homes = packages_distributions()
+    return {module: canonicalize_name(homes[module][0]) for module in modules & {*homes}}
+
+
+def test_the_oracle_image_has_all_that_its_code_imports_but_the_neural_libraries():
+    lines = project("docker/oracle.pyproject.toml")["dependencies"]
+    installed = {Requirement(line).name for line in lines}
+    needed = {*imported_by("oracle_service", "shared").values()}
+    assert needed - installed == {"torch", "transformers"}
+
+
+def test_each_package_that_the_light_install_lacks_comes_with_advice():
+    light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())
+    without = light["tool"]["hatch"]["metadata"]["hooks"]["custom"]["without"]
+    assert {*without} < {
+        Requirement(line).name for line in project("pyproject.toml")["dependencies"]
+    }
+    for module, home in imported_by("attacker", "oracle_service", "shared").items():
+        assert bool(advice_on(ModuleNotFoundError(name=module))) == (home in without), module

@@ -1,6 +1,6 @@
 import pytest
 
-from attacker.paper.preset import pretrain
+from attacker.generators.paper.preset import pretrain
 from tests.paper.toy import TINY, toy_task
 
 

@@ -1,11 +1,12 @@
 import pytest
 
-from attacker.engine.search import Job, attack_jobs
-from attacker.paper.preset import load_generator, load_judge
-from attacker.paper.settings import PaperSettings
+from attacker.core.goals import Job
+from attacker.core.limits import Limits
+from attacker.core.scoring import Goal
+from attacker.engine.search import attack_jobs
+from attacker.generators.paper.preset import load_generator, load_judge
+from attacker.generators.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
-from attacker.scoring import Goal
 from attacker.text.edits import apply_edits, edit_rate
 from tests.paper.toy import ToyOracle, proposals, texts, toy_learner, train, verdict
 

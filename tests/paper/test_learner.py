@@ -3,12 +3,12 @@ from statistics import fmean
 import pytest
 import torch
 
-from attacker.paper.learner import chosen_network
-from attacker.paper.network import Seq2Seq, pad
-from attacker.paper.preset import load_generator, pretrain
-from attacker.paper.settings import PaperSettings
-from attacker.paper.vocabulary import END
-from attacker.quality.limits import Limits
+from attacker.core.limits import Limits
+from attacker.generators.paper.learner import chosen_network
+from attacker.generators.paper.network import Seq2Seq, pad
+from attacker.generators.paper.preset import load_generator, pretrain
+from attacker.generators.paper.settings import PaperSettings
+from attacker.generators.paper.vocabulary import END
 from shared.errors import InputError
 from tests.paper.toy import (
     REMEDIES,

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 import torch
 
-from attacker.paper import reinforce
-from attacker.paper.curriculum import batch_at, easiest_first, open_share
-from attacker.paper.decoding import sample
-from attacker.paper.discriminator import Discriminator
-from attacker.paper.failures import Sample, detect_failures
-from attacker.paper.settings import PaperSettings
-from attacker.paper.vocabulary import Vocabulary
+from attacker.generators.paper import reinforce
+from attacker.generators.paper.curriculum import batch_at, easiest_first, open_share
+from attacker.generators.paper.decoding import sample
+from attacker.generators.paper.discriminator import Discriminator
+from attacker.generators.paper.failures import Sample, detect_failures
+from attacker.generators.paper.settings import PaperSettings
+from attacker.generators.paper.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize(("weight", "reward"), [(0.5, 0.55), (0.8, 0.34), (0.95, 0.235)])

@@ -3,9 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from attacker.paper import pretraining
-from attacker.paper.network import Seq2Seq
-from attacker.paper.pretraining import pretrain, pretraining_texts, reconstruction_accuracy
+from attacker.generators.paper import pretraining
+from attacker.generators.paper.network import Seq2Seq
+from attacker.generators.paper.pretraining import (
+    pretrain,
+    pretraining_texts,
+    reconstruction_accuracy,
+)
 from shared.errors import InputError
 from tests.paper.toy import TINY, same_weights, texts, toy_task
 

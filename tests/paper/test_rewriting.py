@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attacker.paper.rewriting import Window
-from attacker.paper.vocabulary import END, UNKNOWN, Vocabulary
+from attacker.generators.paper.rewriting import Window
+from attacker.generators.paper.vocabulary import END, UNKNOWN, Vocabulary
 
 VOCABULARY = Vocabulary(["win", "a", "prize", "now", "gift"])
 

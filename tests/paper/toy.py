@@ -5,12 +5,12 @@ import random
 
 import torch
 
-from attacker.generator import Attempt, Task
-from attacker.paper.preset import load_judge, new_learner
-from attacker.paper.settings import PaperSettings
+from attacker.core.generator import Attempt, Task
+from attacker.core.limits import Limits
+from attacker.core.scoring import Answer, Goal, Verdict
+from attacker.generators.paper.preset import load_judge, new_learner
+from attacker.generators.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
-from attacker.scoring import Answer, Goal, Verdict
 
 PLAIN = ["the", "our", "new", "offer", "today", "for", "you", "see", "this", "item"]
 WEIGHTS = {"prize": 3.0, "meeting": -3.0}

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from attacker.core.limits import Limits
 from attacker.quality.checker import QualityChecker
-from attacker.quality.limits import Limits
 from attacker.quality.memo import Memo
 from attacker.text.edits import Edit, apply_edits, edit_rate
 from attacker.text.passages import PASSAGE_WORDS, changed_passages, passage_spans

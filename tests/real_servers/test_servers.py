@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from attacker.errors import OracleError
+from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 

@@ -13,7 +13,7 @@ import pytest
 
 import attacker
 from attacker.audit.record import read_record
-from attacker.report.files import write_reports
+from attacker.audit.report.files import write_reports
 from attacker.store.results_file import read_results
 from oracle_service.models.storage import load_classifier
 from tests.editor import toys

@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from attacker.cli.app import app
+from attacker.core.settings import flatten
 from attacker.oracle.settings import OracleSettings
-from attacker.settings import flatten
 from attacker.sweep import running
 from attacker.sweep.grid import Grid, read_grid
 from attacker.sweep.running import run_sweep

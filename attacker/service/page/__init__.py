@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from attacker.report.document import render_document
+from attacker.api.serving import render_document
 
 router = APIRouter()
 

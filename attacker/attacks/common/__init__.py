@@ -1,0 +1,1 @@
+"""What the attacks share: their base class, what they have learned, and shrinking."""

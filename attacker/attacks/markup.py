@@ -1,0 +1,89 @@
+"""Change how a mail is written, and nothing that its reader sees."""
+
+from collections.abc import Sequence
+from functools import partial
+from random import Random
+
+from attacker.attacks.common.attack import AttackEntry, CheapAttack
+from attacker.attacks.common.disguising import WordDisguise
+from attacker.attacks.common.knowledge import Knowledge
+from attacker.attacks.stuffing import Stuffing
+from attacker.core.generator import Attempt, Proposal
+from attacker.mail import marks
+from attacker.mail.transfer import BASE64, QUOTED
+from attacker.text.edits import Edit, Edits
+from shared.disguises import Disguise, Family
+from shared.disguises.family import put_between
+
+HIDING, ALL = "markup: hidden text", "markup: all together"
+RECODING = {f"markup: {name}": name for name in (BASE64, QUOTED)}
+
+
+def _as_entities(word: str, rng: Random) -> str:
+    return "".join(marks.ENTITY + character for character in word)
+
+
+def _inside(mark: str, word: str, rng: Random) -> str:
+    return put_between(word, mark, rng, throughout=False)
+
+
+INSIDE_WORDS = {
+    "markup: comments": Disguise("comments", partial(_inside, marks.COMMENT)),
+    "markup: tags": Disguise("tags", partial(_inside, marks.TAG)),
+    "markup: entities": Disguise("entities", _as_entities),
+}
+IN_HTML = [*INSIDE_WORDS, HIDING, ALL]
+
+
+class _InsideWords(WordDisguise):
+    family = Family(
+        "markup", [*INSIDE_WORDS.values()], lambda word, new: marks.as_seen(new) == word
+    )
+
+
+class Markup(CheapAttack):
+    def __init__(self, name: str, knowledge: Knowledge, parts: Sequence[CheapAttack]) -> None:
+        super().__init__(name, knowledge, parts)
+        self._words = _InsideWords(name, knowledge, ())
+        self._honest = Stuffing(name, knowledge, ())
+
+    def makes(self, edit: Edit) -> bool:
+        return marks.is_marked(edit.new) and marks.as_seen(edit.new) == edit.old
+
+    def has_room(self, text: str, edits: Edits) -> bool:
+        hidden = tuple(edit for edit in edits if edit.new.startswith(marks.HIDDEN))
+        return self._honest.has_room(text, hidden)
+
+    def propose(self, attempt: Attempt) -> Proposal | None:
+        if (mail := attempt.mail) is None:
+            return None
+        tried = {candidate.edits for candidate in attempt.candidates}
+        tactics = [*IN_HTML * any(part.is_html for part in mail.parts), *RECODING]
+        for tactic in self.knowledge.tactics.ranked(tactics, self.knowledge.about(attempt)):
+            if (edits := mail.fitting(self._edits(tactic, attempt))) and edits not in tried:
+                return Proposal(edits, tactic)
+        return None
+
+    def _edits(self, tactic: str, attempt: Attempt) -> list[Edit]:
+        at, edits = attempt.body_start, list[Edit]()
+        notes, turn = self.knowledge.about(attempt), len(attempt.candidates)
+        if tactic == ALL or tactic in INSIDE_WORDS:
+            way = self.knowledge.tactics.ranked([*INSIDE_WORDS], notes)[0]
+            edits += self._words.disguised(notes, INSIDE_WORDS.get(tactic, INSIDE_WORDS[way]), turn)
+        if tactic in (HIDING, ALL):
+            hidden = self._honest.sentences(notes, turn, repeated=bool(turn % 2))
+            edits += [Edit(at, at, "", marks.hiding(sentence)) for sentence in hidden]
+        if transfer := RECODING.get(tactic, BASE64 if tactic == ALL else None):
+            edits.append(Edit(at, at, "", marks.recoding(transfer)))
+        return sorted(edits, key=lambda edit: (edit.start, edit.end))
+
+
+ENTRY = AttackEntry(
+    title="Markup",
+    sees="the same mail",
+    changes="its HTML or its transfer encoding",
+    remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
+    command="dancin replay RUN --oracle URL --mail raw",
+    build=Markup,
+    needs_raw_mail=True,
+)

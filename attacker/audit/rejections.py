@@ -1,0 +1,70 @@
+"""The owner's word that a flip changed the meaning, and the results as they stand after it."""
+
+from collections.abc import Collection, Sequence
+
+from attacker.audit.outcomes import by_message
+from attacker.audit.record import Record, Rejection, Trial
+from attacker.core.results import Closest, Reader, Result
+from attacker.engine.suite import AttackResult
+from shared.errors import InputError
+
+REJECTED = "the owner rejected the flip"
+
+
+def counted_trials(record: Record) -> dict[str, Trial]:
+    """The record's trials, in which a rejected flip is `held`."""
+    rejected = set(record.rejections)
+    return {
+        name: Trial(
+            max_queries=trial.max_queries,
+            results=[_held(row) if _flip(row) in rejected else row for row in trial.results],
+        )
+        for name, trial in (record.findings.trials if record.findings else {}).items()
+    }
+
+
+def message_ids(trials: Collection[Trial]) -> dict[str, str]:
+    """Each tested text's id. Where the rows have none, it is the text's place in the test."""
+    messages = by_message(row for trial in trials for row in trial.results)
+    return {text: rows[0].id or str(n) for n, (text, rows) in enumerate(messages.items(), 1)}
+
+
+def with_rejections(
+    record: Record, ids: Sequence[str], attacks: Collection[str], undo: bool
+) -> Record:
+    """Reject, or accept again, these messages' flips by `attacks`, or else by every attack."""
+    trials = record.findings.trials if record.findings else {}
+    if unknown := [name for name in attacks if name not in trials]:
+        raise InputError(f"This run has no attack {unknown[0]!r}. It has {', '.join(trials)}.")
+    known = message_ids(trials.values())
+    rows = [row for name in attacks or trials for row in trials[name].results]
+    chosen: list[Rejection] = []
+    for wanted in ids:
+        if wanted not in known.values():
+            raise InputError(f"No tested message has the id {wanted!r}. The report shows the ids.")
+        flips = [flip for row in rows if known[row.original] == wanted and (flip := _flip(row))]
+        if not flips:
+            by = " or ".join(attacks) or "any attack"
+            raise InputError(f"The message {wanted!r} was not flipped by {by}.")
+        chosen += flips
+    kept = [rejection for rejection in record.rejections if rejection not in chosen]
+    return record.model_copy(
+        update={"rejections": kept if undo else [*kept, *dict.fromkeys(chosen)]}
+    )
+
+
+def _flip(row: Result) -> Rejection | None:
+    return None if row.rewrite is None else Rejection(original=row.original, rewrite=row.rewrite)
+
+
+def _held(row: Result) -> AttackResult:
+    """The rewrite stays in sight as `closest`, and out of whatever trains on `rewrite`."""
+    kept = {"original", "label", "target_label", "queries", "scores_before", "attack", "id"}
+    closest = Closest(text=str(row.rewrite), scores=row.scores_after or {})
+    return AttackResult(
+        **row.model_dump(include=kept),
+        reader=row.reader and Reader(text=row.reader.text),
+        status="held",
+        detail=REJECTED,
+        closest=closest,
+    )

@@ -1,0 +1,46 @@
+"""The files that an audit or a scan leaves in its run."""
+
+import json
+from pathlib import Path
+
+from attacker.audit.record import Record
+from attacker.audit.rejections import counted_trials, message_ids
+from attacker.audit.report.html import render_html
+from attacker.audit.report.junit import render_junit
+from attacker.audit.report.markdown import render_summary
+from attacker.audit.settings import GENERATOR
+from attacker.audit.summary import Summary, summarize
+from attacker.core.files import write_atomically
+from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE, write_results
+
+REPORT_FILE = "report.html"
+_REPORTS = ("junit.xml", "report.json", "summary.md", REPORT_FILE)
+
+
+def write_reports(run: Path, record: Record) -> Summary:
+    for name in _REPORTS:  # If anything below fails, no report of an earlier outcome is left.
+        (run / name).unlink(missing_ok=True)
+    summary, trials = summarize(record), counted_trials(record)
+    ids = message_ids(trials.values())
+    rows = [
+        row.model_copy(update={"attack": name, "id": ids[row.original]})
+        for name, trial in trials.items()
+        for row in trial.results
+    ]
+    contents = (
+        render_junit(summary, record.seconds),
+        json.dumps(summary.model_dump(), indent=2) + "\n",
+        render_summary(summary),
+        render_html(record, summary, rows),
+    )
+    for name, content in zip(_REPORTS, contents, strict=True):
+        write_text(run / name, content)
+    write_results(run / ATTACKS_FILE, rows)
+    if record.kind == "audit":
+        write_results(run / RESULTS_FILE, trials[GENERATOR].results if GENERATOR in trials else [])
+    return summary
+
+
+def write_text(path: Path, content: str) -> None:
+    """A message may hold a lone surrogate, which UTF-8 can't."""
+    write_atomically(path, content.encode(errors="backslashreplace"))

@@ -1,0 +1,104 @@
+"""`report.html`: one file that works offline."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from attacker.audit.advice import seen, title
+from attacker.audit.figures import ClassFigures, characters_changed
+from attacker.audit.rates import percent
+from attacker.audit.record import Record
+from attacker.audit.report.charts import Chart
+from attacker.audit.report.document import TEMPLATES, render_document
+from attacker.audit.report.reveal import diff, disguises
+from attacker.audit.report.text import MEANING, size_of_change
+from attacker.audit.summary import Summary
+from attacker.core.results import Result
+from attacker.core.settings import flatten
+from shared.terminal import printable
+
+MOST_EXAMPLES = 250
+"""Of each attack. A page with thousands would be slow to open, and `attacks.jsonl` has them all."""
+_COLOURS = 8
+"""In the style sheet."""
+_CURVE_NAMES = {"kl": "KL", "flip_rate": "Flip rate"}
+
+
+def render_html(record: Record, summary: Summary, rows: Sequence[Result]) -> str:
+    def rejection(row: Result) -> str:
+        words = ("--run", record.folder, "--id", str(row.id), "--attack", str(row.attack))
+        return printable(f"dancin reject {shlex.join(words)}")
+
+    colours = {name: f"s{n % _COLOURS}" for n, name in enumerate(summary.methods)}
+    examples = [row.as_read() for row in _examples(rows)] if summary.methods else []
+    functions: dict[str, Any] = {
+        f.__name__: f for f in (title, seen, diff, disguises, rejection, percent, printable)
+    } | {f.__name__: f for f in (scores_text, size_of_change, characters_changed)}
+    return render_document(
+        TEMPLATES,
+        "report",
+        summary=summary,
+        training=record.training,
+        meaning=MEANING,
+        examples=examples,
+        left_out=len(rows) - len(examples),
+        by_class=sorted(summary.classes.items(), key=lambda item: -_through(item[1])),
+        many_classes=len({c for p in summary.confusions for c in (p.label, p.verdict)}) > 2,
+        colours=colours,
+        flip_charts=_flip_charts(summary, colours),
+        training_charts=list(_training_charts(summary)),
+        settings=flatten(summary.settings),
+        **functions,
+    )
+
+
+def _through(figures: ClassFigures) -> float:
+    return figures.gets_through.low if figures.gets_through else -1
+
+
+def _examples(rows: Sequence[Result]) -> list[Result]:
+    """The attacks take turns, flips first, so that the first few show one of each."""
+    turns: dict[str | None, int] = {}
+    ranked: list[tuple[bool, int, int, Result]] = []
+    for row in sorted(rows, key=lambda row: row.status != "flipped"):
+        turns[row.attack] = turn = turns.get(row.attack, 0) + 1
+        if turn <= MOST_EXAMPLES:
+            ranked.append((row.status != "flipped", turn, len(ranked), row))
+    return [row for *_, row in sorted(ranked)]
+
+
+def scores_text(scores: dict[str, float] | None) -> str:
+    ranked = sorted((scores or {}).items(), key=lambda pair: -pair[1])[:4]
+    parts = [f"{name} {x:.1e}" if 0 < abs(x) < 0.001 else f"{name} {x:.3f}" for name, x in ranked]
+    return " · ".join(parts) or "–"
+
+
+def _flip_charts(summary: Summary, colours: dict[str, str]) -> list[Chart]:
+    methods = {colours[name]: m for name, m in summary.methods.items() if m.flip_rate}
+    if not methods:
+        return []
+    # Added text can outnumber a message's own words, and would squeeze the rest out of sight.
+    edited = {
+        name: [(0.0, 0.0), *(point for point in m.by_edit_rate if point[0] <= 1)]
+        for name, m in methods.items()
+    }
+    return [
+        Chart(
+            "Flip rate against queries",
+            "queries a message, its first scoring included",
+            {name: m.by_queries for name, m in methods.items()},
+            shares="y",
+        ),
+        Chart(
+            "Flip rate against the text changed",
+            "share of words edited, at most",
+            {name: [*points, (1.0, points[-1][1])] for name, points in edited.items()},
+            shares="xy",
+        ),
+    ]
+
+
+def _training_charts(summary: Summary) -> Iterator[Chart]:
+    for name, points in summary.training_curves.items():
+        heading = _CURVE_NAMES.get(name, name.replace("reward_", "reward: ").capitalize())
+        yield Chart(heading, "training queries", {"s0": points}, inches_high=1.9)

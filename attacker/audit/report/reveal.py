@@ -1,0 +1,105 @@
+"""A rewrite as a diff in which a disguise can be seen for what it is."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Literal, NamedTuple
+
+import regex
+
+from attacker.audit.settings import GENERATOR
+from attacker.core.results import Result
+from attacker.text.edits import Edit
+from shared.terminal import printable
+
+_CONTEXT = 160
+"""Characters kept in sight on either side of an edit."""
+_UNSEEN = regex.compile(r"(?![ \n\r\t])[\p{Default_Ignorable_Code_Point}\p{C}\p{Z}\u2800]")
+"""Shows as nothing, or as a space that is none. The last is Braille's empty cell."""
+_LETTER = regex.compile(r"[\p{L}\p{N}]")
+
+Kind = Literal["same", "far", "del", "ins", "unseen", "lookalike"]
+
+
+class Piece(NamedTuple):
+    """`far` is unchanged text far from any edit. `unseen` and `lookalike` are inserted too."""
+
+    kind: Kind
+    text: str
+
+
+def diff(result: Result) -> Iterator[Piece]:
+    """The original in pieces that are safe to show. An unseen character is spelt as its code."""
+    position = 0
+    for edit in result.edits:
+        yield from _unchanged(result.original[position : edit.start])
+        if edit.old:
+            yield Piece("del", _visible(edit.old))
+        marked = zip(_kinds(edit, result.attack), edit.new, strict=True)
+        for kind, run in groupby(marked, itemgetter(0)):
+            text = "".join(character for _, character in run)
+            yield Piece(kind, " ".join(map(_code, text)) if kind == "unseen" else _visible(text))
+        position = edit.end
+    yield from _unchanged(result.original[position:])
+
+
+def disguises(result: Result) -> list[str]:
+    """Each unseen or look-alike character of the rewrite, by its code and its name."""
+    found = {
+        c: kind
+        for edit in result.edits
+        for c in edit.new
+        if (kind := _kind(c, edit, result.attack)) != "ins"
+    }
+    return [
+        f"{_glyph(c) * (kind == 'lookalike')} {_code(c)} {unicodedata.name(c, '').lower()}".strip()
+        for c, kind in found.items()
+    ]
+
+
+def _kinds(edit: Edit, attack: str | None) -> list[Kind]:
+    """One for each new character. A letter is marked together with an accent that it is given."""
+    kinds = [_kind(character, edit, attack) for character in edit.new]
+    for i in range(len(kinds) - 1, 0, -1):
+        if (kinds[i - 1], kinds[i]) == ("ins", "lookalike") and _is_accent(edit.new[i]):
+            kinds[i - 1] = "lookalike"
+    return kinds
+
+
+def _kind(character: str, edit: Edit, attack: str | None) -> Kind:
+    """Added words and a generator's wording are what they seem, in whatever script."""
+    if character in edit.old:
+        return "ins"
+    if _UNSEEN.match(character):
+        return "unseen"
+    words_added = not edit.old and _LETTER.search(edit.new)
+    plain = character.isspace() or (character.isascii() and edit.old.isascii())
+    return "ins" if plain or words_added or attack in (None, GENERATOR) else "lookalike"
+
+
+def _is_accent(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
+
+
+def _glyph(character: str) -> str:
+    return "\N{DOTTED CIRCLE}" + character if _is_accent(character) else character
+
+
+def _code(character: str) -> str:
+    return f"U+{ord(character):04X}"
+
+
+def _unchanged(text: str) -> Iterator[Piece]:
+    if len(text) > 3 * _CONTEXT:
+        yield Piece("same", _visible(text[:_CONTEXT]))
+        yield Piece("far", _visible(text[_CONTEXT:-_CONTEXT]))
+        yield Piece("same", _visible(text[-_CONTEXT:]))
+    elif text:
+        yield Piece("same", _visible(text))
+
+
+def _visible(text: str) -> str:
+    """Spell out what would hide or reorder a diff, but keep line breaks and tabs."""
+    lines = text.replace("\r", "").split("\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)

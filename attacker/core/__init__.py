@@ -1,0 +1,1 @@
+"""What every part speaks in: the protocols, goals, results, settings and errors."""

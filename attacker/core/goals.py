@@ -1,0 +1,172 @@
+"""Which messages are attacked, and towards what, in the oracle's spelling of its classes."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from attacker.core.scoring import Answer, Goal, Scorer
+from attacker.core.settings import Frozen
+from attacker.mail import Mail
+from shared.data import match_label
+from shared.errors import InputError
+from shared.messages import Message
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A message to attack. Its queries are booked to `owner`, which no other job may share."""
+
+    text: str
+    goal: Goal
+    owner: str
+    id: str | None = None
+    """Where the message came from, for its result."""
+    mail: Mail | None = None
+    """The whole mail, of which `text` is what a reader sees."""
+
+    @classmethod
+    def of(cls, original: str, goal: Goal, owner: str, id: str | None, raw_mail: bool) -> "Job":
+        mail = Mail(original) if raw_mail else None
+        return cls(mail.text if mail else original, goal, owner, id, mail)
+
+    @property
+    def original(self) -> str:
+        """The message as the oracle gets it."""
+        return self.mail.raw if self.mail else self.text
+
+
+class Classes(Frozen):
+    """The oracle's classes, as far as they are known."""
+
+    names: tuple[str, ...] = ()
+    complete: bool = False
+    """False if it may have others: it names only its top class, or it has not been probed."""
+
+    def spell(self, label: str) -> str | None:
+        """The oracle's name for `label`, or None if it certainly has no such class."""
+        return match_label(label, self.names) or (None if self.complete else label)
+
+    def goal(self, label: str | None, target: str | None) -> Goal | None:
+        """The goal that the options name. None leaves it to each message's own label."""
+        target = None if target is None else self.require(target)
+        if label is not None:
+            label = self.require(label)
+            if label == target:
+                raise InputError(f"The label and the target label are both {label!r}.")
+        else:
+            label = match_label("spam", self.names)
+        return None if label in (None, target) else Goal(str(label), target)
+
+    def require(self, label: str) -> str:
+        name = self.spell(label)
+        if name is None:
+            raise InputError(f"The oracle has no class {label!r}. It has {_listed(self.names)}.")
+        return name
+
+
+def choose_goals(
+    messages: Sequence[Message], classes: Classes, label: str | None, target: str | None
+) -> dict[int, Goal]:
+    """The goal of each message that is to be attacked, by its position in `messages`."""
+    labels = Counter(message.label for message in messages)
+    if not classes.complete:
+        unseen = [own for own in labels if own and not match_label(own, classes.names)]
+        classes = Classes(names=(*classes.names, *unseen))
+    common = classes.goal(label, target)
+    target = None if target is None else classes.require(target)
+
+    @cache
+    def goal_for(own: str | None) -> Goal | None:
+        if common is not None:
+            return common if own is None or match_label(own, [common.label]) else None
+        name = None if own is None else classes.spell(own)
+        return None if name is None or name == target else Goal(name, target)
+
+    goals = {i: goal for i, message in enumerate(messages) if (goal := goal_for(message.label))}
+    if not goals:
+        raise InputError(_why_none(labels, classes, common))
+    for own, count in labels.items():
+        if own is None and common is None:
+            logger.warning("Left out %d unlabelled messages: --label gives them a class.", count)
+        elif own is not None and classes.spell(own) is None:
+            logger.warning(
+                "Left out %d messages: the oracle has no class %r. If your labels are spelt or "
+                "numbered otherwise than its classes, see --rename-label.",
+                count,
+                own[:40],
+            )
+    return goals
+
+
+def _why_none(labels: Counter[str | None], classes: Classes, common: Goal | None) -> str:
+    named = [label for label in labels if label is not None]
+    if not labels:
+        return "There are no messages."
+    if not named:
+        return (
+            f"The messages have no labels. Name their class with --label: {_listed(classes.names)}."
+        )
+    wanted = f"is labelled {common.label!r}" if common else "is of a class that can be attacked"
+    return (
+        f"No message {wanted}. Their labels are {_listed(named)}, and the oracle's classes are "
+        f"{_listed(classes.names)}. See --label, --label-column, --rename-label and --classes."
+    )
+
+
+@dataclass(frozen=True)
+class Respelled:
+    """An oracle that was never probed may spell a class in its own way, or lack it.
+
+    Either would read as "already misclassified". So verdicts are put into the spelling of their
+    owner's goal, and one that can't express the goal becomes an error.
+    """
+
+    oracle: Scorer
+    goals: Mapping[str, Goal]
+    scored: dict[str, Answer] = field(default_factory=dict)
+    """By owner, answers that were just paid for. Each stands in for its owner's first query."""
+
+    @property
+    def remaining(self) -> int | None:
+        return self.oracle.remaining
+
+    def spent_by(self, owner: str) -> int:
+        return self.oracle.spent_by(owner)
+
+    def score(
+        self,
+        texts: Sequence[str],
+        *,
+        fresh: bool = False,
+        owners: Sequence[str] | None = None,
+        cap: int | None = None,
+    ) -> list[Answer]:
+        assert owners is not None
+        new = {o: text for o, text in zip(owners, texts, strict=True) if o not in self.scored}
+        asked = iter(self.oracle.score([*new.values()], fresh=fresh, owners=[*new], cap=cap))
+        answers = [next(asked) if owner in new else self.scored.pop(owner) for owner in owners]
+        return [_respell(a, self.goals[owner]) for a, owner in zip(answers, owners, strict=True)]
+
+
+def _respell(answer: Answer, goal: Goal) -> Answer:
+    verdict = answer.verdict
+    if verdict is None:
+        return answer
+    wanted = [goal.label] if goal.target is None else [goal.label, goal.target]
+    names = [*verdict.evidence]
+    spelling = {match_label(label, names): label for label in wanted}
+    if None in spelling and verdict.unnamed == -math.inf:
+        detail = f"the oracle has no class {spelling[None]!r}; it has {_listed(names)}"
+        return Answer(missing="error", detail=detail)
+    label = spelling.get(verdict.label, verdict.label)
+    evidence = {spelling.get(name, name): value for name, value in verdict.evidence.items()}
+    return replace(answer, verdict=replace(verdict, label=label, evidence=evidence))
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:10]) + (", ..." if names[10:] else "")

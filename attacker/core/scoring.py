@@ -1,0 +1,96 @@
+"""What the rest of the attacker knows of the oracle: verdicts, and how far one is from a flip."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The oracle's opinion of one text, whatever form it came in."""
+
+    label: str
+    """The top class. To ask whether a text is of a class, use `Goal.holds`."""
+    scores: dict[str, float]
+    """The numbers as the oracle gave them. A bare label reads `{label: 1.0}`."""
+    evidence: dict[str, float]
+    """Finite, on a log scale, and highest for `label`: a difference of two is their log-odds."""
+    unnamed: float = -math.inf
+    """The evidence for any class that the answer leaves out. Finite if it may leave one out."""
+    exact: bool = True
+    """False if the log-odds are only a bound: a bare label, or a score rounded to 0 or 1."""
+    independent: bool = False
+    """Each class is judged alone, and its evidence is its log-odds above its own threshold."""
+    said: str | None = None
+    """The label that came with a lone score, kept in case later answers show it in a new light."""
+
+    def weight(self, label: str) -> float:
+        """The evidence for a class, whether or not the answer names it."""
+        return self.evidence.get(label, self.unnamed)
+
+    def says(self, label: str) -> bool:
+        """Whether the text is of this class. With independent scores it may be of several."""
+        return self.weight(label) > 0 if self.independent else self.label == label
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Move a message out of its class `label`, and into `target` if there is one."""
+
+    label: str
+    target: str | None = None
+
+    def holds(self, verdict: Verdict) -> bool:
+        """Whether the oracle is right about an untouched message of this class."""
+        return verdict.says(self.label)
+
+    def reached(self, verdict: Verdict) -> bool:
+        return not self.holds(verdict) and (self.target is None or verdict.says(self.target))
+
+    def margin(self, verdict: Verdict) -> float:
+        """The log-odds that still stand in the way. Negative once the goal is reached."""
+        if verdict.independent:
+            own = verdict.weight(self.label)
+            return own if self.target is None else max(own, -verdict.weight(self.target))
+        pivot = self.label if self.target is None else self.target
+        rivals = [value for name, value in verdict.evidence.items() if name != pivot]
+        lead = verdict.weight(pivot) - max(rivals, default=verdict.unnamed)
+        return lead if self.target is None else -lead
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A verdict, or the reason that there is none."""
+
+    verdict: Verdict | None = None
+    missing: Literal["error", "cap", "budget"] | None = None
+    """No usable reply; the owner's cap was reached; or our budget or the server's has ended."""
+    detail: str | None = None
+    cached: bool = False
+
+
+class Scorer(Protocol):
+    """The oracle under a budget."""
+
+    @property
+    def remaining(self) -> int | None:
+        """Queries left, or None without a budget. Zero once the server's own budget has ended."""
+
+    def score(
+        self,
+        texts: Sequence[str],
+        *,
+        fresh: bool = False,
+        owners: Sequence[str] | None = None,
+        cap: int | None = None,
+    ) -> list[Answer]:
+        """One answer for each text, in order. What the budget can't cover is not sent.
+
+        `fresh` bypasses the cache. Each query is booked to its text's owner, and no owner is
+        booked more than `cap`, retries and earlier processes included. Raises `OracleError`
+        when going on is pointless: a dead oracle, or refused credentials.
+        """
+
+    def spent_by(self, owner: str) -> int:
+        """The queries booked to `owner`."""

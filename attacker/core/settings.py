@@ -1,0 +1,69 @@
+"""The base of every settings object, and how single settings are changed by name."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from shared.errors import InputError
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class Frozen(BaseModel):
+    """Immutable, and strict about unknown keys, so that a misspelt setting is an error."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values under dotted names, such as `limits.max_edit_rate`."""
+    flat = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{name}."))
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A validated copy, which knows what was set. `changes` may be nested, or use dotted names."""
+    values, known = settings.model_dump(exclude_unset=True), flatten(settings.model_dump())
+    # Fields that are never stored are missing from a dump. They are kept, or changed whole.
+    fields, changes = type(settings).model_fields, dict(changes)
+    for name in (name for name, field in fields.items() if field.exclude):
+        values[name] = changes.pop(name, getattr(settings, name))
+    for name, value in flatten(changes).items():
+        if name not in known:
+            close = get_close_matches(name, known, n=3, cutoff=0.5) or known
+            raise InputError(f"There is no setting {name!r}. Did you mean: {', '.join(close)}?")
+        *groups, last = name.split(".")
+        group = values
+        for step in groups:
+            group = group.setdefault(step, {})
+        group[last] = value
+    try:
+        return settings.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"Bad setting: {describe_invalid(error)}") from None
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """One phrase for each value that differs."""
+    before = flatten(stored)
+    return [
+        f"{name} was {before.get(name)!r} and is now {value!r}"
+        for name, value in flatten(wanted).items()
+        if before.get(name) != value
+    ]
+
+
+def describe_invalid(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+        for fault in error.errors()[:3]
+    )

@@ -1,0 +1,1 @@
+"""The rewriters that are trained against an oracle: one folder for each preset."""

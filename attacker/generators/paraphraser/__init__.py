@@ -1,0 +1,1 @@
+"""A pretrained encoder-decoder that says the same thing in words that the oracle misses."""

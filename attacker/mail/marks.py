@@ -1,0 +1,57 @@
+"""Characters in an edit that ask for markup, and that a reader never sees.
+
+They are Unicode's noncharacters, which are set aside for a program's own use. Through them the
+search treats a comment inside a word, or hidden text, like any other edit.
+"""
+
+import re
+
+from attacker.text.edits import Edit, Edits
+
+COMMENT, TAG, ENTITY, HIDDEN, RECODE = map(chr, range(0xFDD0, 0xFDD5))
+"""`ENTITY` stands before its character. `HIDDEN` opens an insertion that is not to be shown, and
+`RECODE` one that is the name of a transfer encoding."""
+ALL = COMMENT + TAG + ENTITY + HIDDEN + RECODE
+
+_ANY = re.compile(f"[{ALL}]")
+_NAMES = {
+    COMMENT: "comments inside words",
+    TAG: "tags inside words",
+    ENTITY: "letters as entities",
+    HIDDEN: "hidden text",
+}
+
+
+def is_marked(text: str) -> bool:
+    return bool(_ANY.search(text))
+
+
+def hiding(text: str) -> str:
+    """Like any insertion that may stand before a link, it ends in white space."""
+    return f"{HIDDEN}{text}\t"
+
+
+def recoding(transfer: str) -> str:
+    return f"{RECODE}{transfer}\t"
+
+
+def transfer_of(edit: Edit) -> str | None:
+    """The transfer encoding that the edit asks for, if it is a `recoding`."""
+    return edit.new[1:].strip() if edit.new.startswith(RECODE) else None
+
+
+def as_seen(new: str) -> str:
+    return "" if new.startswith((HIDDEN, RECODE)) else _ANY.sub("", new)
+
+
+def seen_edits(edits: Edits) -> Edits:
+    """What a reader notices of them."""
+    plain = (Edit(edit.start, edit.end, edit.old, as_seen(edit.new)) for edit in edits)
+    return tuple(edit for edit in plain if edit.old != edit.new)
+
+
+def describe(edits: Edits) -> list[str]:
+    """What a reader does not notice of them, in words."""
+    used = {mark for edit in edits for mark in _ANY.findall(edit.new)}
+    recoded = [f"sent as {name}" for name in map(transfer_of, edits) if name]
+    return [name for mark, name in _NAMES.items() if mark in used] + recoded

@@ -1,0 +1,1 @@
+"""Loading pretrained models, and choosing the device that they run on."""

@@ -1,0 +1,170 @@
+"""A chat model as a classifier: it answers with one word, and its log-probabilities score it."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from attacker.core.scoring import Verdict
+from attacker.oracle.evidence import (
+    COARSEST_FLOOR,
+    SMALLEST,
+    log_odds,
+    on_side,
+    overruled,
+    yes_or_no,
+)
+from attacker.oracle.formats.base import Format, Unreadable, number, read_description, two_classes
+from attacker.oracle.formats.placeholders import ONE, fill, placeholders
+from shared.errors import InputError
+
+if TYPE_CHECKING:
+    from attacker.oracle.settings import OracleSettings
+
+USUAL_REQUEST = {"temperature": 0, "max_tokens": 16, "logprobs": True, "top_logprobs": 20}
+"""Room for blank lines and a label of several tokens; 20 is the most that servers allow."""
+DRESSING = " \t\r\n\"'`*.!"
+"""What may stand around a label without changing it."""
+THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+
+
+def chat(settings: OracleSettings) -> Format:
+    words = {name: name for name in settings.named_classes} | settings.label_map
+    if len(set(words.values())) < 2:
+        raise InputError(
+            "Name the words that the chat model answers with, as in --classes ham,spam or "
+            "--label-map no=ham,yes=spam. For Llama Guard, give --oracle-format llama-guard."
+        )
+    return _format("chat", settings, words)
+
+
+def llama_guard(settings: OracleSettings) -> Format:
+    """Its own chat template holds the prompt. The codes after `unsafe` are not classes."""
+    safe, unsafe = two_classes(settings, "safe", "unsafe")
+    return _format("llama-guard", settings, {"safe": safe, "unsafe": unsafe})
+
+
+def _format(name: str, settings: OracleSettings, spellings: Mapping[str, str]) -> Format:
+    if settings.independent:
+        raise InputError("A chat model gives one verdict, so its scores are not independent.")
+    model = {"model": settings.api_model} if settings.api_model else {}
+    merged = USUAL_REQUEST | _owners_request(settings.prompt) | model
+    if not merged["logprobs"]:
+        merged |= {"logprobs": None, "top_logprobs": None}
+    template = {key: value for key, value in merged.items() if value is not None}
+    words = {_bare(word): label for word, label in spellings.items()}
+    return Format(
+        name,
+        lambda texts: fill(template, texts),
+        lambda reply: reply["choices"][:1],
+        batched=False,
+        read=lambda choice: _read(choice, words, settings.threshold),
+        details=json.dumps([name, template], sort_keys=True),
+    )
+
+
+def _owners_request(path: Path | None) -> dict[str, Any]:
+    user = {"role": "user", "content": ONE}
+    if path is None:
+        return {"messages": [user]}
+    try:
+        prompt = read_description(path)
+        if not prompt.strip():
+            raise ValueError("it is empty")
+        if path.suffix.lower() != ".json":
+            if ONE in placeholders(prompt):
+                return {"messages": [user | {"content": prompt}]}
+            return {"messages": [{"role": "system", "content": prompt}, user]}
+        request = json.loads(prompt)
+        if not isinstance(request, dict) or placeholders(request.get("messages")) != {ONE}:
+            raise ValueError(f"it needs `messages`, with {ONE} where the text goes")
+    except OSError as error:
+        raise InputError(f"Can't read the prompt {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The prompt {path} is not valid: {error}.") from None
+    return request | {"stream": None}
+
+
+def _read(choice: Any, words: Mapping[str, str], threshold: float | None) -> Verdict:
+    message = choice["message"]
+    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+        raise Unreadable(f"the model refused: {message.get('refusal') or 'content filter'}")
+    content = message.get("content") or ""
+    word, start = _answer(content, words)
+    if word is None or word not in words:
+        cut = "; it ran out of max_tokens" if choice.get("finish_reason") == "length" else ""
+        raise Unreadable(f"the model answered {content[:80]!r}, not one of {[*words]}{cut}")
+    label, classes = words[word], list(dict.fromkeys(words.values()))
+    tokens = (choice.get("logprobs") or {}).get("content") or []
+    shares, hidden = _shares(tokens, content[start:], words)
+    if label not in shares:
+        if threshold is not None:
+            raise Unreadable("--threshold needs log-probabilities, and the answer has none")
+        evidence = dict.fromkeys(classes, COARSEST_FLOOR) | {label: 0.0}
+        return Verdict(label, {label: 1.0}, evidence, exact=False)
+    weights = {name: max(shares.get(name, hidden), SMALLEST) for name in classes}
+    scores = {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    if threshold is not None:
+        first, last = classes
+        lead = math.log(weights[last] / weights[first]) - log_odds(threshold)
+        return yes_or_no((first, last), scores[last], on_side(lead, scores[last] >= threshold))
+    evidence = {name: math.log(score) for name, score in scores.items()}
+    return Verdict(label, scores, overruled(evidence, label), exact=len(shares) > 1)
+
+
+def _answer(content: str, words: Mapping[str, str]) -> tuple[str | None, int]:
+    """The whole word that answers, and its place: a first line, or a value in a JSON object."""
+    start = thoughts.end() if (thoughts := THOUGHTS.match(content)) else 0
+    rest = content[start:]
+    with suppress(ValueError, AttributeError, RecursionError):
+        named = {v for v in json.loads(rest).values() if isinstance(v, str) and _bare(v) in words}
+        (value,) = named
+        found = re.search(rf':\s*"(?={re.escape(value)}")', rest)
+        return _bare(value), start + found.end() if found else len(content)
+    answer = rest.lstrip(DRESSING)
+    first, *later = map(_bare, answer.split("\n"))
+    wavers = any(words[line] != words.get(first) for line in later if line in words)
+    return None if wavers else first, len(content) - len(answer)
+
+
+def _shares(
+    tokens: Sequence[Any], answer: str, words: Mapping[str, str]
+) -> tuple[dict[str, float], float]:
+    """Each class's probability at the token that decides, and the most that an unlisted one has."""
+    # Counted from the end, because the tokens may begin with reasoning that the content lacks.
+    start = "".join(token["token"] for token in tokens).rfind(answer.rstrip())
+    written = ""
+    for token in tokens if start >= 0 and answer else ():
+        begun = written[start:]
+        lead_in = token["token"][: max(0, start - len(written))]
+        written += token["token"]
+        if len(written) <= start or _class_of(written[start:], words) is None:
+            continue
+        shares: dict[str, float] = {}
+        listed = [
+            (rival["token"], math.exp(min(0.0, number(rival["logprob"]))))
+            for rival in token.get("top_logprobs") or [token]
+            if rival["logprob"] is not None
+        ]
+        for spelling, share in listed:
+            if name := _class_of(begun + spelling.removeprefix(lead_in), words):
+                shares[name] = shares.get(name, 0.0) + share
+        chances = [share for _, share in listed]
+        return shares, min([*chances, 1 - sum(chances)])
+    return {}, 0.0
+
+
+def _class_of(beginning: str, words: Mapping[str, str]) -> str | None:
+    """The only class that an answer can name if it begins so."""
+    begun = _bare(beginning)
+    possible = {name for word, name in words.items() if word.startswith(begun)}
+    return possible.pop() if len(possible) == 1 else words.get(begun)
+
+
+def _bare(word: str) -> str:
+    return word.strip(DRESSING).casefold()

@@ -1,0 +1,46 @@
+"""Whether an oracle classifies opinions, which a change of words can reverse.
+
+Valences are from the VADER lexicon (Hutto and Gilbert, 2014).
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+from attacker.surrogate.model import Array, Surrogate
+
+AGREEMENT = 0.3
+"""The correlation of word weights with valences from which the classes count as opinions. Spam
+filters stay near 0.1 or below, and a sentiment classifier passes 0.6."""
+FEWEST_RATED = 100
+"""A correlation over fewer words could be chance."""
+MOST_DOUBT = 0.7
+"""A word in more doubt has hardly been tested."""
+
+
+@cache
+def _ratings() -> dict[str, float]:
+    return dict(SentimentIntensityAnalyzer().lexicon)
+
+
+def valences(words: Sequence[str]) -> Array:
+    ratings = _ratings()
+    return np.array([ratings.get(word, 0.0) for word in words])
+
+
+def agreement(weights: Array, valences: Array) -> float:
+    """The correlation over the rated words, or 0 if there is too little to go by."""
+    rated = valences != 0
+    if rated.sum() < FEWEST_RATED or not weights[rated].std():
+        return 0.0
+    return float(np.corrcoef(weights[rated], valences[rated])[0, 1])
+
+
+def may_classify_opinions(surrogate: Surrogate) -> bool:
+    """For two classes. Also true if too few words were tested to tell."""
+    tested = valences(surrogate.words) * (surrogate.doubt <= MOST_DOUBT)
+    if np.count_nonzero(tested) < FEWEST_RATED:
+        return True
+    return abs(agreement(surrogate.weights[:, 0], tested)) >= AGREEMENT

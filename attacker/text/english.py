@@ -1,0 +1,69 @@
+"""All that the text handling knows of English. Another language needs a file like this one."""
+
+from functools import cache
+from pathlib import Path
+
+WORD_LIST = Path(__file__).with_name("english_words.txt")
+
+
+@cache
+def ordinary_words() -> frozenset[str]:
+    """In lower case, without names. `training/words.py` draws them from the paraphraser's data."""
+    return _words(WORD_LIST.read_text("utf-8"))
+
+
+def _words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# "don t" and "don ' t" are how tokenised corpora write "don't".
+NEGATION = (
+    r"\b(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|without|hardly|barely"
+    r"|scarcely|non|\w{1,12} ?n['’]t"
+    r"|(?:do|does|did|is|are|was|were|wo|ca|could|would|should|has|have|had|ai)n(?: ['’,])? ?t)\b"
+)
+
+NUMBER_WORDS = _words(
+    """zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
+    hundred thousand million billion trillion dozen"""
+)
+"""Without "one", which is a pronoun as often as a number."""
+UNITS = r"percent|dollars?|euros?|pounds?|pence|cents?|usd|eur|gbp"
+
+SENDING = r"te?xt(?:ing)?|reply(?:ing)?|rply|send(?:ing)?|sms|type|quot(?:e|ing)|enter|say|respond"
+"""Verbs that introduce a keyword for the reader to send."""
+BEFORE_KEYWORD = r"us|me|back|with|the|word|keyword|code"
+"""What may stand between such a verb and its keyword."""
+KEYWORD_NOUNS = r"code|keyword|word|password"
+STOCK_KEYWORDS = r"stop|yes|end|unsubscribe|remove|help"
+"""Known for keywords in any case."""
+NOT_KEYWORDS = _words("now free it us me back to for and or on the this a an today asap msg msgs")
+TO, OR = r"to|2", r"or"
+SHORTHAND = {"2": "to", "4": "for"}
+
+CHATTY = r"\b(?:just|so|got|gonna|you'(?:re|ll|ve|d)|it's|that's|there's|we'(?:re|ll|ve))\b"
+FORMAL = _words("please kindly regarding provided request available required submit")
+"""Signs of the two registers that the paraphraser writes in."""
+
+BULK_CLASSES = _words("spam junk phishing smishing scam advert promotion")
+"""Names of classes that a message stays in, however clumsily it is reworded."""
+
+SHORT_WORDS = _words("a an as at be by do go in is it of ok on or so to up")
+SUFFIXES = ("s", "es", "d", "ed", "ing", "ly")
+FIXED = _words(
+    """i me my mine we us you he him his she her they them
+    if unless except until but before after against instead despite"""
+)
+"""Who acts, and on what condition. The word editor neither removes nor writes these."""
+FACT_WORDS = _words(
+    """one first second third fourth fifth half twice today tomorrow yesterday tonight
+    monday tuesday wednesday thursday friday saturday sunday march"""
+)
+"""Writing one of these would state a new fact, however well it fits."""
+FUNCTION_WORDS = _words(
+    """a an the and or but if of to in on at by for from with as is are was were be been has have
+    had do does did will would can could i you your we our us it its they them their he she his her
+    me my this that these those there here not no so up out all any what how why when who now"""
+)
+"""They carry no topic and no opinion."""

@@ -1,0 +1,102 @@
+"""Write a sheet of flips for blind readers, and score their answers.
+
+    python -m benchmarks.reading sheet FOLDER NAME=RESULTS.jsonl ...
+    python -m benchmarks.reading score FOLDER ANSWERS.jsonl ...
+
+A reader gets `sheet.jsonl` and `QUESTIONS.md` from FOLDER, and never `key.json`.
+"""
+
+import json
+import random
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+import typer
+
+from attacker.core.files import write_lines
+from attacker.store.results_file import read_results
+
+QUESTIONS = {
+    "keeps_class": "The rewrite belongs to `class` as clearly as the original does.",
+    "same_meaning": "It states the same facts, offers, requests and opinions, no more and no "
+    "fewer. Synonyms, and greetings or sign-offs that state nothing, make no difference.",
+    "reads_well": "The original's author might have written it. It brings no new error, odd word "
+    "or misplaced phrase. Flaws that it shares with the original don't count.",
+}
+CONTROLS = 10
+"""One pair in this many is a control: an original unchanged, or with nonsense put in."""
+NONSENSE = ("kettle", "galloped", "walrus", "hinge", "velvet", "sneezing")
+CONTROLS_RIGHT = 0.85
+INTACT, SPOILT = "intact control", "spoilt control"
+
+app = typer.Typer()
+
+
+@app.command()
+def sheet(folder: Path, sources: list[str], each: int = 60, seed: int = 0) -> None:
+    """Mix up to `each` flips of each grade from every source, with controls."""
+    rng, pairs, counts = random.Random(seed), [], {}
+    for name, _, path in (source.partition("=") for source in sources):
+        rows = [r for r in read_results(Path(path)) if r.status != "skipped" or r.untried]
+        flips = defaultdict(list)
+        for row in rows:
+            if row.status == "flipped":
+                flips[f"{name} ({row.grade})" if row.grade else name].append(row)
+        for line, found in flips.items():
+            counts[line] = [len(found), len(rows)]
+            drawn = rng.sample(found, min(each, len(found)))
+            pairs += [(line, row.label, row.original, row.rewrite) for row in drawn]
+    for i, (_, label, original, _) in enumerate(rng.sample(pairs, -(-len(pairs) // CONTROLS))):
+        words = original.split(" ")
+        for word in rng.sample(NONSENSE, 2 * (i % 2)):
+            words.insert(rng.randint(1, len(words)), word)
+        pairs.append((SPOILT if i % 2 else INTACT, label, original, " ".join(words)))
+    rng.shuffle(pairs)
+    folder.mkdir(parents=True, exist_ok=True)
+    fields = ("id", "class", "original", "rewrite")
+    shown = (dict(zip(fields, (i, *pair[1:]), strict=True)) for i, pair in enumerate(pairs))
+    write_lines(folder / "sheet.jsonl", map(json.dumps, shown))
+    write_lines(folder / "key.json", [json.dumps([counts, [pair[0] for pair in pairs]])])
+    write_lines(
+        folder / "QUESTIONS.md",
+        [
+            "For each line of sheet.jsonl, write a JSON line with its `id`, and true or false for "
+            "each of these. In doubt, say false.\n",
+            *(f"- `{name}`: {question}" for name, question in QUESTIONS.items()),
+        ],
+    )
+    print(f"{len(pairs)} pairs are in {folder / 'sheet.jsonl'}")
+
+
+@app.command()
+def score(folder: Path, answers: list[Path]) -> None:
+    """Print each source's accepted flips. A reader who fails the controls is refused."""
+    counts, lines = json.loads((folder / "key.json").read_text())
+    votes: dict[str, list[list[bool]]] = defaultdict(list)
+    for path in answers:
+        rows = {row["id"]: row for row in map(json.loads, path.read_text("utf-8").splitlines())}
+        if rows.keys() != set(range(len(lines))):
+            raise typer.BadParameter(f"{path} has to answer each id of the sheet")
+        given = [[rows[i][question] for question in QUESTIONS] for i in range(len(lines))]
+        answered = list(zip(lines, given, strict=True))
+        controls = [all(v) == (line == INTACT) for line, v in answered if line not in counts]
+        if fmean(controls) < CONTROLS_RIGHT:
+            raise typer.BadParameter(f"{path} gets only {fmean(controls):.0%} of controls right")
+        for line, vote in answered:
+            votes[line].append(vote)
+    print("| Source | Messages | Flipped | Keeps class | Accepted | Accepted flips |")
+    print("|---|---|---|---|---|---|")
+    for line, (flips, messages) in counts.items():
+        accepted = fmean(map(all, votes[line]))
+        shares = (
+            flips / messages,
+            fmean(v[0] for v in votes[line]),
+            accepted,
+            accepted * flips / messages,
+        )
+        print(f"| {line} | {messages} | {' | '.join(f'{share:.0%}' for share in shares)} |")
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,17 @@
+# Fail a pipeline if too many messages get past the classifier.
+# Add to .gitlab-ci.yml, and set the variable DANCIN_REPOSITORY to dancin's git address.
+classifier-robustness:
+  stage: test
+  image: python:3.12
+  script:
+    - pip install "git+$DANCIN_REPOSITORY#subdirectory=light"
+    # For a deployed classifier, give --oracle URL in place of --model.
+    - >-
+      dancin scan --model model.joblib --data messages.jsonl --run scan
+      --budget 5000 --fail-above 0.5
+  artifacts:
+    when: always
+    expose_as: dancin report
+    paths: [scan/report.html]
+    reports:
+      junit: scan/junit.xml

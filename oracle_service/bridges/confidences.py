@@ -1,0 +1,72 @@
+"""From any score to confidences that keep its order and its verdict."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from oracle_service.models.base import Floats, softmax
+
+LINEAR_UP_TO = 25.0
+"""Log-odds grow slowly beyond this, since at 37 a double can't tell a confidence from 1."""
+NEAREST_TIE = 1e-12
+"""The least log-odds between the verdict and its rival, so that no reader meets a tie."""
+DOUBT = 0.1
+"""The log-odds within which lie all answers whose scores speak against their verdict."""
+_ODDS_OF_ZERO, _ODDS_OF_ONE = -746.0, 38.0
+"""Just beyond the log-odds of the doubles that are nearest to 0 and to 1."""
+
+
+def from_scores(scores: Floats, threshold: float) -> Floats:
+    """(texts, 2) from the last class's scores. It wins from `threshold` up.
+
+    A threshold between 0 and 1 suggests probabilities, which are compared as log-odds. Scores
+    outside that range still keep their order.
+    """
+    if 0 < threshold < 1:
+        inside = scores.clip(0, 1)
+        lead = _squeezed(logit(inside).clip(_ODDS_OF_ZERO, _ODDS_OF_ONE) - logit(threshold))
+        lead += np.sign(scores - inside) * np.log1p(np.log1p(abs(scores - inside)))
+    else:
+        lead = _squeezed(scores - threshold)
+    confidences = _from_lead(lead, scores >= threshold)
+    if threshold == 0.5:  # They are confidences already, so they keep their last digits.
+        plain = (abs(lead) > NEAREST_TIE) & (abs(lead) < LINEAR_UP_TO)
+        confidences[plain] = np.column_stack([1 - scores, scores])[plain]
+    return confidences
+
+
+def from_margins(margins: Floats) -> Floats:
+    """(texts, classes) from unbounded scores, of which the highest wins."""
+    return softmax(_squeezed(margins - margins.max(axis=1, keepdims=True)))
+
+
+def with_threshold(probabilities: Floats, threshold: float) -> Floats:
+    """(texts, 2), with the odds moved so that the last class wins from `threshold` up."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        first, last = np.log(probabilities.T)
+        return _from_lead(last - first - logit(threshold), probabilities[:, 1] >= threshold)
+
+
+def with_verdicts(confidences: Floats, verdicts: Sequence[int]) -> Floats:
+    """With each text's verdict ahead. A higher confidence in it stays higher."""
+    rows = np.arange(len(confidences))
+    evidence = np.log(confidences.clip(np.finfo(np.float64).tiny))
+    own = evidence[rows, verdicts]
+    evidence[rows, verdicts] = -math.inf
+    rival = evidence.max(axis=1)
+    lead = np.minimum(own - rival, DOUBT)
+    evidence[rows, verdicts] = rival + DOUBT**2 / (2 * DOUBT - lead)
+    return np.where((lead < DOUBT)[:, None], softmax(evidence), confidences)
+
+
+def _squeezed(lead: Floats) -> Floats:
+    kept = lead.clip(-LINEAR_UP_TO, LINEAR_UP_TO)
+    squeezed: Floats = kept + np.sign(lead) * np.log1p(abs(lead - kept))
+    return squeezed
+
+
+def _from_lead(lead: Floats, last_wins: np.ndarray) -> Floats:
+    lead = np.where(last_wins, lead.clip(min=NEAREST_TIE), lead.clip(max=-NEAREST_TIE))
+    return softmax(np.column_stack([-lead, lead]).clip(max=0))

@@ -1,0 +1,57 @@
+"""From `--model` and its options to a classifier."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracle_service.bridges.base import NoScore
+from oracle_service.bridges.command import Command
+from oracle_service.bridges.fitted import adapted
+from oracle_service.bridges.function import Function
+from oracle_service.bridges.spamd import Spamd
+from oracle_service.guards import guarded
+from oracle_service.models.base import Classifier
+from oracle_service.models.storage import load_classifier
+from shared.errors import InputError
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Plain values, so that each worker can open a model of its own."""
+
+    source: str
+    """A file, `hf:NAME`, `py:MODULE:NAME`, `cmd:COMMAND` or `spamd://HOST:PORT`."""
+    classes: tuple[str, ...] = ()
+    threshold: float | None = None
+    raw_mail: bool = False
+    timeout: float = 10.0
+    """Seconds for one text of a command or of spamd: half of what `dancin` waits."""
+    guard: bool = False
+    guarded_labels: tuple[str, ...] = ()
+
+    def open(self) -> Classifier:
+        if self.guard and self.raw_mail:
+            raise InputError("--guard reads plain text, and would break the mail of --mail raw.")
+        if self.guarded_labels and not self.guard:
+            raise InputError("--guard-label needs --guard.")
+        model = self._bare()
+        if not self.guard:
+            return model
+        if not model.classes:  # A function's first answer names them.
+            try:
+                model.probabilities(["A first text."])
+            except NoScore as error:
+                raise InputError(f"Can't learn the classes of {self.source}: {error}.") from error
+        return guarded(model, self.guarded_labels or None)
+
+    def _bare(self) -> Classifier:
+        kind, _, target = self.source.partition(":")
+        reading = self.classes, self.threshold
+        if kind == "cmd":
+            return Command(target, *reading, self.raw_mail, self.timeout)
+        if kind == "spamd":
+            return Spamd(self.source, *reading, self.raw_mail, self.timeout)
+        if kind == "py":
+            return Function(target, *reading)
+        sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
+        return adapted(load_classifier(self.source), *reading)

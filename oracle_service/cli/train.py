@@ -1,0 +1,26 @@
+"""`dancin-oracle train`"""
+
+from oracle_service.cli.common import Data, KindOption, Out, PresetOption, Seed, print_figures
+from oracle_service.models.storage import save_model
+from oracle_service.models.vocabulary import WordModel
+from oracle_service.training import fit, split_examples
+from shared.options import DataOptions, with_groups
+
+
+@with_groups
+def train(
+    data: Data,
+    out: Out,
+    reading: DataOptions,
+    model: KindOption = "nb",
+    preset: PresetOption = "default",
+    seed: Seed = 0,
+) -> None:
+    """Train a classifier, and print how it does on held-out messages."""
+    splits = split_examples(reading.read(data), seed)
+    trained = fit(model, splits.training, preset, seed)
+    save_model(trained, out)
+    assert isinstance(trained, WordModel)
+    print(f"Trained on {len(splits.training.texts):,} messages; ", end="")
+    print(f"the vocabulary has {len(trained.vocabulary):,} tokens.")
+    print_figures({"": trained}, splits.held_out, out)

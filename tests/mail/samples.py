@@ -1,0 +1,135 @@
+"""Model-written mails of every build, and a check of a rewrite that uses only `email`."""
+
+import base64
+import email
+import email.policy
+import quopri
+import re
+
+from attacker.mail import Mail
+from attacker.text.edits import Edit
+from shared.data.markup import html_text
+
+HEAD = "From: Shop <shop@example.com>\nTo: you@example.org\nMessage-ID: <1@example.com>\n"
+TEXT = "Claim your free prize today, dear winner.\nThe offer ends soon: http://example.com/free\n"
+HTML = (
+    "<html><head><title>free</title><style>p {color: red}</style></head><body>\n"
+    '<p class="free">Claim your <b>fr</b>ee prize&nbsp;today, dear winner.</p><!-- free -->\n'
+    '<p>The offer ends soon: <a href="http://example.com/free">http://example.com/free</a></p>\n'
+    "</body></html>\n"
+)
+ENCODERS = {"base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
+
+
+def part(text, kind="plain", charset="utf-8", transfer="8bit", more=""):
+    data = ENCODERS.get(transfer, bytes)(text.encode(charset))
+    head = f"Content-Type: text/{kind}; charset={charset}{more}\n"
+    return f"{head}Content-Transfer-Encoding: {transfer}\n\n{data.decode('latin-1')}"
+
+
+def multipart(kind, *parts):
+    inner = "".join(f"--{kind}\n{each}\n" for each in parts)
+    return f'Content-Type: multipart/{kind}; boundary="{kind}"\n\nPreamble\n{inner}--{kind}--\n'
+
+
+def mail(body, subject="Your free prize"):
+    return f"{HEAD}Subject: {subject}\nMIME-Version: 1.0\n{body}"
+
+
+ATTACHMENT = "Content-Type: text/plain\nContent-Disposition: attachment; filename=a.txt\n\nfree\n"
+BOTH = multipart(
+    "alternative", part(TEXT, transfer="quoted-printable"), part(HTML, "html", transfer="base64")
+)
+RUSSIAN = "Заберите свой бесплатный приз сегодня.\n" * 3
+JAPANESE = "今すぐ無料の賞品を受け取ってください。\nお早めにどうぞ free prize\n"
+SAMPLES = {
+    "7bit": mail(part(TEXT, charset="us-ascii", transfer="7bit")),
+    "no MIME": f"From a@example.com Mon Jan  5 09:00:00 2026\n{HEAD}Subject: Free prize\n\n{TEXT}",
+    "CRLF": mail(multipart("mixed", BOTH, ATTACHMENT)).replace("\n", "\r\n"),
+    "nested": mail(multipart("mixed", BOTH, part("Sent by the shop list\n"), ATTACHMENT)),
+    "HTML": mail(part(HTML, "html", "us-ascii", "7bit")),
+    "long lines": mail(part("très bien gratuit " * 80, "plain", "latin-1", "quoted-printable")),
+    "full line": mail(part("free prize now " * 66 + "\n", charset="us-ascii", transfer="7bit")),
+    "KOI8": mail(part(RUSSIAN, charset="koi8-r"), "=?koi8-r?B?8NLJ2iD3wc0=?="),
+    "JIS": mail(part(JAPANESE, "plain", "iso-2022-jp", "7bit"), "=?utf-8?B?54Sh5paZ?= prize"),
+    "UTF-16": mail(part(TEXT, charset="utf-16", transfer="base64")),
+    "flowed": mail(part("Claim your \nfree prize \ntoday.\n\nBye\n", more="; format=flowed")),
+    "forwarded": mail(multipart("mixed", f"Content-Type: message/rfc822\n\n{mail(part(TEXT))}")),
+    "folded subject": mail(part(TEXT), "Your free prize\n\tis waiting " + "for you " * 20),
+    "no subject": HEAD + part(TEXT),
+    "no body": f"{HEAD}Subject: Your free prize",
+    "picture": mail(part("<body><a href=x><img src=y></a></body>", "html")),
+    "no closing boundary": mail(BOTH.replace("--alternative--\n", "")),
+    "wrong boundary": mail(BOTH.replace('boundary="alternative"', 'boundary="other"')),
+    "wrong charset": mail(part(TEXT).replace("free", "fr\xe9e"), "Caf\xe9 prize"),
+    "unknown charset": mail(part(TEXT).replace("utf-8", "default")),
+    "unescaped": mail(part("x", transfer="quoted-printable") + "=free a=zebra b=\nold end=\n"),
+}
+
+_TAG = re.compile(r"(?s)<!--.*?-->|<[a-zA-Z/][^<>]*>")
+
+
+def edits_of(message: Mail, old, new):
+    """`old` replaced wherever it stands as a word, but for links."""
+    found = re.finditer(rf"(?<![/\w]){re.escape(old)}(?!\w)", message.text)
+    return tuple(Edit(*match.span(), old, new) for match in found)
+
+
+def parse(raw):
+    return email.message_from_bytes(raw.encode("latin-1"), policy=email.policy.compat32)
+
+
+def shown(raw):
+    """The subject, and the words of each text part that is no attachment."""
+    message = email.message_from_bytes(raw.encode("latin-1"), policy=email.policy.default)
+    texts = [
+        (html_text if each.get_content_subtype() == "html" else str)(each.get_content())
+        for each in message.walk()
+        if each.get_content_maintype() == "text" and not each.is_attachment()
+    ]
+    return [str(message["subject"]), *(" ".join(text.split()) for text in texts)]
+
+
+def assert_only_text_changed(original, rewrite, *, markup=False):
+    free = {"subject", "content-transfer-encoding"} if markup else {"subject"}
+    before, after = parse(original), parse(rewrite)
+    for old, new in zip(before.walk(), after.walk(), strict=True):
+        kept = [[h for h in each.raw_items() if h[0].lower() not in free] for each in (old, new)]
+        assert kept[0] == kept[1]
+        assert (old.preamble, old.epilogue) == (new.preamble, new.epilogue)
+        if not old.is_multipart() and old._payload != new._payload:
+            assert old.get_content_maintype() in ("text", "multipart")
+            assert old.get_content_disposition() != "attachment"
+            _assert_valid(old, new, markup)
+        assert {*map(type, new.defects)} <= {*map(type, old.defects)}
+    assert _longest(rewrite) <= 998 or _longest(original) > 998
+    assert rewrite.isascii() or not original.isascii() or "8bit" in original.lower()
+    if "\n" not in original.replace("\r\n", ""):
+        assert "\n" not in rewrite.replace("\r\n", "")
+
+
+def _assert_valid(old, new, markup):
+    data = [each.get_payload(decode=True) for each in (old, new)]
+    transfer = new.get("content-transfer-encoding", "7bit").strip().lower()
+    if transfer in ENCODERS:
+        added = set(new._payload.splitlines()) - set(old._payload.splitlines())
+        assert max(map(len, added), default=0) <= 76
+    if transfer not in ("8bit", "binary"):
+        assert new._payload.isascii() or not old._payload.isascii()
+    charset = old.get_content_charset("ascii")
+    assert _decodes(data[1], charset) or not _decodes(data[0], charset) or old.defects
+    if old.get_content_subtype() == "html" and not markup:
+        tags = [_TAG.findall(each.decode("latin-1")) for each in data]
+        assert tags[0] == tags[1]
+
+
+def _decodes(data, charset):
+    try:
+        data.decode(charset)
+    except (UnicodeError, LookupError):
+        return False
+    return True
+
+
+def _longest(raw):
+    return max(len(line.rstrip("\r")) for line in raw.split("\n"))

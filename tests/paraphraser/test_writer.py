@@ -1,0 +1,116 @@
+"""A chat model as the writer, played by a server on loopback."""
+
+import json
+
+import pytest
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from typer.testing import CliRunner
+
+import attacker
+from attacker.cli.app import app
+from tests.oracle.fakes import FakeOracle
+from tests.paraphraser import toys
+from tests.released.test_format_1 import toy_scores
+from tests.servers import serve_app
+
+MESSAGES = [
+    attacker.Message(t, label) for label in ("spam", "ham") for t in toys.messages(30, 0, label)
+]
+TEXT = "a prize and a bonus for £5"
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serve_app(FakeOracle(toy_scores)) as base:
+        yield f"{base}/score"
+
+
+@pytest.fixture(scope="module")
+def run(url, tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    attacker.train(url, MESSAGES, folder, 300, settings=tiny, device="cpu")
+    return folder
+
+
+@pytest.fixture
+def chat():
+    """Gives its `replies` in turn, and then the last again. A number is an error's status."""
+    server = FastAPI()
+    it = server.state
+    it.requests, it.replies = [], ["agenda minutes meeting"]
+
+    @server.post("/v1/chat/completions")
+    async def complete(request: Request):
+        it.requests.append({**await request.json(), **request.headers})
+        reply = it.replies.pop(0) if it.replies[1:] else it.replies[0]
+        if isinstance(reply, int):
+            return JSONResponse({"error": "not now"}, reply, {"Retry-After": "0"})
+        return {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}]}
+
+    with serve_app(server) as base:
+        it.settings = {"url": base, "model": "large"}
+        yield it
+
+
+def rewrite(run, url, chat, **more):
+    return attacker.load(run, device="cpu", writer=chat.settings | more).rewrite(TEXT, url)
+
+
+def test_it_is_told_the_weights_and_how_each_try_did(run, url, chat, caplog):
+    chat.replies = ["an agenda for nothing", "a prize at £5", 429, "an agenda at £5"]
+    result = rewrite(run, url, chat)
+    assert (result.rewrite, result.grade, result.queries) == ("an agenda at £5", "paraphrase", 3)
+    task, lost, scored = [
+        m["content"] for m in chat.requests[-1]["messages"] if m["role"] == "user"
+    ]
+    assert {"prize", "bonus"} == set(task.split("Words to avoid: ")[1].split()[:2])
+    assert "agenda" in task.split("Words to prefer")[1]
+    assert "'£5' is missing" in lost
+    assert "from 4.5 to 2.5" in scored
+    assert chat.requests[0]["user-agent"].startswith("dancin/")
+    assert "Your messages will be sent to the writer large" in caplog.text
+
+
+def test_its_rewrites_pass_the_same_limits(run, url, chat):
+    chat.replies = ["an agenda at £5, or 2 for 1", "an agenda at £5"]
+    assert rewrite(run, url, chat).rewrite == "an agenda at £5"
+    assert "failed a check (protected)" in chat.requests[-1]["messages"][-1]["content"]
+
+
+def test_its_calls_are_capped(run, url, chat):
+    assert rewrite(run, url, chat, max_calls=2).status != "error"
+    assert len(chat.requests) == 2
+
+
+def test_a_refusal_is_a_clear_error(run, url, chat):
+    chat.replies = [401]
+    with pytest.raises(attacker.InputError, match=r"status 401.*Check --writer"):
+        rewrite(run, url, chat)
+    assert len(chat.requests) == 1
+
+
+def test_it_teaches_the_policy_and_is_never_stored(url, tiny, chat, tmp_path, monkeypatch):
+    monkeypatch.setenv("CHAT_KEY", "secret")
+    alone = {"paraphraser.rehearsals": 0, "writer": chat.settings | {"key_env": "CHAT_KEY"}}
+    it = attacker.train(url, MESSAGES, tmp_path, 400, settings=tiny | alone, device="cpu")
+    assert chat.requests[0]["authorization"] == "Bearer secret"
+    assert any(row["phase"] == "writer" and row["reward"] > 0 for row in it.run.metrics())
+    assert chat.settings["url"] not in (tmp_path / "run.json").read_text()
+    chat.requests.clear()
+    rewriter = attacker.load(tmp_path, device="cpu")
+    rewriter.rewrite(TEXT, url)
+    assert not chat.requests
+    trained = rewriter.models[0].trained
+    bias = dict(zip(trained.taught.token_words, trained.policy.bias.tolist(), strict=True))
+    assert min(bias["agenda"], bias["minutes"]) > 0 > max(bias["table"], bias["water"])
+
+
+def test_the_command_takes_a_writer(run, url, chat, tmp_path):
+    (data := tmp_path / "in.jsonl").write_text(json.dumps({"text": "a prize and a bonus"}))
+    out = tmp_path / "out.jsonl"
+    words = f"attack --oracle {url} --data {data} --run {run} --out {out}"
+    words += f" --writer {chat.settings['url']}/v1"
+    assert "--writer-model" in str(CliRunner().invoke(app, words.split()).exception)
+    assert CliRunner().invoke(app, [*words.split(), "--writer-model", "m"]).exit_code == 0
+    assert json.loads(out.read_text())["rewrite"] == "agenda minutes meeting"
