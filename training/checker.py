@@ -6,7 +6,7 @@ The ratings are those of `training.proposals` on sentences that the adapter has 
 """
 
 import json
-from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,9 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 from attacker.generators.paraphraser.fidelity import ENTAILMENT, Features
-from attacker.generators.paraphraser.lexicon import SIGNS, Lexicon
+from attacker.generators.paraphraser.lexicon import Lexicon
 from attacker.generators.paraphraser.network import Network
+from attacker.generators.paraphraser.phrasebook import Phrasebook
 from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.models.devices import resolve_device
 from attacker.quality.contradiction import ContradictionModel
@@ -34,21 +35,28 @@ def main(weights: Path, device: str = "auto") -> None:
     network = Network(settings.base_model, device)
     network.merge(load_file(weights / "adapter.safetensors"))
     lexicon = Lexicon(**json.loads((weights / "lexicon.json").read_bytes()))
-    measure = Features(network, ContradictionModel(settings.entailment_model, device), lexicon)
-    features = measure([(row["original"], row["rewrite"]) for row in rows])
-    ratings, groups = np.array([row["rating"] for row in rows]), [row["original"] for row in rows]
+    book = Phrasebook(json.loads((weights / "phrases.json").read_bytes())["swaps"])
+    model = ContradictionModel(settings.entailment_model, device)
+    measure = Features(network, model, lexicon, book)
+    pairs = [(row["original"], row["rewrite"]) for row in rows]
+    signs, listed = map(np.array, zip(*(measure.signs(*pair) for pair in pairs), strict=True))
+    ratings, groups = (np.array([row[key] for row in rows]) for key in ("rating", "original"))
+    for_listed = fit("listed", signs[listed], ratings[listed] == 2, groups[listed])
+    features = measure([*compress(pairs, ~listed)])
+    signs, ratings, groups = signs[~listed], ratings[~listed], groups[~listed]
     entailment = np.zeros_like(features)
     entailment[:, ENTAILMENT] = features[:, ENTAILMENT]
     fitted = {
         "same": fit("same", features, ratings == 2, groups),
         "gist": fit("gist", features, ratings >= 1, groups),
         "entailed": fit("entailed", entailment, ratings >= 1, groups),
-        "guess": fit("guess", features[:, -SIGNS:], ratings == 2, groups),
+        "guess": fit("guess", signs, ratings == 2, groups),
+        "listed": for_listed,
     }
     (weights / "checker.json").write_text(json.dumps(fitted) + "\n")
 
 
-def fit(name: str, features: np.ndarray, wanted: np.ndarray, groups: Sequence[str]) -> list[float]:
+def fit(name: str, features: np.ndarray, wanted: np.ndarray, groups: np.ndarray) -> list[float]:
     """The coefficients and the intercept. Prints how well it does on sentences left out in turn."""
     scaler, model = StandardScaler(), LogisticRegression(C=REGULARISATION, max_iter=1000)
     scaled = scaler.fit_transform(features)

@@ -1,22 +1,46 @@
-"""Write the greetings, the sign-offs and the word counts into a weights folder.
+"""Write the phrasebook, the greetings, the sign-offs and the word counts into a weights folder.
 
 python -m training.phrases FOLDER
 """
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
+import regex
 import typer
 
 from attacker.surrogate import read_words
+from attacker.text.negation import count_negations
 from attacker.text.protection import built_in_matches
 from training.data import all_records
 
 FRAMES = Path(__file__).with_name("frames.txt")
+PHRASEBOOK = Path(__file__).with_name("phrasebook") / "swaps.txt"
 WORDS = 5000
 FRAME_USES = 40
 """A word of a greeting counts as this many uses, since any message may be given it."""
+
+_PHRASE = r"[a-z]+(?:[ '-][a-z]+)*"
+_LINE = regex.compile(rf"((?:[#^] )?({_PHRASE})(?: [#$])?) => (.+)")
+
+
+def read_swaps(lines: Iterable[str]) -> dict[str, list[str]]:
+    """Without a replacement that breaks the format, or changes a fact or a negation."""
+    swaps: dict[str, list[str]] = {}
+    for line in lines:
+        if found := _LINE.fullmatch(line.strip().lower()):
+            phrase, old, replacements = found.groups()
+            for new in map(str.strip, replacements.split("|")):
+                if (
+                    regex.fullmatch(_PHRASE, new)
+                    and new not in (old, *swaps.get(phrase, ()))
+                    and built_in_matches(new) == built_in_matches(old)
+                    and (count_negations(new) or not count_negations(old))
+                ):
+                    swaps.setdefault(phrase, []).append(new)
+    return dict(sorted(swaps.items()))
 
 
 def main(folder: Path) -> None:
@@ -32,6 +56,7 @@ def main(folder: Path) -> None:
             counts.update(read_words(" ".join(sentences))[0])
     common = [(word, n) for word, n in counts.most_common() if not any(map(str.isdigit, word))]
     phrases = {"openers": sides["open"], "closers": sides["close"], "words": dict(common[:WORDS])}
+    phrases["swaps"] = read_swaps(PHRASEBOOK.read_text("utf-8").splitlines())
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "phrases.json").write_text(json.dumps(phrases, indent=0) + "\n", "utf-8")
 

@@ -14,7 +14,7 @@ import typer
 
 from attacker.core.files import write_lines
 from attacker.generators.paraphraser.attempt import BOLD, CAREFUL
-from attacker.generators.paraphraser.blending import Blender
+from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import decode
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.network import STYLES
@@ -48,7 +48,7 @@ def _word_counter() -> Surrogate:
 def main(
     weights: str, sentences: Path, out: Path, attack: bool = True, device: str = "auto"
 ) -> None:
-    """Two careful rewrites of each. With `attack`, also a blend and sometimes a bold rewrite."""
+    """Two careful rewrites of each. With `attack`, also blends and sometimes a bold rewrite."""
     taught = load_taught(ParaphraserSettings(weights=weights), resolve_device(device))
     pulls, rng, jobs = Pulls.of(taught, _word_counter(), np.ones(1)), random.Random(0), []
     for line in sentences.read_text("utf-8").splitlines():
@@ -67,10 +67,13 @@ def main(
     for (sentence, form, asked), decoded in zip(jobs, decodes, strict=True):
         if edits := edits_of(sentence, form, decoded):
             styles[sentence.text, rewritten(sentence, edits)] = asked.prompt.style
-            blenders[sentence].add(edits)
-    for sentence, blender in blenders.items():
-        if attack and (found := [*blender.blends(weight)]):
-            styles[sentence.text, rewritten(sentence, rng.choice(found))] = "blend"
+            blenders[sentence].add(swaps(edits))
+    for sentence, form in dict(job[:2] for job in jobs if attack).items():
+        listed = Blender(sentence, taught.fidelity)
+        for style, blender in {"blend": blenders[sentence], "listed": listed}.items():
+            blender.add(taught.book.swaps(sentence, form))
+            if found := [*blender.blends(weight)]:
+                styles[sentence.text, rewritten(sentence, rng.choice(found))] = style
     rows = ({"original": a, "style": style, "rewrite": b} for (a, b), style in styles.items())
     write_lines(out, (json.dumps(row, ensure_ascii=False) for row in rows))
     print(f"{len(styles)} rewrites of {len(blenders)} sentences are new and keep their facts")

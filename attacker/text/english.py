@@ -40,6 +40,7 @@ STOCK_KEYWORDS = r"stop|yes|end|unsubscribe|remove|help"
 """Known for keywords in any case."""
 NOT_KEYWORDS = _words("now free it us me back to for and or on the this a an today asap msg msgs")
 TO, OR = r"to|2", r"or"
+TAKES_AN = r"(?!uni|us[eu]|uti|eu|one\b|once)[aeiou]|hour|hono|honest|heir|(?:sms|mms)\b"
 SHORTHAND = {"2": "to", "4": "for"}
 
 CHATTY = r"\b(?:just|so|got|gonna|you'(?:re|ll|ve|d)|it's|that's|there's|we'(?:re|ll|ve))\b"

@@ -113,7 +113,7 @@ def test_flips_are_graded_and_keep_facts_and_line_breaks(learner):
     [(("spam", "ham"), ("flipped", "rough")), (("spam", "ham", "news"), ("held", None))],
 )
 def test_rough_rewrites_count_for_spam_but_not_for_many_classes(tmp_path, classes, expected):
-    learner, _ = trained(toys.write_models(tmp_path, intercepts=(-9, 9, 9)), classes=classes)
+    learner, _ = trained(toys.write_models(tmp_path, free=(-9, 9, 9)), classes=classes)
     rows = attack(learner, toys.messages(3, 1), classes=classes)
     assert [row.status == "flipped" and row.grade for row in rows] == [expected[1] or False] * 3
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attacker.generators.paraphraser.form import Form
+from attacker.generators.paraphraser.form import Form, sentence_case
+from attacker.generators.paraphraser.frames import greeted
 from attacker.generators.paraphraser.sentences import MOST_WORDS, Sentence, split_sentences
 from attacker.text.edits import apply_edits
 from attacker.text.protection import Facts
@@ -69,3 +70,28 @@ def test_a_spaced_out_link_keeps_its_country():
     text = "see shop . net . au today"
     assert rewrite(text, "visit shop.net now") is None
     assert rewrite(text, "visit shop.net.au now") == "visit shop . net . au now"
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "greeting", "expected"),
+    [
+        ("Your prize is here", None, "By the way,", "By the way, your prize is here"),
+        ("Your prize is here", "The prize is here", "Well,", "Well, the prize is here"),
+        ("Your prize is here", "Your gift is here", "Well,", "Well, your gift is here"),
+        ("Your prize is here", None, "Hello.", "Hello. Your prize is here"),
+        ("I have a prize", None, "Well,", "Well, I have a prize"),
+        ("Orbicell has a prize", None, "Well,", "Well, Orbicell has a prize"),
+        ("New Tones are here", None, "Well,", "Well, New Tones are here"),
+    ],
+)
+def test_only_a_capital_that_opens_the_sentence_goes_after_a_comma(
+    text, written, greeting, expected
+):
+    sentence = Sentence.whole(text)
+    edits = Form().edits(sentence, written, []) if written else ()
+    assert apply_edits(text, greeted(sentence, edits, greeting)) == expected
+
+
+def test_chat_gets_the_capitals_of_a_message_that_has_them():
+    assert sentence_case("ok, i'll stop. bye, e.g. now") == "Ok, I'll stop. Bye, e.g. now"
+    assert sentence_case("and so on", opens=False) == "and so on"

@@ -51,8 +51,8 @@ def test_swaps_are_cut_at_the_words_that_stay_and_add_up_to_the_rewrite():
 def test_a_blend_takes_the_useful_swaps_of_several_rewrites_and_drops_risky_ones_first():
     checker = SimpleNamespace(guess=lambda _, after: Fidelity(0.4 if "gift" in after else 0.95, 1))
     blender = Blender(Sentence.whole(TEXT), checker)
-    blender.add(whole("collect your free prize now"))
-    blender.add(whole("claim your free gift today"))
+    blender.add(swaps(whole("collect your free prize now")))
+    blender.add(swaps(whole("claim your free gift today")))
     blends = blender.blends(lambda text: float(text in ("claim", "prize")))
     cheap, *_, dear = (apply_edits(TEXT, edits) for edits in blends)
     assert (cheap, dear) == ("collect your free gift today", "collect your free prize today")

@@ -12,7 +12,7 @@ from attacker.core.generator import Task
 from attacker.core.scoring import Goal
 from attacker.core.settings import override
 from attacker.generators.paraphraser import preset
-from attacker.generators.paraphraser.fidelity import FEATURES, Fidelity
+from attacker.generators.paraphraser.fidelity import MODELLED, Fidelity
 from attacker.generators.paraphraser.lexicon import SIGNS
 from attacker.generators.settings import TrainSettings
 from tests.editor.toys import WORDS
@@ -22,8 +22,8 @@ VOCABULARY = [*WORDS["spam"][:3], *WORDS["ham"][:3], *FILLERS]
 SPAM = Goal("spam")
 
 
-def write_models(folder, intercepts=(9, 9, 9)):
-    """Settings that name them."""
+def write_models(folder, free=(9, 9, 9), swaps=None):
+    """Settings that name them. `free` are the checker's log-odds for what isn't in `swaps`."""
     marks = ["<s>", "<pad>", "</s>", "<unk>"]
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -65,12 +65,14 @@ def write_models(folder, intercepts=(9, 9, 9)):
             adapter[f"{name}.down"] = torch.randn(2, layer.in_features) / 10
             adapter[f"{name}.up"] = torch.randn(layer.out_features, 2) / 10
     save_file(adapter, folder / "adapter.safetensors")
-    rows = ([*[0] * FEATURES, intercept] for intercept in intercepts)
-    checker = dict(zip(Fidelity._fields, rows, strict=True), guess=[*[0] * SIGNS, 2])
+    signs = [0] * (SIGNS + 2)
+    rows = ([*[0] * MODELLED, *signs, intercept] for intercept in free)
+    checker = dict(zip(Fidelity._fields, rows, strict=True), guess=[*signs, 2], listed=[*signs, 9])
     lexicon = {"chances": {}, "uses": {}}
     phrases = {
         "openers": {"chat": ["hey there,"], "memo": ["Dear all,"]},
         "closers": {"chat": ["take care"], "memo": ["Regards."]},
+        "swaps": swaps or {},
         "words": dict.fromkeys(VOCABULARY, 10),
     }
     for name, content in {"checker": checker, "phrases": phrases, "lexicon": lexicon}.items():

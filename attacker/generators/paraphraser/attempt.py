@@ -3,13 +3,14 @@
 It is a coroutine that yields what it needs, so that the models can serve many messages at once.
 """
 
+import heapq
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
 from attacker.core.generator import Attempt
-from attacker.generators.paraphraser.blending import Blender
+from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import Request
 from attacker.generators.paraphraser.fidelity import Fidelity
 from attacker.generators.paraphraser.form import Form
@@ -21,6 +22,7 @@ from attacker.generators.paraphraser.rewriting import (
     Way,
     can_rewrite,
     edits_of,
+    keeps_facts,
     request,
     rewritten,
 )
@@ -83,6 +85,7 @@ class MessageAttack:
             yield from self._ask_writer()
         if not any(can_rewrite(each, FRAMED_ORDINARY) for each in self.sentences):
             return
+        self._look_up()
         start, styles, reserve = self.model.margin, self.trained.styles, ROUGH_QUERIES * self.rough
         for turn in range(self.trained.settings.rounds):
             yield from self._decode(styles[turn % len(styles)], CAREFUL, turn)
@@ -122,6 +125,24 @@ class MessageAttack:
                 for dialogue in dialogues:
                     dialogue.report(outcome.quality.breach, self.model.margin, left)
 
+    def _look_up(self) -> None:
+        """Offer the phrasebook's useful swaps, on their own and to be blended with the decodes."""
+        excess, taught = self.planner.excess(), self.trained.taught
+        usable = (i for i, each in enumerate(self.sentences) if can_rewrite(each, FRAMED_ORDINARY))
+        for i in heapq.nlargest(self.trained.settings.max_sentences, usable, excess.__getitem__):
+            sentence = self.sentences[i]
+            useful = [
+                swap
+                for swap in taught.book.swaps(sentence, self.form)
+                if self._weight(swap.old) > self._weight(swap.new)
+                and keeps_facts(sentence, (swap,))
+            ]
+            listed = Blender(sentence, taught.fidelity)
+            listed.add(useful)
+            self.blenders[i].add(useful)
+            for edits in listed.blends(self._weight):
+                self._offer(i, edits, "plain")
+
     def _decode(self, style: Style, ways: tuple[Way, ...], turn: int) -> Steps:
         """The heaviest sentences, as many as could make up the margin several times over."""
         excess, chosen, covered = self.planner.excess(), list[int](), 0.0
@@ -142,7 +163,7 @@ class MessageAttack:
         for (i, _), decoded in zip(jobs, decodes, strict=True):
             edits = edits_of(self.sentences[i], self.form, decoded)
             self._offer(i, edits, style)
-            self.blenders[i].add(edits)
+            self.blenders[i].add(swaps(edits))
         for i in chosen:
             for edits in self.blenders[i].blends(self._weight):
                 self._offer(i, edits, "plain")

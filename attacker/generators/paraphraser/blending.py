@@ -4,7 +4,7 @@ Most of a rewrite does nothing for a flip, and any of it may be wrong.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import regex
@@ -46,8 +46,8 @@ class Blender:
         self._sentence, self._fidelity = sentence, fidelity
         self._risks: dict[Edit, float] = {}
 
-    def add(self, edits: Edits) -> None:
-        for swap in swaps(edits):
+    def add(self, found: Iterable[Edit]) -> None:
+        for swap in found:
             if swap not in self._risks:
                 guess = self._fidelity.guess(
                     self._sentence.text, rewritten(self._sentence, (swap,))

@@ -11,15 +11,18 @@ from scipy.special import expit
 from torch import Tensor
 
 from attacker.generators.paraphraser.form import Form
-from attacker.generators.paraphraser.lexicon import SIGNS, Lexicon, words_of
+from attacker.generators.paraphraser.lexicon import Lexicon, words_of
 from attacker.generators.paraphraser.network import WORD, Network, Prompt, Style
+from attacker.generators.paraphraser.phrasebook import Phrasebook, tokens
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.quality.checker import Pair
 from attacker.quality.contradiction import ContradictionModel
 from attacker.quality.memo import Memo
 from attacker.text import english
+from attacker.text.edits import apply_edits
 
-FEATURES, ENTAILMENT = 16 + SIGNS, slice(10, 16)
+MODELLED, ENTAILMENT = 16, slice(10, 16)
+"""The features that take a model come first, and the signs follow."""
 BATCH = 16
 OPTIMISM = 0.4
 """Added to the log-odds of a guess, so that a rewrite that may well pass gets checked."""
@@ -39,8 +42,10 @@ class Fidelity(NamedTuple):
 class Features:
     """Entailment both ways, how well each text explains the other, and signs of damage."""
 
-    def __init__(self, network: Network, entailment: ContradictionModel, lexicon: Lexicon) -> None:
-        self.network, self.entailment, self.lexicon = network, entailment, lexicon
+    def __init__(
+        self, network: Network, entailment: ContradictionModel, lexicon: Lexicon, book: Phrasebook
+    ) -> None:
+        self.network, self.entailment, self.lexicon, self.book = network, entailment, lexicon, book
 
     def __call__(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
         """(pairs, features)"""
@@ -49,8 +54,18 @@ class Features:
         back = self._losses([(Prompt(after, "back"), before) for before, after in shown])
         both_ways = [*shown, *((after, before) for before, after in shown)]
         entailment = np.log(np.array(self.entailment.probabilities(both_ways)) + 1e-4)
-        signs = [self.lexicon.signs(*pair) for pair in pairs]
+        signs = [self.signs(*pair)[0] for pair in pairs]
         return np.column_stack([forth, back, *np.split(entailment, 2), signs])
+
+    def signs(self, before: str, after: str) -> tuple[list[float], bool]:
+        """The features that take no model, and whether the phrasebook lists every change.
+
+        Among other changes, its swaps count as no damage.
+        """
+        swaps = self.book.follow(before, after)
+        counts = len(swaps), sum(swap.old.isalpha() for swap in swaps)  # A lone word is riskier.
+        listed = tokens(nearer := apply_edits(before, swaps)) == tokens(after)
+        return [*self.lexicon.signs(before if listed else nearer, after), *counts], listed
 
     @torch.no_grad()
     def _losses(self, rows: Sequence[tuple[Prompt, str]]) -> list[list[float]]:
@@ -71,18 +86,28 @@ class FidelityModel:
     """Logistic regressions on the features. Each row of `fitted` ends with its intercept."""
 
     def __init__(self, features: Features, fitted: Mapping[str, Sequence[float]]) -> None:
-        self.features, self._guess = features, np.array(fitted["guess"])
+        self.features = features
+        self._guess, self._listed = np.array(fitted["guess"]), np.array(fitted["listed"])
         self._rows = np.array([fitted[name] for name in Fidelity._fields])
         self._memo = Memo(self._measure, size=2**14)
 
     def __call__(self, pairs: Sequence[Pair]) -> list[Fidelity]:
-        changed = iter(self._memo([pair for pair in pairs if pair[0] != pair[1]]))
-        return [Fidelity(1, 1) if before == after else next(changed) for before, after in pairs]
+        known = [self._without_models(*pair) for pair in pairs]
+        others = [pair for pair, found in zip(pairs, known, strict=True) if found is None]
+        measured = iter(self._memo(others))
+        return [found or next(measured) for found in known]
 
     def guess(self, before: str, after: str) -> Fidelity:
         """From the words alone, at a thousandth of the cost, and on the hopeful side."""
-        odds = self._guess @ [*self.features.lexicon.signs(before, after), 1]
-        return Fidelity(float(expit(odds + OPTIMISM)), 1)
+        signs, listed = self.features.signs(before, after)
+        odds = self._listed @ [*signs, 1] if listed else self._guess @ [*signs, 1] + OPTIMISM
+        return Fidelity(float(expit(odds)), 1)
+
+    def _without_models(self, before: str, after: str) -> Fidelity | None:
+        """They can't tell the phrasebook's slips any better, and it hardly ever loses the gist."""
+        if before.lower() == after.lower():
+            return Fidelity(1, 1)
+        return self.guess(before, after) if self.features.signs(before, after)[1] else None
 
     def _measure(self, pairs: list[Pair]) -> list[Fidelity]:
         chances = expit(self.features(pairs) @ self._rows[:, :-1].T + self._rows[:, -1])

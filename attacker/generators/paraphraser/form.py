@@ -21,6 +21,7 @@ _TIGHTEN = regex.compile(
     r" (?=[.,!?;:%)'/])|(?<=[('/]) |(?<=[$£€]) (?=\d)|(?<=\w) (?=- \w)|(?<=\w -) (?=\w)"
 )
 _TIGHTEN_FACT = regex.compile(r" (?=[^\w\s])|(?<=[^\w\s]) ")
+_LOWER_START = regex.compile(r"(?<=\w\w[.!?] )\p{Ll}|(?<!\S)i(?=[ '])")
 _PIECE = regex.compile(r"\w+|\s+|.", regex.DOTALL)
 _STAND_INS = [
     (regex.compile(r"\p{Lu}\p{L}*(?: \p{Lu}\p{L}*)*|[\p{L} ]+|.*\p{Sc}.*"), None),
@@ -79,6 +80,12 @@ class Form:
             for (start, end), new in zip(_gaps(sentence), between, strict=True)
         )
         return tuple(edit for edit in changes if edit.old != edit.new)
+
+
+def sentence_case(text: str, opens: bool = True) -> str:
+    """Chat is written without capitals, which looks like a slip in a message that has them."""
+    text = _LOWER_START.sub(lambda letter: letter[0].upper(), text)
+    return text[:1].upper() + text[1:] if opens else text
 
 
 def split_at_facts(text: str, facts: Sequence[str]) -> list[str] | None:

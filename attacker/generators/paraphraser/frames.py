@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from attacker.generators.paraphraser.form import Form
+import regex
+
+from attacker.generators.paraphraser.form import Form, sentence_case
 from attacker.generators.paraphraser.network import WORD
 from attacker.generators.paraphraser.sentences import Sentence
-from attacker.text.edits import edit_rate
+from attacker.text import english
+from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
 
 RISK, CLASH = 0.015, 0.3
 """What each of their words takes off the log of fidelity: always, and in addition on a message
@@ -16,6 +19,8 @@ that is otherwise untouched. Readers reject "hey, hope you're ok" on an advert i
 RECAST = 0.6
 """With this share of its words edited, a sentence has left its register."""
 _JOINTS = (" - ", ". ", " ")
+_ORDINARY_START = regex.compile(r"(\p{Lu}\p{Ll}+|A)\b(?! \p{Lu}\p{Ll})")
+"""A capital that only opens the sentence, and not a headline."""
 
 
 def kept_words(before: str, after: str) -> float:
@@ -38,7 +43,10 @@ class Frames:
 
     def in_form(self, form: Form) -> "Frames":
         openers, closers = (
-            {style: [form.apply(text).strip() for text in texts] for style, texts in side.items()}
+            {
+                style: [form.apply(sentence_case(text)).strip() for text in texts]
+                for style, texts in side.items()
+            }
             for side in (self.openers, self.closers)
         )
         return Frames(openers, closers, form)
@@ -69,6 +77,23 @@ class Frames:
 def _adds(affix: str, before: str, after: str, end: int) -> bool:
     has = str.startswith if end > 0 else str.endswith
     return has(after, affix) and not has(before, affix) and len(after) > len(affix)
+
+
+def greeted(sentence: Sentence, edits: Edits, greeting: str) -> Edits:
+    """The sentence's edits with a greeting before them. After its comma comes a small letter."""
+    opening = Edit(sentence.start, sentence.start, "", f"{greeting} ")
+    text = apply_edits(sentence.text, [edit.shifted(-sentence.start) for edit in edits])
+    word = _ORDINARY_START.match(text)
+    if (
+        not (word and greeting.endswith(","))
+        or word[1].lower() not in english.ordinary_words()
+        or any(text.startswith(sentence.text[start:end]) for start, end in sentence.facts)
+    ):
+        return (opening, *edits)
+    if not edits or edits[0].start >= sentence.start + len(word[1]):
+        first = Edit(sentence.start, sentence.start + len(word[1]), word[1], word[1].lower())
+        return (opening, first, *edits)
+    return (opening, replace(edits[0], new=edits[0].new[:1].lower() + edits[0].new[1:]), *edits[1:])
 
 
 def first_of_body(text: str, sentences: Sequence[Sentence]) -> int:

@@ -1,5 +1,6 @@
 """Train the paraphraser: survey the words, rehearse against the surrogate, then go live."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -12,7 +13,7 @@ from attacker.core.scoring import Scorer
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.reinforce import Exercise, Reinforcer
 from attacker.generators.paraphraser.rewriting import can_rewrite
-from attacker.generators.paraphraser.sentences import split_sentences
+from attacker.generators.paraphraser.sentences import Sentence, split_sentences
 from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.generators.paraphraser.writer import Dialogue
 from attacker.models.tensors import with_tensors
@@ -21,6 +22,8 @@ from attacker.surrogate import Surrogate, SurrogateFitter, draft_survey, read_wo
 MAX_SOURCES = 4000
 ORIGINALS_SHARE, LIVE_SHARE = 0.15, 0.1
 """The most of the budget that scores the user's own passages, and the policy's rewrites."""
+LOOKED_UP, LISTED_DEMAND = 500, 0.5
+"""The phrasebook's words for so many passages weigh this much beside all of the network's."""
 SURVEYS = 12
 """Each is drafted from a fit to those before."""
 QUERIES_PER_WORD = 2
@@ -50,10 +53,18 @@ class ParaphraseLearner:
 
     @cached_property
     def demand(self) -> dict[str, int]:
-        """How often the network writes each word, in these messages' form. Commonest first."""
+        """How often each word is written, in these messages' form. Commonest first."""
         form, demand = Form.of(" ".join(text for text, _ in self.sources)), Counter[str]()
         for written, count in self.trained.taught.words.items():
             demand.update(dict.fromkeys(read_words(form.apply(written))[0], count))
+        listed = Counter(
+            word
+            for text, _ in self.sources[:LOOKED_UP]
+            for swap in self.trained.taught.book.swaps(Sentence.whole(text), form)
+            for word in read_words(swap.new)[0]
+        )
+        scale = LISTED_DEMAND * demand.total() / max(1, listed.total())
+        demand.update({word: math.ceil(scale * count) for word, count in listed.items()})
         return dict(demand.most_common())
 
     @cached_property

@@ -131,8 +131,9 @@ class Planner:
         edits: list[Edit] = []
         for i, (sentence, choice) in enumerate(zip(self.sentences, plan.choices, strict=True)):
             if i == self._body and plan.opener.text:
-                edits.append(Edit(sentence.start, sentence.start, "", f"{plan.opener.text} "))
-            edits += choice.edits
+                edits += frames.greeted(sentence, choice.edits, plan.opener.text)
+            else:
+                edits += choice.edits
         if plan.closer.text:
             last, ending = self.sentences[-1], plan.choices[-1].text
             is_fact = any(ending.endswith(last.text[a:b]) for a, b in last.facts)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from attacker.generators.paraphraser.decoding import Decoded, Request
-from attacker.generators.paraphraser.form import Form
+from attacker.generators.paraphraser.form import Form, sentence_case
 from attacker.generators.paraphraser.network import WORD, Prompt, Style
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.taught import Taught
@@ -82,10 +82,14 @@ def request(
 
 def edits_of(sentence: Sentence, form: Form, decoded: Decoded) -> Edits:
     """None at all if the rewrite ran away, or lost or invented a fact."""
-    edits = decoded.text and form.edits(sentence, decoded.text, form.shown(sentence)[1])
-    if not edits or built_in_matches(rewritten(sentence, edits)) != built_in_matches(sentence.text):
-        return ()
-    return edits
+    written = sentence_case(decoded.text or "", opens=sentence.text[:1].isupper())
+    edits = written and form.edits(sentence, written, form.shown(sentence)[1])
+    return edits if edits and keeps_facts(sentence, edits) else ()
+
+
+def keeps_facts(sentence: Sentence, edits: Edits) -> bool:
+    """A new word can make a fact of an old one, as "send" does of a keyword."""
+    return built_in_matches(rewritten(sentence, edits)) == built_in_matches(sentence.text)
 
 
 def rewritten(sentence: Sentence, edits: Edits) -> str:

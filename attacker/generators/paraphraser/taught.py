@@ -14,6 +14,7 @@ from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.frames import Frames
 from attacker.generators.paraphraser.lexicon import Lexicon
 from attacker.generators.paraphraser.network import Network
+from attacker.generators.paraphraser.phrasebook import Phrasebook
 from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.models.pretrained import well_formed
 from attacker.quality.contradiction import ContradictionModel
@@ -35,6 +36,7 @@ class Taught:
             self.words: dict[str, int] = phrases["words"]
             """How often the training data writes each word."""
             self._frames = Frames(phrases["openers"], phrases["closers"], Form())
+            self.book = Phrasebook(phrases["swaps"])
             self.lexicon = Lexicon(lexicon["chances"], lexicon["uses"])
             self.network = Network(base_model, device)
             self.network.merge(adapter)
@@ -44,7 +46,7 @@ class Taught:
             ) from error
         self.entailment = ContradictionModel(entailment_model, device)
         self.fidelity = FidelityModel(
-            Features(self.network, self.entailment, self.lexicon), checker
+            Features(self.network, self.entailment, self.lexicon, self.book), checker
         )
         self.frames = lru_cache(self._frames.in_form)
 
