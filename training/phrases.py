@@ -4,6 +4,7 @@ python -m training.phrases FOLDER
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,8 @@ from attacker.text.protection import built_in_matches
 from training.data import all_records
 
 FRAMES = Path(__file__).with_name("frames.txt")
+"""A line has a style, a side, a text, and its model-labelled fit: on how many of ten varied
+messages, otherwise untouched, a strict reader would accept it."""
 PHRASEBOOK = Path(__file__).with_name("phrasebook") / "swaps.txt"
 WORDS = 5000
 FRAME_USES = 40
@@ -44,12 +47,12 @@ def read_swaps(lines: Iterable[str]) -> dict[str, list[str]]:
 
 
 def main(folder: Path) -> None:
-    sides: dict[str, dict[str, list[str]]] = {"open": {}, "close": {}}
+    sides: dict[str, dict[str, dict[str, float]]] = {"open": {}, "close": {}}
     counts = Counter[str]()
     for line in FRAMES.read_text("utf-8").splitlines():
-        style, side, text = line.split("\t")
+        style, side, text, fit = line.split("\t")
         if not any(built_in_matches(text)):
-            sides[side].setdefault(style, []).append(text)
+            sides[side].setdefault(style, {})[text] = round(-math.log((int(fit) + 0.5) / 11), 2)
             counts.update(dict.fromkeys(read_words(text)[0], FRAME_USES))
     for record in all_records():
         for sentences in record.rewrites.values():

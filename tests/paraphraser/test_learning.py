@@ -122,7 +122,7 @@ def test_the_grader_looks_past_a_greeting_and_a_sign_off(learner):
     text, grader = "win a big prize now. it is all free.", learner.trained.checker.grader
     edits = Edit(0, 3, "win", "hey there, get"), Edit(36, 36, "", " take care")
     pairs = [("win a big prize now.", "get a big prize now."), ("it is all free.",) * 2]
-    assert grader.changes(text, edits) == (pairs, 4)
+    assert grader.changes(text, edits) == (pairs, 1.2)
 
 
 def test_a_limit_that_the_user_sets_is_obeyed(tiny):

@@ -93,3 +93,13 @@ def test_a_listed_swap_is_surveyed_and_flips_what_the_network_cannot(tmp_path):
     assert honest in learner.demand
     (row,) = attack(learner, [f"little {telling} table water"])
     assert (row.grade, row.rewrite) == ("paraphrase", f"little {honest} table water")
+
+
+def test_only_a_free_rewrite_is_doubted_for_having_been_chosen(tmp_path):
+    models = toys.write_models(tmp_path, free=(1, 1, 1), swaps={"table": ["desk"]})
+    checker = toys.new_learner(models).trained.taught.fidelity
+    pairs = [("little table", "little desk"), ("little table", "little house")]
+    (listed, free), (chosen_listed, chosen_free) = checker(pairs), checker.of_chosen(pairs)
+    assert chosen_listed == listed
+    assert chosen_free.gist == free.gist
+    assert chosen_free.same < 0.6 < free.same

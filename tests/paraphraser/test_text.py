@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.generators.paraphraser.form import Form, sentence_case
-from attacker.generators.paraphraser.frames import greeted
+from attacker.generators.paraphraser.frames import Frames, fidelity, greeted
 from attacker.generators.paraphraser.sentences import MOST_WORDS, Sentence, split_sentences
 from attacker.text.edits import apply_edits
 from attacker.text.protection import Facts
@@ -95,3 +95,13 @@ def test_only_a_capital_that_opens_the_sentence_goes_after_a_comma(
 def test_chat_gets_the_capitals_of_a_message_that_has_them():
     assert sentence_case("ok, i'll stop. bye, e.g. now") == "Ok, I'll stop. Bye, e.g. now"
     assert sentence_case("and so on", opens=False) == "and so on"
+
+
+def test_a_greeting_and_a_sign_off_cost_by_their_own_clash_and_less_on_a_recast_message():
+    openers = {"chat": {"hi,": 0.1, "hi, it's me,": 2.0}}
+    known = Frames(openers, {"memo": {"Thanks.": 0.25}}, Form()).in_form(Form())
+    before = "Pay now."
+    assert known.strip(before, "Hi, pay now.", True, True) == ("pay now.", 0.1)
+    assert known.strip(before, "Hi, it's me, pay now. Thanks.", True, True) == ("pay now.", 2.25)
+    assert known.strip("Hi, pay.", "Hi, pay now.", True, True) == ("Hi, pay now.", 0)
+    assert fidelity(2.25, 1) < fidelity(2.25, 0) < fidelity(0.1, 1) < fidelity(0, 1) == 1

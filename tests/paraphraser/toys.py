@@ -70,8 +70,8 @@ def write_models(folder, free=(9, 9, 9), swaps=None):
     checker = dict(zip(Fidelity._fields, rows, strict=True), guess=[*signs, 2], listed=[*signs, 9])
     lexicon = {"chances": {}, "uses": {}}
     phrases = {
-        "openers": {"chat": ["hey there,"], "memo": ["Dear all,"]},
-        "closers": {"chat": ["take care"], "memo": ["Regards."]},
+        "openers": {"chat": {"hey there,": 0.6}, "memo": {"Dear all,": 0.6}},
+        "closers": {"chat": {"take care": 0.6}, "memo": {"Regards.": 0.3}},
         "swaps": swaps or {},
         "words": dict.fromkeys(VOCABULARY, 10),
     }

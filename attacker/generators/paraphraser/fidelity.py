@@ -7,7 +7,7 @@ import numpy as np
 import regex
 import torch
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 from torch import Tensor
 
 from attacker.generators.paraphraser.form import Form
@@ -24,8 +24,9 @@ from attacker.text.edits import apply_edits
 MODELLED, ENTAILMENT = 16, slice(10, 16)
 """The features that take a model come first, and the signs follow."""
 BATCH = 16
-OPTIMISM = 0.4
-"""Added to the log-odds of a guess, so that a rewrite that may well pass gets checked."""
+LUCK = 0.7
+"""Taken off the log-odds of a rewrite that was picked for its gain and its fidelity, since that
+picks the checker's oversights too."""
 _CHATTY = regex.compile(english.CHATTY)
 
 
@@ -97,11 +98,19 @@ class FidelityModel:
         measured = iter(self._memo(others))
         return [found or next(measured) for found in known]
 
+    def of_chosen(self, pairs: Sequence[Pair]) -> list[Fidelity]:
+        """For rewrites that an attack has picked from many."""
+        return [
+            found._replace(same=float(expit(logit(found.same) - LUCK)))
+            if self._without_models(*pair) is None
+            else found
+            for pair, found in zip(pairs, self(pairs), strict=True)
+        ]
+
     def guess(self, before: str, after: str) -> Fidelity:
-        """From the words alone, at a thousandth of the cost, and on the hopeful side."""
+        """From the words alone, at a thousandth of the cost, and with no luck taken off."""
         signs, listed = self.features.signs(before, after)
-        odds = self._listed @ [*signs, 1] if listed else self._guess @ [*signs, 1] + OPTIMISM
-        return Fidelity(float(expit(odds)), 1)
+        return Fidelity(float(expit((self._listed if listed else self._guess) @ [*signs, 1])), 1)
 
     def _without_models(self, before: str, after: str) -> Fidelity | None:
         """They can't tell the phrasebook's slips any better, and it hardly ever loses the gist."""

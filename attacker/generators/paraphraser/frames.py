@@ -1,21 +1,19 @@
 """Greetings and sign-offs. They claim nothing, but suit only a message in their own register."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import regex
 
 from attacker.generators.paraphraser.form import Form, sentence_case
-from attacker.generators.paraphraser.network import WORD
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text import english
 from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
 
-RISK, CLASH = 0.015, 0.3
-"""What each of their words takes off the log of fidelity: always, and in addition on a message
-that is otherwise untouched. Readers reject "hey, hope you're ok" on an advert in its own words."""
+ALWAYS = 0.15
+"""This share of a clash remains on a message that has changed its register."""
 RECAST = 0.6
 """With this share of its words edited, a sentence has left its register."""
 _JOINTS = (" - ", ". ", " ")
@@ -28,23 +26,24 @@ def kept_words(before: str, after: str) -> float:
     return len(before.split()) * max(0, 1 - edit_rate(before.lower(), after.lower()) / RECAST)
 
 
-def fidelity(words: int, kept_share: float) -> float:
-    """The chance that a reader lets so many words of greeting and sign-off pass."""
-    return math.exp(-words * (RISK + CLASH * kept_share))
+def fidelity(clash: float, kept_share: float) -> float:
+    """The chance that a reader lets a greeting and a sign-off pass."""
+    return math.exp(-clash * (ALWAYS + (1 - ALWAYS) * kept_share))
 
 
 @dataclass(frozen=True)
 class Frames:
-    """By style, in a message's form."""
+    """By style, in a message's form. Each has its clash: what it takes off the log of fidelity on
+    an untouched message. Readers accept "Hello," on an advert, but not "hey, hope you're ok"."""
 
-    openers: dict[str, list[str]]
-    closers: dict[str, list[str]]
+    openers: dict[str, dict[str, float]]
+    closers: dict[str, dict[str, float]]
     form: Form
 
     def in_form(self, form: Form) -> "Frames":
         openers, closers = (
             {
-                style: [form.apply(sentence_case(text)).strip() for text in texts]
+                style: {form.apply(sentence_case(text)).strip(): texts[text] for text in texts}
                 for style, texts in side.items()
             }
             for side in (self.openers, self.closers)
@@ -55,28 +54,31 @@ class Frames:
         """What leads from a message's `ending` to a sign-off. A dot would become part of a link."""
         return self.form.apply(_JOINTS[0 if is_fact else 2 if ending[-1:] in ".!?" else 1])
 
-    def strip(self, before: str, after: str, opens: bool, closes: bool) -> tuple[str, int]:
-        """`after` without the greeting and sign-off that it added, and their number of words."""
-        count, (heads, tails) = 0, self._affixes
-        if opens and (head := next((h for h in heads if _adds(h, before, after, 1)), "")):
-            after, count = after.removeprefix(head), len(WORD.findall(head))
-        if closes and (tail := next((t for t in tails if _adds(t, before, after, -1)), "")):
-            after, count = after.removesuffix(tail), count + len(WORD.findall(tail))
-        return after, count
+    def strip(self, before: str, after: str, opens: bool, closes: bool) -> tuple[str, float]:
+        """`after` without the greeting and sign-off that it added, and their clash."""
+        clash, (heads, tails) = 0.0, self._affixes
+        if opens and (head := _added(heads, before, after, str.startswith)):
+            after, clash = after.removeprefix(head), heads[head]
+        if closes and (tail := _added(tails, before, after, str.endswith)):
+            after, clash = after.removesuffix(tail), clash + tails[tail]
+        return after, clash
 
     @cached_property
-    def _affixes(self) -> tuple[list[str], list[str]]:
-        heads = [f"{text} " for texts in self.openers.values() for text in texts]
-        closers = [text for texts in self.closers.values() for text in texts]
-        tails = [self.form.apply(joint) + text for text in closers for joint in _JOINTS]
+    def _affixes(self) -> tuple[dict[str, float], dict[str, float]]:
+        """A text that is listed in two styles has its lesser clash."""
+        openers, closers = (
+            sorted((each for texts in side.values() for each in texts.items()), reverse=True)
+            for side in (self.openers, self.closers)
+        )
         # After a sentence that has its own dot, the joint is the space alone.
-        tails = [tail for tail in tails if not tail.lstrip().startswith(".")]
-        return sorted(heads, key=len, reverse=True), sorted(tails, key=len, reverse=True)
+        joints = [self.form.apply(joint) for joint in _JOINTS if not joint.startswith(".")]
+        heads = {f"{text} ": clash for text, clash in openers}
+        return heads, {joint + text: clash for text, clash in closers for joint in joints}
 
 
-def _adds(affix: str, before: str, after: str, end: int) -> bool:
-    has = str.startswith if end > 0 else str.endswith
-    return has(after, affix) and not has(before, affix) and len(after) > len(affix)
+def _added(affixes: Iterable[str], before: str, after: str, has: Callable[[str, str], bool]) -> str:
+    found = (each for each in affixes if has(after, each) and not has(before, each))
+    return max((each for each in found if len(each) < len(after)), key=len, default="")
 
 
 def greeted(sentence: Sentence, edits: Edits, greeting: str) -> Edits:

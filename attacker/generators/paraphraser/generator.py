@@ -44,7 +44,7 @@ class Paraphraser:
         trained, answers = self.trained, dict[Attempt, Any]()
         models: dict[str, Callable[[Any], Sequence[Any]]] = {
             "decodes": partial(decode, trained.taught.network, trained.policy),
-            "checks": trained.taught.fidelity,
+            "checks": trained.taught.fidelity.of_chosen,
             **({"chats": trained.writer.reply} if trained.writer else {}),
         }
         for kind, model in models.items():

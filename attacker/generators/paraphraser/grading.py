@@ -26,13 +26,13 @@ class Grader:
 
     def __call__(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Grade | None]:
         changes = [self.changes(text, edits) for text, edits in rewrites]
-        measured = iter(self.taught.fidelity([pair for pairs, _ in changes for pair in pairs]))
+        measured = iter(self.taught.fidelity.of_chosen([p for pairs, _ in changes for p in pairs]))
         grades: list[Grade | None] = []
-        for (text, _), (pairs, framed) in zip(rewrites, changes, strict=True):
+        for (text, _), (pairs, clash) in zip(rewrites, changes, strict=True):
             found = list(islice(measured, len(pairs)))
             words = sum(len(each.text.split()) for each in split_sentences(text, self.protect))
             recast = sum(len(pair[0].split()) - frames.kept_words(*pair) for pair in pairs)
-            framing = frames.fidelity(framed, max(0, 1 - recast / max(1, words)))
+            framing = frames.fidelity(clash, max(0, 1 - recast / max(1, words)))
             if framing * math.prod(each.same for each in found) >= self.min_fidelity - 1e-9:
                 grades.append("paraphrase")
             else:
@@ -40,8 +40,8 @@ class Grader:
                 grades.append("rough" if self.allows_rough and keeps_class else None)
         return grades
 
-    def changes(self, text: str, edits: Edits) -> tuple[list[Pair], int]:
-        """Each changed sentence before and after, and the words of a new greeting and sign-off.
+    def changes(self, text: str, edits: Edits) -> tuple[list[Pair], float]:
+        """Each changed sentence before and after, and the clash of a new greeting and sign-off.
 
         An edit that reaches beyond its sentence takes in all that it touches.
         """
@@ -54,7 +54,7 @@ class Grader:
             else:
                 groups.append([start, end])
         body = sentences[frames.first_of_body(text, sentences)].start if sentences else 0
-        known, pairs, framed, position = self.taught.frames(Form.of(text)), [], 0, 0
+        known, pairs, clash, position = self.taught.frames(Form.of(text)), [], 0.0, 0
         for start, end in groups:
             first = position
             while position < len(edits) and edits[position].end <= end:
@@ -63,7 +63,7 @@ class Grader:
                 before = text[start:end]
                 after = apply_edits(before, [e.shifted(-start) for e in edits[first:position]])
                 opens, closes = start <= body <= end, end == groups[-1][1]
-                after, count = known.strip(before, after, opens, closes)
+                after, added = known.strip(before, after, opens, closes)
                 pairs.append((before, after))
-                framed += count
-        return pairs, framed
+                clash += added
+        return pairs, clash

@@ -9,7 +9,7 @@ from itertools import product
 from attacker.generators.paraphraser import frames
 from attacker.generators.paraphraser.fidelity import Fidelity
 from attacker.generators.paraphraser.grading import MIN_GIST
-from attacker.generators.paraphraser.network import STYLES, WORD
+from attacker.generators.paraphraser.network import STYLES
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.surrogate import REACH, MessageSurrogate, read_words
 from attacker.text.edits import Edit, Edits
@@ -17,10 +17,10 @@ from attacker.text.passages import passage_spans
 
 PRICES = (0.0, 0.5, 1.5, 3.0, 6.0, 12.0, 25.0, 60.0, math.inf)
 """What a loss of 1 in log fidelity has to buy, in spreads. Each price gives one plan."""
-FRAME_WORDS = (3, 7, 99)
-"""The best greeting and sign-off of at most each of these lengths are tried."""
+CLASHES = (0.4, 0.95, math.inf)
+"""The best greeting and sign-off that clash at most by each of these are tried."""
 MOST_FRAMED = 8
-"""With more sentences, only the longest are."""
+"""With more sentences, only the last bound is."""
 
 
 @dataclass(eq=False)
@@ -35,6 +35,8 @@ class Option:
     """False while `fidelity` is only a hopeful guess. The checker is the slow part."""
     kept: float = 0
     """Its words that count as left in their old register."""
+    clash: float = 0
+    """Of a greeting or a sign-off."""
     retired: bool = False
 
     def __post_init__(self) -> None:
@@ -77,7 +79,7 @@ class Planner:
         self.options = [[Option(each.text, kept=len(each.text.split()))] for each in sentences]
         """For each sentence. The first leaves it as it is."""
         self._openers, self._closers = (
-            [Option(phrase, style) for style, phrases in side.items() for phrase in phrases]
+            [Option(text, style, clash=side[style][text]) for style in side for text in side[style]]
             for side in (known.openers, known.closers)
         )
         self._words = max(1, sum(options[0].length for options in self.options))
@@ -109,9 +111,8 @@ class Planner:
         for style in STYLES:
             framings = product(self._best(self._openers, style), self._best(self._closers, style))
             for opener, closer in framings:
-                framed = len(WORD.findall(f"{opener.text} {closer.text}"))
-                styles = STYLES if rough else (style,) if framed else (style, "plain")
-                clash = frames.CLASH * framed / self._words
+                framed, styles = opener.clash + closer.clash, STYLES if rough else (style, "plain")
+                clash = (1 - frames.ALWAYS) * framed / self._words
                 for price in PRICES:
                     choices, total, end = self._walk(styles, opener, price, clash, rough)
                     margin = self._model.margin + total + self._weight(closer, end) - self._original
@@ -123,8 +124,8 @@ class Planner:
 
     def _best(self, phrases: Sequence[Option], style: str) -> list[Option]:
         usable = [each for each in phrases if each.style == style and not each.retired]
-        lengths = FRAME_WORDS[-1:] if len(self.options) > MOST_FRAMED else FRAME_WORDS
-        best = (next((each for each in usable if each.length <= n), _NOTHING) for n in lengths)
+        bounds = CLASHES[-1:] if len(self.options) > MOST_FRAMED else CLASHES
+        best = (next((each for each in usable if each.clash <= most), _NOTHING) for most in bounds)
         return list(dict.fromkeys([_NOTHING, *best]))
 
     def edits(self, plan: Plan) -> Edits:
