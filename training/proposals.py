@@ -70,10 +70,10 @@ def main(
             blenders[sentence].add(swaps(edits))
     for sentence, form in dict(job[:2] for job in jobs if attack).items():
         listed = Blender(sentence, taught.fidelity)
-        for style, blender in {"blend": blenders[sentence], "listed": listed}.items():
+        for kind, blender in {"blend": blenders[sentence], "listed": listed}.items():
             blender.add(taught.book.swaps(sentence, form))
             if found := [*blender.blends(weight)]:
-                styles[sentence.text, rewritten(sentence, rng.choice(found))] = style
+                styles[sentence.text, rewritten(sentence, rng.choice(found))] = kind
     rows = ({"original": a, "style": style, "rewrite": b} for (a, b), style in styles.items())
     write_lines(out, (json.dumps(row, ensure_ascii=False) for row in rows))
     print(f"{len(styles)} rewrites of {len(blenders)} sentences are new and keep their facts")

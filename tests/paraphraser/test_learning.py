@@ -10,6 +10,7 @@ import torch
 from attacker.core.goals import Job
 from attacker.core.settings import override
 from attacker.engine.search import attack_jobs
+from attacker.generators.paraphraser.attempt import MessageAttack
 from attacker.generators.paraphraser.decoding import decode
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.generator import Paraphraser
@@ -116,6 +117,15 @@ def test_rough_rewrites_count_for_spam_but_not_for_many_classes(tmp_path, classe
     learner, _ = trained(toys.write_models(tmp_path, free=(-9, 9, 9)), classes=classes)
     rows = attack(learner, toys.messages(3, 1), classes=classes)
     assert [row.status == "flipped" and row.grade for row in rows] == [expected[1] or False] * 3
+
+
+@pytest.mark.parametrize("opinions", [False, True])
+def test_no_greeting_is_tried_against_a_classifier_of_opinions(learner, monkeypatch, opinions):
+    monkeypatch.setattr(type(learner.trained), "faces_opinions", opinions)
+    text, oracle = toys.messages(1, 1)[0], WordOracle()
+    attempt = SimpleNamespace(text=text, goal=toys.SPAM, before=oracle.verdict(text))
+    plans = MessageAttack(learner.trained, attempt).planner.plans(rough=True)
+    assert any(plan.opener.text or plan.closer.text for plan in plans) != opinions
 
 
 def test_the_grader_looks_past_a_greeting_and_a_sign_off(learner):

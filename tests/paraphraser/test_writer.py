@@ -75,7 +75,7 @@ def test_it_is_told_the_weights_and_how_each_try_did(run, url, chat, caplog):
 def test_its_rewrites_pass_the_same_limits(run, url, chat):
     chat.replies = ["an agenda at £5, or 2 for 1", "an agenda at £5"]
     assert rewrite(run, url, chat).rewrite == "an agenda at £5"
-    assert "failed a check (protected)" in chat.requests[-1]["messages"][-1]["content"]
+    assert "(protected). Add no number" in chat.requests[-1]["messages"][-1]["content"]
 
 
 def test_its_calls_are_capped(run, url, chat):

@@ -14,7 +14,7 @@ from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import Request
 from attacker.generators.paraphraser.fidelity import Fidelity
 from attacker.generators.paraphraser.form import Form
-from attacker.generators.paraphraser.frames import kept_words
+from attacker.generators.paraphraser.frames import Frames, kept_words
 from attacker.generators.paraphraser.network import Style
 from attacker.generators.paraphraser.planning import Option, Plan, Planner
 from attacker.generators.paraphraser.rewriting import (
@@ -75,7 +75,9 @@ class MessageAttack:
         contrast = trained.surrogate.contrast_for(attempt.goal, text, attempt.before)
         self.pulls = Pulls.of(trained.taught, trained.surrogate, contrast)
         self.sentences = split_sentences(text, self.limits.protect)
-        self.planner = Planner(text, self.sentences, trained.taught.frames(self.form), self.model)
+        greets = trained.settings.rough or not trained.faces_opinions
+        frames = trained.taught.frames(self.form) if greets else Frames({}, {}, self.form)
+        self.planner = Planner(text, self.sentences, frames, self.model)
         self.tried: set[tuple[Option, ...]] = set()
         self.rewritable = [i for i, each in enumerate(self.sentences) if can_rewrite(each)]
         self.blenders = [Blender(each, trained.taught.fidelity) for each in self.sentences]

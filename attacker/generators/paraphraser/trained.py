@@ -32,10 +32,15 @@ class TrainedParaphraser:
         """A clumsy advert is still an advert, but a clumsy opinion or request may be another."""
         if self.settings.rough is not None:
             return self.settings.rough
+        return len(self.surrogate.classes) <= 2 and not self.faces_opinions
+
+    @property
+    def faces_opinions(self) -> bool:
+        """Then a kind greeting is a change of tone, and out of place on a review."""
         classes = {name.lower() for name in self.surrogate.classes}
-        if len(classes) > 2:
+        if len(classes) > 2 or classes & english.BULK_CLASSES:
             return False
-        return bool(classes & english.BULK_CLASSES) or not may_classify_opinions(self.surrogate)
+        return may_classify_opinions(self.surrogate)
 
     @property
     def checker(self) -> QualityChecker:
