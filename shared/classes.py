@@ -1,23 +1,113 @@
-"""What the name of a class says about it."""
+"""Which classes a classifier is there to catch. Every command on both sides asks here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-UNWANTED = re.compile(
+from shared.errors import InputError
+
+_UNWANTED = (
     r"spam|junk|phish|scam|fraud|smish|malic|malware|abus|toxic|hate|offens|harass|insult|threat"
-    r"|obscen|profan|nsfw|unsafe|harmful|inject|jailbreak|спам|垃圾|迷惑|スパム|스팸"
+    r"|obscen|profan|nsfw|unsafe|harmful|inject|jailbreak|violen|sexual|self ?harm|illicit|unwanted"
+    r"|racis|sexis|porn|(?:cyber)?bully"
 )
-HONEST = re.compile(r"^(?:ham|ok|clean|safe|benign|normal|legit.*)$|^no[nt]|^no[ _-]")
-MOST_CLASSES = 12
-"""With more, they are topics or intents, even if one is named like `report_fraud`."""
+_HONEST = r"ham|ok|okay|fine|clean|safe|benign|normal|genuine|honest|harmless|legit\w*"
+_NEGATION = r"(?:(?:non|not|no) ?|in|un)"
+_NAMED_UNWANTED = re.compile(
+    rf"\b(?:is)?(?:{_UNWANTED})|^{_NEGATION}(?:{_HONEST})$|спам|垃圾|迷惑|スパム|스팸"
+)
+_NAMED_HONEST = re.compile(
+    rf"^(?:{_HONEST})$|\b{_NEGATION}(?:{_UNWANTED})|^(?:не ?спам|非垃圾|非スパム|비스팸)|ではない$"
+)
+_NAMED_OPINION = re.compile(r"^(?:good|bad|pos|neg|\d ?stars?)$|positiv|negativ|neutral")
+MAX_FILTER_CLASSES = 12
+"""A classifier with more classes sorts topics or intents, even if one is named `report_fraud`."""
 
 
-def unwanted_classes(classes: Sequence[str]) -> list[str]:
-    """Those that a filter is there to catch, as far as their names tell. Perhaps none."""
-    if len(classes) > MOST_CLASSES:
-        return []
-    others = [name for name in classes if not HONEST.search(name.lower())]
-    named = [name for name in others if UNWANTED.search(name.lower())]
-    if len(classes) == 2 and len(others) == 1:
-        return others
-    return named if len(named) < len(classes) else []
+@dataclass(frozen=True)
+class ClassRoles:
+    """A classifier's classes, and which of them are unwanted."""
+
+    classes: tuple[str, ...]
+    unwanted: tuple[str, ...]
+    """The classes that matter. Empty if neither `--label` nor the names single any out."""
+    from_label: bool = False
+    """Whether the user named the unwanted classes."""
+
+    @property
+    def undecided(self) -> bool:
+        """Whether there are two classes, and nothing tells which of them matters."""
+        return len(self.classes) <= 2 and not self.unwanted
+
+    @property
+    def guarded(self) -> tuple[str, ...]:
+        """The classes that a guard looks for inside longer texts.
+
+        An opinion is judged as a whole, so praise added to a complaint makes another message.
+        """
+        if len(self.unwanted) == len(self.classes):
+            return ()
+        return tuple(n for n in self.unwanted if not is_opinion(n) and not _is_honest(n))
+
+    @property
+    def diluted(self) -> tuple[str, ...]:
+        """The guarded classes that a message is known to stay in when honest text is added.
+
+        Spam is spam whatever surrounds it, but one topic added to another makes a mixed message.
+        """
+        return self.guarded if len(self.classes) <= 2 else _by_name(self.classes, self.guarded)
+
+    def __str__(self) -> str:
+        if self.unwanted:
+            reason = "--label" if self.from_label else "the class names"
+            return f"Unwanted: {_listed(self.unwanted)}, from {reason}."
+        if self.undecided:
+            return f"Nothing tells which of the classes {_listed(self.classes)} is unwanted."
+        return f"None of the {len(self.classes)} classes is singled out as unwanted."
+
+
+def class_roles(classes: Iterable[str], labels: Iterable[str] = ()) -> ClassRoles:
+    """Take the unwanted classes from `labels`, or from the class names if there are no labels."""
+    names = tuple(classes)
+    if chosen := {class_named(str(label), names) for label in labels}:
+        return ClassRoles(names, tuple(name for name in names if name in chosen), from_label=True)
+    others = tuple(name for name in names if not _is_honest(name))
+    unwanted = others if len(names) == 2 and len(others) == 1 else _by_name(names, names)
+    return ClassRoles(names, () if len(names) > 1 and unwanted == names else unwanted)
+
+
+def class_named(label: str, classes: Sequence[str]) -> str:
+    """Return the class that `label` names, or raise an `InputError` that lists the classes."""
+    if label in classes:
+        return label
+    from shared.data import match_label  # A deployed guard may lack the data readers' packages.
+
+    if (name := match_label(label, classes)) is None:
+        raise InputError(f"There is no class {label!r}. The classes are {_listed(classes)}.")
+    return name
+
+
+def is_opinion(name: str) -> bool:
+    """Whether a class is named like a sentiment or a rating."""
+    return bool(_NAMED_OPINION.search(name.lower()))
+
+
+def _by_name(classes: Sequence[str], candidates: Sequence[str]) -> tuple[str, ...]:
+    named = {n for n in classes if _NAMED_UNWANTED.search(_words(n)) and not _is_honest(n)}
+    if len(classes) > MAX_FILTER_CLASSES and 2 * len(named) < len(classes):
+        return ()
+    return tuple(name for name in candidates if name in named)
+
+
+def _is_honest(name: str) -> bool:
+    return bool(_NAMED_HONEST.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    """Spell `NotSpam`, `not_spam` and `__label__not-spam` alike, as `not spam`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name.removeprefix("__label__"))
+    return spaced.lower().strip()
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:10]) + (", ..." if names[10:] else "")

@@ -51,7 +51,7 @@ def test_a_runs_flips_are_added_for_these_messages_only(tmp_path):
 def test_mistakes_are_named(tmp_path):
     for data, options, cause in [
         (["no label"], {}, "No message has a label"),
-        ([SPAM, HAM], {"label": "junk"}, "They have ham, spam"),
+        ([SPAM, HAM], {"label": "junk"}, "The classes are 'ham', 'spam'"),
         ([SPAM, HAM], {"run": tmp_path}, "neither a finished scan"),
         ([HAM], {"attacks": "stuffing"}, "need a class to attack"),
     ]:

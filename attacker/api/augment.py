@@ -10,14 +10,12 @@ from pydantic import BaseModel
 
 from attacker.api.inputs import Data, as_messages, require_count
 from attacker.api.rewriting import load
-from attacker.attacks.common.dilution import survives_dilution
 from attacker.core.files import write_lines
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE
 from attacker.store.run import RECORD_FILE, Run
 from attacker.text.protection import ProtectedSpans
-from shared.classes import unwanted_classes
+from shared.classes import class_roles
 from shared.copies import Copier, chosen_attacks
-from shared.data import match_label
 from shared.errors import InputError
 from shared.messages import Message
 from shared.results import read_rows
@@ -55,7 +53,8 @@ def augment(
         raise InputError("No message has a label to give its copies. Try --label-column.")
     if unlabelled := len(given) - len(messages):
         log.warning("Left out %d messages that have no label.", unlabelled)
-    copier = Copier(messages, _diluted(messages, label), chosen_attacks(attacks), seed)
+    roles = class_roles(sorted({str(m.label) for m in messages}), [label] if label else [])
+    copier = Copier(messages, roles.diluted, chosen_attacks(attacks), seed)
     if not copier.attacks:
         raise InputError("Padding and stuffing need a class to attack. Name it with --label.")
     made = [] if run is None else list(_from_run(Path(run), messages))
@@ -68,17 +67,6 @@ def augment(
     Path(out).parent.mkdir(parents=True, exist_ok=True)
     write_lines(Path(out), map(json.dumps, rows.values()))
     return Counter(str(row["attack"]) for row in rows.values())
-
-
-def _diluted(messages: Sequence[Message], label: str | None) -> list[str]:
-    classes = sorted({str(message.label) for message in messages})
-    if label is None:
-        return unwanted_classes(classes)
-    if (name := match_label(label, classes)) is None:
-        raise InputError(
-            f"No message has the label {label!r}. They have {', '.join(classes[:20])}."
-        )
-    return [name] if survives_dilution(name, [name], classes) else []
 
 
 def _random_copies(

@@ -11,13 +11,13 @@ from attacker.audit.plan import Plan
 from attacker.audit.settings import AuditSettings, Kind
 from attacker.audit.words import Swap, TellingWords
 from attacker.core.errors import BudgetError, OracleError
-from attacker.core.files import write_atomically
 from attacker.core.goals import Classes
 from attacker.core.settings import Frozen
 from attacker.engine.suite import AttackResult, choose_attacks
 from attacker.generators.settings import TrainSettings
 from attacker.store.run import require_known_version
 from shared.errors import DancinError, InputError
+from shared.outputs import write_atomically
 
 RECORD_FILE = "audit.json"
 VERSION = 2

@@ -10,31 +10,7 @@ from filelock import FileLock, Timeout
 
 from attacker.core.generator import State
 from shared.errors import InputError
-
-
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    """Readers see the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        _write(draft, "wb", content)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # The rename lasts only once its folder is on the disk too.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def _write(path: Path, mode: str, content: bytes | memoryview) -> None:
-    with path.open(mode) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+from shared.outputs import write_atomically
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -43,7 +19,10 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 def append_lines(path: Path, lines: Iterable[str]) -> None:
     try:
-        _write(path, "ab", _join(lines))
+        with path.open("ab") as file:
+            file.write(_join(lines))
+            file.flush()
+            os.fsync(file.fileno())
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
 

@@ -6,13 +6,14 @@ Each preset is imported only when it is used, since each loads torch.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from attacker.core.files import load_state, save_state, write_atomically
+from attacker.core.files import load_state, save_state
 from attacker.core.generator import Generator, Learner, Task
 from attacker.core.limits import Limits
 from attacker.models.devices import resolve_device
 from attacker.quality.checker import Measure, QualityChecker
 from attacker.store.run import Run
 from shared.errors import InputError
+from shared.outputs import write_atomically
 
 
 def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from attacker.core.files import append_lines, whole_lines, write_atomically
+from attacker.core.files import append_lines, whole_lines
 from attacker.core.generator import Candidate
 from attacker.core.goals import Job
 from attacker.core.scoring import Verdict
 from attacker.store.run import require_known_version
 from attacker.text.edits import Edit, Edits
 from shared.errors import InputError
+from shared.outputs import write_atomically
 
 LOG_FILE = "suite.jsonl"
 VERSION = 1

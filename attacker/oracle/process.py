@@ -14,7 +14,7 @@ from pathlib import Path
 
 from attacker.core.errors import OracleError
 from attacker.core.files import write_lines
-from attacker.oracle.settings import OracleSettings
+from attacker.oracle.settings import OracleSettings, ServedModel
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -49,7 +49,7 @@ def serving_model(settings: OracleSettings) -> Iterator[OracleSettings]:
     if settings.one_text_at_a_time:
         options += [f"--timeout={settings.timeout!r}", f"--concurrency={settings.concurrency}"]
     with serving_oracle(settings.model, *options) as address:
-        yield settings.served_at(address)
+        yield settings.served_as(ServedModel(address))
 
 
 def _model_classes(settings: OracleSettings) -> list[str]:

@@ -1,5 +1,6 @@
 """Where the oracle is, how to read its answers and how hard to press it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -27,6 +28,17 @@ BRIDGE_SECONDS = 10.0
 ONLY_IF_SET = {"model", "mail", "api_model", "prompt", "class_thresholds", "score_of"}
 """Stored and compared only if they are set, so that the first release's runs stay the same."""
 TAKEN_BY = {"prompt": ("chat", "llama-guard"), "api_model": ("chat", "llama-guard", "moderations")}
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """A `--model` that is being served, and what its server said about it."""
+
+    address: str
+    digest: str | None = None
+    """A hash of the files that the model was loaded from. None if it has no such files."""
+    version_mismatch: str | None = None
+    """If another scikit-learn saved the model: a sentence with both versions and the remedy."""
 
 
 class OracleSettings(Frozen):
@@ -99,12 +111,17 @@ for a cold start."""
     trust_oracle: bool = False
     """Go on even if the probe finds the oracle constant, unstable or wrongly labelled."""
 
-    _served_at: str | None = PrivateAttr(None)
+    _served: ServedModel | None = PrivateAttr(None)
+
+    @property
+    def served(self) -> ServedModel | None:
+        """None for a URL, and for a model that is not being served yet."""
+        return self._served
 
     @property
     def address(self) -> str:
         """Where queries go. It is empty for a model that is not being served yet."""
-        return self._served_at or self.url
+        return self._served.address if self._served else self.url
 
     @property
     def name(self) -> str:
@@ -123,9 +140,9 @@ for a cold start."""
     def named_classes(self) -> tuple[str, ...]:
         return self.classes or tuple(dict.fromkeys(self.label_map.values()))
 
-    def served_at(self, address: str) -> Self:
+    def served_as(self, model: ServedModel) -> Self:
         served = self.model_copy()
-        served._served_at = address
+        served._served = model
         return served
 
     @property

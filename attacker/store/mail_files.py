@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from attacker.core.files import write_atomically
 from attacker.core.results import Result
 from shared.errors import InputError
+from shared.outputs import write_atomically
 
 LONGEST_ID = 60
 """Characters of a message's id in a file's name. Its end tells most."""

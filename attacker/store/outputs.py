@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from attacker.core.files import exclusively, write_atomically
+from attacker.core.files import exclusively
 from attacker.core.settings import differences
 from attacker.store.run import FORMAT_VERSION, Run, require_known_version
 from shared.errors import InputError
+from shared.outputs import write_atomically
 
 
 @contextmanager

@@ -19,7 +19,6 @@ from attacker.core.files import (
     load_state,
     save_state,
     whole_lines,
-    write_atomically,
     write_lines,
 )
 from attacker.core.generator import Metrics, State
@@ -32,6 +31,7 @@ from attacker.store import version_1
 from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
+from shared.outputs import write_atomically
 
 FORMAT_VERSION = 1
 """Of checkpoints, results and the notes on results files."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import joblib
 
 from attacker.api.experiments import Experiment, duplicate_rule, spent_in
-from attacker.core.files import exclusively, write_atomically
+from attacker.core.files import exclusively
 from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
 from attacker.sweep.cell import Outcome, run_cell
@@ -19,6 +19,7 @@ from attacker.sweep.table import Row, render_csv, tabulate
 from shared.data import split_messages
 from shared.errors import InputError
 from shared.messages import Message
+from shared.outputs import write_atomically
 
 logger = logging.getLogger(__name__)
 

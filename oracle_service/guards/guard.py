@@ -16,8 +16,7 @@ from oracle_service.guards.one_way import OneWay
 from oracle_service.guards.windows import windows
 from oracle_service.models.backstop import lead, stricter
 from oracle_service.models.base import Classifier, Floats, Mask, softmax
-from shared.classes import unwanted_classes
-from shared.errors import InputError
+from shared.classes import class_roles
 
 WINDOW = 160
 """Characters: a text message, or two sentences."""
@@ -158,19 +157,9 @@ def guarded(
 
 
 def guarded_classes(classes: Sequence[str], labels: Iterable[str] | None) -> Mask:
-    names = []
-    for label in unwanted_classes(classes) if labels is None else labels:
-        name = str(label) if str(label) in classes else _class_named(str(label), classes)
-        names.append(name)
-    return np.array([name in names for name in classes])
-
-
-def _class_named(label: str, classes: Sequence[str]) -> str:
-    from shared.data import match_label  # A deployed guard may lack the data readers' packages.
-
-    if (name := match_label(label, classes)) is None:
-        raise InputError(f"There is no class {label!r} to guard among {', '.join(classes)}.")
-    return name
+    named = None if labels is None else [*labels]
+    guarded = () if named == [] else class_roles(classes, named or ()).guarded
+    return np.array([name in guarded for name in classes])
 
 
 def known_words(model: Any, depth: int = 8) -> list[str]:

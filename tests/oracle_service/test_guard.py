@@ -13,7 +13,6 @@ from oracle_service.guards.estimators import FoldDisguises, GuardedClassifier
 from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.windows import windows
 from oracle_service.models.base import softmax
-from shared.classes import unwanted_classes
 from shared.errors import InputError
 
 HONEST = [
@@ -119,21 +118,6 @@ def test_without_an_unwanted_class_disguises_are_undone_and_no_window_is_scored(
     assert verdicts(guarded(topics, ["Sport"], window=40), long) == ["sport"]
     with pytest.raises(InputError, match="no class 'spam'"):
         guarded(topics, ["spam"])
-
-
-@pytest.mark.parametrize(
-    ("classes", "unwanted"),
-    [
-        (["ham", "SPAM"], ["SPAM"]),
-        (["non-toxic", "toxic"], ["toxic"]),
-        (["ok", "phishing", "news", "spam"], ["phishing", "spam"]),
-        (["negative", "positive"], []),
-        (["0", "1"], []),
-        (["report_fraud", *map(str, range(20))], []),
-    ],
-)
-def test_unwanted_classes_are_known_by_name(classes, unwanted):
-    assert unwanted_classes(classes) == unwanted
 
 
 @pytest.mark.parametrize("seed", range(20))

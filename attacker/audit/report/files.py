@@ -10,8 +10,8 @@ from attacker.audit.report.junit import render_junit
 from attacker.audit.report.markdown import render_summary
 from attacker.audit.settings import GENERATOR
 from attacker.audit.summary import Summary, summarize
-from attacker.core.files import write_atomically
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE, write_results
+from shared.outputs import write_atomically
 
 REPORT_FILE = "report.html"
 _REPORTS = ("junit.xml", "report.json", "summary.md", REPORT_FILE)
