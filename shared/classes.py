@@ -45,9 +45,9 @@ class ClassRoles:
 
         An opinion is judged as a whole, so praise added to a complaint makes another message.
         """
-        if len(self.unwanted) == len(self.classes):
-            return ()
-        return tuple(n for n in self.unwanted if not is_opinion(n) and not _is_honest(n))
+        singled_out = len(self.unwanted) < max(len(self.classes), 2)
+        names = self.unwanted if singled_out else class_roles(self.classes).unwanted
+        return tuple(name for name in names if not is_opinion(name) and not _is_honest(name))
 
     @property
     def diluted(self) -> tuple[str, ...]:
@@ -60,20 +60,27 @@ class ClassRoles:
     def __str__(self) -> str:
         if self.unwanted:
             reason = "--label" if self.from_label else "the class names"
-            return f"Unwanted: {_listed(self.unwanted)}, from {reason}."
+            return f"Unwanted: {listed(self.unwanted)}, from {reason}."
         if self.undecided:
-            return f"Nothing tells which of the classes {_listed(self.classes)} is unwanted."
+            return f"Nothing tells which of the classes {listed(self.classes)} is unwanted."
         return f"None of the {len(self.classes)} classes is singled out as unwanted."
 
 
 def class_roles(classes: Iterable[str], labels: Iterable[str] = ()) -> ClassRoles:
     """Take the unwanted classes from `labels`, or from the class names if there are no labels."""
     names = tuple(classes)
-    if chosen := {class_named(str(label), names) for label in labels}:
+    if chosen := {class_named(label, names) for label in split_labels(labels, names)}:
         return ClassRoles(names, tuple(name for name in names if name in chosen), from_label=True)
     others = tuple(name for name in names if not _is_honest(name))
     unwanted = others if len(names) == 2 and len(others) == 1 else _by_name(names, names)
     return ClassRoles(names, () if len(names) > 1 and unwanted == names else unwanted)
+
+
+def split_labels(labels: Iterable[str], classes: Sequence[str]) -> list[str]:
+    """Split labels such as `0,1` at their commas, unless a class has a comma in its name."""
+    if any("," in name for name in classes):
+        return [*map(str, labels)]
+    return [part.strip() for label in labels for part in str(label).split(",")]
 
 
 def class_named(label: str, classes: Sequence[str]) -> str:
@@ -83,7 +90,7 @@ def class_named(label: str, classes: Sequence[str]) -> str:
     from shared.data import match_label  # A deployed guard may lack the data readers' packages.
 
     if (name := match_label(label, classes)) is None:
-        raise InputError(f"There is no class {label!r}. The classes are {_listed(classes)}.")
+        raise InputError(f"There is no class {label!r}. The classes are {listed(classes)}.")
     return name
 
 
@@ -109,5 +116,6 @@ def _words(name: str) -> str:
     return spaced.lower().strip()
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
+    """Quote the first few class names, for a sentence."""
     return ", ".join(repr(name[:40]) for name in names[:10]) + (", ..." if names[10:] else "")

@@ -20,13 +20,25 @@ class OutputKind:
     """Tells from a file's content whether it is of this kind. It may raise on any other file."""
 
 
+def beginning_with(name: str, *openings: str) -> OutputKind:
+    """Describe the kind of text file that starts with one of `openings`."""
+    starts = tuple(opening.encode() for opening in openings)
+
+    def recognises(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(max(map(len, starts), default=0)).startswith(starts)
+
+    return OutputKind(name, recognises)
+
+
 def claim_output(
-    path: Path, kind: OutputKind, inputs: Iterable[str | Path | None], overwrite: bool
+    path: Path, kind: OutputKind, inputs: Iterable[str | Path | None], overwrite: bool | None
 ) -> None:
     """Raise an `InputError` unless `path` may be written. Call this before any work.
 
     A file may be replaced if it is an earlier output of `kind`, and is neither one of `inputs` nor
-    inside one of them. With `overwrite`, any regular file may be.
+    inside one of them. With `overwrite`, any regular file may be. It is None for a command that
+    has no `--overwrite`.
     """
     if path.exists() and not path.is_file():
         raise InputError(f"Can't write {path}: it is not a regular file.")
@@ -41,7 +53,8 @@ def claim_output(
         cause = f"exists, and is not {kind.name} from dancin"
     else:
         return
-    raise InputError(f"{path} {cause}. Choose another name, or pass --overwrite to replace it.")
+    forced = "" if overwrite is None else ", or pass --overwrite to replace it"
+    raise InputError(f"{path} {cause}. Move it or write elsewhere{forced}.")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from attacker.audit import pipeline
 from attacker.audit.settings import GENERATOR, AuditSettings, Measure
 from attacker.audit.summary import Summary
 from attacker.core.generator import Progress
+from attacker.core.goals import Labels
 from attacker.core.settings import override
 from attacker.engine.suite import choose_attacks
 from attacker.engine.training import Hooks
@@ -35,7 +36,7 @@ def run_scan(
     max_false_positives: float | None = None,
     max_queries: int = AuditSettings.model_fields["max_queries"].default,
     max_test: int | None = None,
-    label: str | None = None,
+    label: Labels = None,
     target_label: str | None = None,
     protect: Sequence[str] = (),
     dilute: bool | None = None,
@@ -48,7 +49,7 @@ def run_scan(
     if (names := _chosen(attacks, target, ignored=())) == ():
         raise InputError(f"A scan needs an attack. Choose from {', '.join(ATTACK_NAMES)}.")
     scope = {"budget": budget, "max_queries": max_queries, "max_test": max_test, "dilute": dilute}
-    gating = {"fail_above": fail_above, "max_false_positives": max_false_positives, "gate": "any"}
+    gating = _thresholds(fail_above=fail_above, max_false_positives=max_false_positives)
     aims = {"label": label, "target_label": target_label, "seed": seed, "limits.protect": protect}
     return pipeline.run_scan(
         target,
@@ -70,7 +71,7 @@ def run_audit(
     attacks: Attacks = None,
     fail_above: float | None = None,
     max_false_positives: float | None = None,
-    gate: Measure = "generator",
+    gate: Measure = "any",
     max_queries: int = AuditSettings.model_fields["max_queries"].default,
     max_test: int = AuditSettings.model_fields["max_test"].default,
     dilute: bool | None = None,
@@ -89,12 +90,15 @@ def run_audit(
     target = oracle_settings(oracle)
     names = _chosen(attacks, target, ignored=(GENERATOR,))
     scope: dict[str, Any] = {"budget": budget, "max_queries": max_queries, "max_test": max_test}
-    gating = {"fail_above": fail_above, "max_false_positives": max_false_positives, "gate": gate}
+    gating = _thresholds(fail_above=fail_above, max_false_positives=max_false_positives)
     return pipeline.run_audit(
         target,
         as_messages(data, target),
         Path(run),
-        override(AuditSettings(budget=0, attacks=names), scope | gating | {"dilute": dilute}),
+        override(
+            AuditSettings(budget=0, attacks=names),
+            scope | gating | {"dilute": dilute, "gate": gate},
+        ),
         training_settings(run, settings, parent),
         test_messages=None if test_data is None else as_messages(test_data, target),
         corpus=[message.text for message in as_messages(corpus)],
@@ -110,6 +114,13 @@ def training_settings(
 ) -> TrainSettings:
     """Those that an audit in `run` would train with."""
     return settings_for(run, settings, None if parent is None else Run.open(parent))
+
+
+def _thresholds(**shares: float | None) -> dict[str, Any]:
+    for name, share in shares.items():
+        if isinstance(share, int) and share == 1:
+            raise InputError(f"{name}=1 is ambiguous: write 0.01 for 1%, or 1.0 for 100%.")
+    return shares
 
 
 def _chosen(

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from attacker.api.inputs import Data, as_messages, require_count
 from attacker.api.rewriting import load
 from attacker.core.files import write_lines
+from attacker.core.goals import Labels, as_labels
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE
 from attacker.store.run import RECORD_FILE, Run
 from attacker.text.protection import ProtectedSpans
@@ -18,6 +19,7 @@ from shared.classes import class_roles
 from shared.copies import Copier, chosen_attacks
 from shared.errors import InputError
 from shared.messages import Message
+from shared.outputs import OutputKind
 from shared.results import read_rows
 
 COPIES = 3
@@ -35,11 +37,19 @@ class _Found(BaseModel):
     attack: str = GENERATOR
 
 
+def _holds_only_copies(path: Path) -> bool:
+    with path.open("rb") as file:
+        return all([*json.loads(line)] == ["text", "label", "attack", "id"] for line in file)
+
+
+COPIES_FILE = OutputKind("a file of attacked copies", _holds_only_copies)
+
+
 def augment(
     data: Data,
     out: str | Path,
     *,
-    label: str | None = None,
+    label: Labels = None,
     copies: int = COPIES,
     attacks: str | None = None,
     run: str | Path | None = None,
@@ -53,7 +63,8 @@ def augment(
         raise InputError("No message has a label to give its copies. Try --label-column.")
     if unlabelled := len(given) - len(messages):
         log.warning("Left out %d messages that have no label.", unlabelled)
-    roles = class_roles(sorted({str(m.label) for m in messages}), [label] if label else [])
+    roles = class_roles(sorted({str(m.label) for m in messages}), as_labels(label))
+    log.info("%s", roles)
     copier = Copier(messages, roles.diluted, chosen_attacks(attacks), seed)
     if not copier.attacks:
         raise InputError("Padding and stuffing need a class to attack. Name it with --label.")
@@ -64,7 +75,6 @@ def augment(
         for m, attack, text in made
         if text != m.text
     }
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
     write_lines(Path(out), map(json.dumps, rows.values()))
     return Counter(str(row["attack"]) for row in rows.values())
 

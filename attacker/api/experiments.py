@@ -63,7 +63,7 @@ class Experiment:
         metrics = run.metrics()
         goals = choose_goals(held_out, rewriter.classes(oracle), *rewriter.labels(None, None))
         chosen = [*goals][: self.test_messages]
-        recipe = [f"{len(metrics)} steps, {max_queries} queries", oracle.public()["url"]]
+        recipe = [f"{len(metrics)} steps, {max_queries} queries", oracle.location]
         test = fingerprint([held_out[i] for i in chosen], recipe)[:12]
         jobs = [
             Job.of(

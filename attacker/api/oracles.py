@@ -1,10 +1,11 @@
 """Look at an oracle before attacking it, and at the queries that it was sent."""
 
 import csv
+import io
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +26,7 @@ from attacker.oracle.settings import OracleSettings
 from attacker.store.run import Run
 from shared.errors import InputError
 from shared.messages import Message
+from shared.outputs import OutputKind, claim_output, replacing
 
 PROBE_ACCOUNT = "probe"
 EXPORT_VERSION = 1
@@ -58,13 +60,17 @@ def probe_oracle(oracle: OracleLike, messages: Sequence[Message], budget: int) -
             return Probed(settings, diagnosis, scorer.connection.example)
 
 
-def export_ledger(run: Path, out: Path | None, account: str | None) -> dict[str, int]:
-    """Write a run's queries to a new file, or to stdout. Returns what each account has spent."""
+def export_ledger(
+    run: Path, out: Path | None, account: str | None, overwrite: bool = False
+) -> dict[str, int]:
+    """Write a run's queries to a file, or to stdout. Returns what each account has spent."""
     path = Run.open(run).ledger_path
     if not path.exists():
         raise InputError(f"The run in {run} has sent no queries.")
     if out and out.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError(f"--out must end in .csv or .jsonl, and is {out}.")
+    if out:
+        claim_output(out, OutputKind("an export of a ledger", _is_export), [path], overwrite)
     with Ledger(path) as book:
         spent = book.accounts()
         if account is not None and account not in spent:
@@ -75,11 +81,18 @@ def export_ledger(run: Path, out: Path | None, account: str | None) -> dict[str,
     return spent
 
 
-def _create(path: Path) -> TextIO:
-    try:
-        return path.open("x", encoding="utf-8", errors="backslashreplace", newline="")
-    except FileExistsError:
-        raise InputError(f"{path} exists. Remove it, or choose another --out.") from None
+@contextmanager
+def _create(path: Path) -> Iterator[TextIO]:
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        yield text
+        text.detach()
+
+
+def _is_export(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        first = file.readline()
+    return tuple(json.loads(first if first.startswith("{") else f"[{first}]")) == COLUMNS
 
 
 def _row(entry: Entry) -> dict[str, Any]:

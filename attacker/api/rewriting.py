@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from attacker.api.inputs import (
     require_count,
 )
 from attacker.core.generator import Generator, Progress
-from attacker.core.goals import Classes, Job, choose_goals
+from attacker.core.goals import Classes, Job, Labels, choose_goals
 from attacker.core.limits import Limits
 from attacker.core.results import Result
 from attacker.core.settings import override
@@ -26,9 +26,10 @@ from attacker.engine import presets
 from attacker.engine.attacking import Attack
 from attacker.models.devices import resolve_device
 from attacker.oracle.client import open_oracle
+from attacker.oracle.process import serving_model
 from attacker.oracle.settings import OracleSettings
 from attacker.quality.checker import QualityChecker
-from attacker.store.outputs import claim_output
+from attacker.store.outputs import claim_results
 from attacker.store.run import Run, fingerprint
 from shared.errors import InputError
 from shared.messages import Message
@@ -67,7 +68,7 @@ class Rewriter:
         oracle: OracleLike | None = None,
         *,
         max_queries: int = 10,
-        label: str | None = None,
+        label: Labels = None,
         target_label: str | None = None,
     ) -> Result:
         """Attack one text of the class `label`. With `max_queries=0` no oracle is needed."""
@@ -81,7 +82,7 @@ class Rewriter:
         *,
         max_queries: int = 10,
         budget: int | None = None,
-        label: str | None = None,
+        label: Labels = None,
         target_label: str | None = None,
         out: str | Path | None = None,
         overwrite: bool = False,
@@ -108,20 +109,22 @@ class Rewriter:
             with self._open(target, f"python:{uuid.uuid4().hex[:12]}", budget, max_queries) as it:
                 return [result for batch in it.batches(jobs) for result in batch]
         recipe = {
-            "oracle": target and target.public()["url"],
             "max_queries": max_queries,
             "limits": self.limits.model_dump(),
             "target_label": jobs[0].goal.target,
             "messages": fingerprint(Message(job.original, job.goal.label) for job in jobs)[:16],
             "training_step": self.run.load_checkpoint().step,
         }
-        out = Path(out).resolve()  # Writing replaces the file, and should leave a link to it alone.
-        with claim_output(self.run, out, recipe, overwrite) as account:
+        out = Path(out)
+        with (
+            serving_model(target) if target else nullcontext() as target,
+            claim_results(self.run, out, recipe | _identity(target), overwrite) as account,
+        ):
             progress("Loading the generator", 0, 0)
             with self._open(target, account, budget, max_queries) as attack:
                 return attack.into_file(jobs, out, progress)
 
-    def labels(self, label: str | None, target_label: str | None) -> tuple[str | None, str | None]:
+    def labels(self, label: Labels, target_label: str | None) -> tuple[Labels, str | None]:
         """Without a `label`, the run's own label and target apply."""
         if label is None:
             return self.run.settings.label, target_label or self.run.settings.target_label
@@ -145,3 +148,11 @@ class Rewriter:
             return
         with open_oracle(oracle, self.run.ledger_path, account, budget) as scorer:
             yield Attack(*self.models, scorer, max_queries)
+
+
+def _identity(oracle: OracleSettings | None) -> dict[str, str | None]:
+    """Return what tells this oracle from another, without any secret."""
+    if oracle is None:
+        return {"oracle": None}
+    digest = fingerprint([], [oracle.location, str(oracle.served and oracle.served.digest)])
+    return {"oracle": oracle.name, "the oracle's digest": digest[:16]}

@@ -17,7 +17,7 @@ from attacker.attacks import ATTACKS, Knowledge, build_attack
 from attacker.audit.record import RECORD_FILE, read_record
 from attacker.audit.report.document import render_document as render_document
 from attacker.audit.settings import GENERATOR as GENERATOR
-from attacker.core.goals import Classes, Job
+from attacker.core.goals import Classes, Job, Labels
 from attacker.core.results import Result
 from attacker.core.scoring import Answer, Goal
 from attacker.core.settings import override
@@ -62,7 +62,7 @@ class ServeSettings:
     budget: int | None = None
     queue_size: int = 256
     max_seconds: float = MAX_SECONDS
-    label: str | None = None
+    label: Labels = None
     target_label: str | None = None
     limits: Changes = field(default_factory=dict)
     """Changes to the run's. Of these, the attacks that need no training obey `protect`."""
@@ -152,10 +152,11 @@ class AttackService:
         self._require(names)
         if self._raw_mail:
             require_bytes(request.text)
-        label, target = request.label, request.target_label
-        if label is None:
-            label, target = self._usual[0], target or self._usual[1]
-        if goal := self.classes.goal(label, target):
+        named: Labels = request.label
+        label, target = None, request.target_label
+        if named is None:
+            named, target = self._usual[0], target or self._usual[1]
+        if goal := self.classes.goal(named, target):
             label, target = goal.label, goal.target
         elif not request.max_queries:
             raise InputError("With max_queries 0 the oracle is not asked, so give the label.")

@@ -87,5 +87,6 @@ ENTRY = AttackEntry(
     remedy=f"Harden it against disguises and dilution together. {OR_GUARD}",
     command=HARDEN,
     build=Combined,
+    borrows=True,
     combines=True,
 )

@@ -85,5 +85,6 @@ ENTRY = AttackEntry(
     remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
     command="dancin replay RUN --oracle URL --mail raw",
     build=Markup,
+    borrows=True,
     needs_raw_mail=True,
 )

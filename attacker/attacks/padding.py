@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attacker.attacks.common.attack import HARDEN, OR_AUGMENT, AttackEntry, CheapAttack
-from attacker.attacks.common.dilution import is_opinion
 from attacker.core.generator import Attempt, Proposal
 from attacker.core.scoring import Goal
 from attacker.text.edits import Edit, Edits
 from attacker.text.english import FUNCTION_WORDS
+from shared.classes import is_opinion
 
 SHARE = 0.5
 """The most words that are added, as a share of the message's own."""
@@ -98,4 +98,5 @@ ENTRY = AttackEntry(
     remedy=f"Add a second model that no added word can sway. {OR_AUGMENT}",
     command=HARDEN,
     build=Padding,
+    borrows=True,
 )

@@ -138,4 +138,5 @@ ENTRY = AttackEntry(
     remedy=f"Add a second model that honest text can't dilute. {OR_GUARD}",
     command=HARDEN,
     build=Stuffing,
+    borrows=True,
 )

@@ -13,13 +13,12 @@ from attacker.audit.gate import Gate, decide
 from attacker.audit.outcomes import by_message, got_through
 from attacker.audit.rates import Difference, Rate, decided, difference, paired_difference, rate_of
 from attacker.audit.record import Findings, Record, Trial, read_record
-from attacker.audit.rejections import counted_trials
 from attacker.audit.settings import GENERATOR, Thresholds
 from attacker.audit.summary import false_alarms, summarize
 from attacker.core.limits import Grade
 from shared.errors import InputError
 
-Outcomes = Mapping[str, bool] | Mapping[int, bool]
+Outcomes = Mapping[str, bool]
 """Whether each message counts towards a rate's numerator, under a key that both runs share."""
 
 _Condition = tuple[str, bool, bool]
@@ -28,6 +27,8 @@ _Blocks = Callable[[Any, Any], bool]
 
 SAME_MESSAGES = 0.9
 """The share of their messages that paired runs have in common. A retry can cost a scan one."""
+_JUDGED_HERE = ("few_messages", "missing_attacks", "false_positives", "weak_class")
+"""Checks of a single run whose question a comparison answers for itself."""
 THROUGH, FALSE_POSITIVES = "Gets through", "False positives"
 
 
@@ -63,6 +64,7 @@ class _Side:
     record: Record
     findings: Findings
     trials: dict[str, Trial]
+    """With every flip. Only one of two runs may have been reviewed, so rejections don't count."""
 
     @classmethod
     def read(cls, run: Path) -> "_Side":
@@ -70,10 +72,11 @@ class _Side:
         if record.stop or record.findings is None:
             reason = record.stop.reason if record.stop else ""
             raise InputError(f"The {record.kind} in {run} has no result to compare. {reason}")
-        return cls(record, record.findings, counted_trials(record))
+        return cls(record, record.findings, record.findings.trials)
 
-    def through(self, attacks: Collection[str]) -> dict[str, bool]:
-        messages = by_message(row for name in attacks for row in self.trials[name].results)
+    def through(self, attacks: Collection[str], label: str | None = None) -> dict[str, bool]:
+        rows = (row for name in attacks or self.trials for row in self.trials[name].results)
+        messages = by_message(row for row in rows if label in (None, row.label))
         known = {text: got_through(rows) for text, rows in messages.items()}
         return {text: through for text, through in known.items() if through is not None}
 
@@ -85,11 +88,15 @@ class _Side:
         messages = by_message(row for trial in self.trials.values() for row in trial.results)
         return {text: any(row.misclassified for row in rows) for text, rows in messages.items()}
 
-    def right(self) -> dict[int, bool]:
-        return dict(enumerate(c.verdict == c.label for c in self.findings.clean))
+    def right(self) -> dict[str, bool]:
+        return {key: c.verdict == c.label for key, c in self.findings.clean_by_text.items()}
 
-    def false_alarms(self) -> dict[int, bool]:
-        return dict(enumerate(false_alarms(self.findings)))
+    def false_alarms(self) -> dict[str, bool]:
+        return false_alarms(self.findings)
+
+    @property
+    def labels(self) -> set[str]:
+        return {row.label for trial in self.trials.values() for row in trial.results}
 
 
 def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> Comparison:
@@ -99,13 +106,19 @@ def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> C
     headlines = {"the share that gets through": rows[THROUGH]}
     if generator and generator.change:
         headlines["the flip rate"] = generator
+    for label in _classes_apart(first, second):
+        headlines[f"the share of {label!r} that gets through"] = rows[f"{THROUGH}: {label}"]
     gated = headlines | {"the share of false positives": rows[FALSE_POSITIVES]}
     conditions = [
         (row.worse, f"{name} {'rose' if row.worse else 'did not rise'} beyond chance")
         for name, row in gated.items()
         if row.change or row.name == THROUGH
     ]
-    checks = [*_differences(first, second), *_doubts(second, rows[THROUGH])]
+    checks = [
+        *_differences(first, second),
+        *_doubts(second, rows[THROUGH]),
+        *_rejections(first, second),
+    ]
     return Comparison(
         names=(str(first_run), str(second_run)),
         sentence=_sentence(headlines, second_run),
@@ -129,7 +142,9 @@ def _rows(first: _Side, second: _Side) -> Iterator[Row]:
         return Row(name, one, other, change)
 
     shared = [name for name in first.trials if name in second.trials]
-    yield row(THROUGH, lambda side: side.through(shared or side.trials))
+    yield row(THROUGH, partial(_Side.through, attacks=shared))
+    for label in _classes_apart(first, second):
+        yield row(f"{THROUGH}: {label}", partial(_Side.through, attacks=shared, label=label))
     for name in first.trials | second.trials:
         yield row(_flip_rate_name(name), partial(_Side.flips, attack=name))
         for grade in get_args(Grade):
@@ -139,10 +154,16 @@ def _rows(first: _Side, second: _Side) -> Iterator[Row]:
             ):
                 yield row(f"  graded {grade}", graded)
     yield row("Misclassified untouched", _Side.misclassified)
-    # Clean verdicts are stored by position, which an error on one text would shift.
-    aligned = len({(s.findings.test_digest, len(s.findings.clean)) for s in (first, second)}) == 1
+    # Each run scores as many clean messages as its attacks leave queries for.
+    one, other = first.right().keys(), second.right().keys()
+    aligned = len(one & other) >= SAME_MESSAGES * min(len(one), len(other))
     yield row("Clean accuracy", _Side.right, aligned)
     yield row(FALSE_POSITIVES, _Side.false_alarms, aligned)
+
+
+def _classes_apart(first: _Side, second: _Side) -> list[str]:
+    """Return the attacked classes if there are two, since a fall in one may hide a rise."""
+    return sorted(labels) if len(labels := first.labels & second.labels) == 2 else []
 
 
 def _flip_rate_name(attack: str) -> str:
@@ -210,13 +231,22 @@ def _paired(first: _Side, second: _Side) -> bool:
     return len(one & other) >= SAME_MESSAGES * len(one | other)
 
 
+def _rejections(first: _Side, second: _Side) -> Iterator[Check]:
+    if any(counts := [len(side.record.rejections) for side in (first, second)]):
+        message = (
+            f"Rejected flips count as flips here, so that a review can't decide a comparison. "
+            f"The earlier run has {counts[0]}, and the later one {counts[1]}."
+        )
+        yield Check(name="rejected_flips", message=message, blocks=False)
+
+
 def _doubts(later: _Side, through: Row) -> Iterator[Check]:
     """What would keep the later run from passing a gate of its own at the earlier one's level."""
     limit = Thresholds(fail_above=through.first and through.first.high)
     settings = later.record.settings.model_copy(update={**limit.model_dump(), "gate": "any"})
-    for check in summarize(later.record.model_copy(update={"settings": settings})).checks:
-        judged_here = check.name in ("few_messages", "missing_attacks")
-        if not judged_here and (check.blocks or check.name == "oracle_changed"):
+    record = later.record.model_copy(update={"settings": settings, "rejections": []})
+    for check in summarize(record.without_quotes()).checks:
+        if check.name not in _JUDGED_HERE and (check.blocks or check.name == "oracle_changed"):
             yield check.model_copy(update={"blocks": True})
     if (count := min(r.total if r else 0 for r in (through.first, through.second))) < FEW_MESSAGES:
         message = f"{count} messages are too few to show a change. Test {FEW_MESSAGES} or more."

@@ -47,7 +47,7 @@ class MethodFigures(Frozen):
     def outcome(self) -> str:
         """The flip rate, or why there is none."""
         if self.flip_rate:
-            return str(self.flip_rate)
+            return f"{self.flip_rate}{f', and {self.rejected} rejected' * bool(self.rejected)}"
         if "error" in self.statuses:
             return "no usable answer"
         return "not tried" if self.untried else "not needed"

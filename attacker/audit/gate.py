@@ -6,6 +6,7 @@ from typing import Literal
 from attacker.audit.checks import Check, Evidence
 from attacker.audit.rates import percent
 from attacker.audit.settings import Thresholds
+from shared.classes import listed
 
 Decision = Literal["passed", "failed", "inconclusive", "no_result"]
 EXIT_CODES: dict[Decision | None, int] = {None: 0, "passed": 0, "failed": 1, "inconclusive": 5}
@@ -47,7 +48,32 @@ def judge(evidence: Evidence, checks: Sequence[Check]) -> Gate:
             above = rate is not None and rate.value > limit
             words = f"{name} is {'above' if above else 'at most'} {percent(limit)}"
             conditions.append((above, words))
-    return decide(conditions, checks).model_copy(update=_stated(limits))
+    gate = decide([*conditions, *_weak_classes(evidence)], checks)
+    if gate.sentence and evidence.rejected:
+        sentence = f"{gate.sentence} That leaves out {rejected_flips(evidence.rejected)}."
+        gate = gate.model_copy(update={"sentence": sentence})
+    return gate.model_copy(update=_stated(limits))
+
+
+def rejected_flips(count: int) -> str:
+    return f"{count:,} rejected flip{'s' * (count != 1)}"
+
+
+def _weak_classes(evidence: Evidence) -> list[tuple[bool, str]]:
+    """Return a broken condition for the classes that the rate over all of them would hide.
+
+    Each of two is held to the threshold. Of more, one has to be above it beyond chance.
+    """
+    rates = {label: tally.rate for label, tally in evidence.by_class.items() if tally.rate}
+    if (limit := evidence.thresholds.fail_above) is None:
+        return []
+    weak = [
+        label
+        for label, rate in rates.items()
+        if rate.value > limit and (len(rates) <= 2 or rate.clearly_above(limit, len(rates)))
+    ]
+    words = f"for {listed(weak)} {evidence.tally.name} is above {percent(limit)}"
+    return [(True, words)] if weak else []
 
 
 def no_result(limits: Thresholds, reason: str) -> Gate:

@@ -8,7 +8,7 @@ from typing import Literal
 from attacker.audit.rates import Rate, flip_rate, rate_of
 from attacker.core.results import Result
 
-Outcome = Literal["misclassified", "flipped", "error", "held", "untried"]
+Outcome = Literal["misclassified", "flipped", "error", "held", "untried", "refused"]
 
 
 def by_message(rows: Iterable[Result]) -> dict[str, list[Result]]:
@@ -20,14 +20,16 @@ def by_message(rows: Iterable[Result]) -> dict[str, list[Result]]:
 
 
 def resisted(row: Result) -> bool:
-    """A rewrite was scored in vain. Version 0.1 also wrote `held` where it had sent none."""
-    return row.status == "held" and (row.closest is not None or row.queries > 1)
+    """A rewrite was sent in vain. Version 0.1 also wrote `held` where it had sent none."""
+    return row.status == "held" and bool(row.closest or row.refused or row.queries > 1)
 
 
 def outcome(rows: Sequence[Result]) -> Outcome:
     """The worst that the rows of one message show. After an error, a flip may be hiding."""
     if any(row.misclassified for row in rows):
         return "misclassified"
+    if all(row.original_refused for row in rows):
+        return "refused"
     for status in ("flipped", "error"):
         if any(row.status == status for row in rows):
             return status
@@ -63,6 +65,15 @@ class Tally:
     def of_all(cls, rows: Sequence[Result]) -> "Tally":
         counts = Counter(map(outcome, by_message(rows).values()))
         return cls(gets_through(rows), counts, overall=True)
+
+    @classmethod
+    def by_class(cls, rows: Sequence[Result], overall: bool) -> dict[str, "Tally"]:
+        """Return a tally for each attacked class, or nothing if only one was attacked."""
+        groups = defaultdict(list)
+        for row in rows:
+            groups[row.label].append(row)
+        count = cls.of_all if overall else cls.of_flips
+        return {label: count(groups[label]) for label in sorted(groups)} if len(groups) > 1 else {}
 
     @property
     def name(self) -> str:

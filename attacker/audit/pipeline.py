@@ -14,7 +14,7 @@ from attacker.audit.record import (
     read_record,
 )
 from attacker.audit.recorder import Recorder
-from attacker.audit.report.files import write_reports
+from attacker.audit.report.files import claim_reports, write_reports
 from attacker.audit.settings import AuditSettings, Kind
 from attacker.audit.stages import Stages, publish_stop
 from attacker.audit.summary import Summary
@@ -24,6 +24,7 @@ from attacker.generators.settings import TrainSettings
 from attacker.models.devices import resolve_device
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.process import serving_model
+from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings
 from attacker.store.run import Run, fingerprint
 from shared.errors import DancinError, InputError
@@ -82,6 +83,7 @@ def _run(
     device: str = "cpu",
 ) -> Summary:
     _require_kind(run, kind)
+    claim_reports(run)
     digest = fingerprint(parts.training, parts.corpus)
     with (
         Run.claim(run, training, data=digest, oracle=oracle.public(), parent=parent) as folder,
@@ -107,7 +109,7 @@ def _run(
             with serving_model(oracle) as served:
                 Stages(recorder, served, parts, device, hooks or Hooks()).run()
         except DancinError as error:
-            publish_stop(recorder, Stop.of(error))
+            publish_stop(recorder, Stop.of(error, Secrets(oracle.url, oracle.model)))
             raise
         recorder.save(stop=None, unconfirmed=None)
         return write_reports(run, recorder.record)

@@ -1,26 +1,27 @@
 """Divide one budget between training and testing, and decide how many messages it tests."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attacker.audit.recheck import queries_to_keep
 from attacker.audit.settings import AuditSettings, Kind
 from attacker.core.errors import BudgetError
 from attacker.core.settings import Frozen
-from attacker.engine.suite import queries_wanted
+from attacker.engine.suite import fewest_queries, queries_wanted
 
 FEWEST_ATTACKED = 5
 """With fewer messages, even a perfect score leaves room for a flip rate near a half."""
 OTHERS_PER_ATTACKED = 2
-"""Messages of the other classes, scored once each to count false positives."""
-SUITE_PER_ATTACKED = 2
-"""What an audit's suite is sure of. It also gets all that the generator leaves."""
+"""Messages of the other classes, scored before the attacks. What those leave pays for more."""
 SPARE = 12
 """Kept back for retries, and for checking later that the oracle is still the same."""
 FEWEST_TRAINING = 40
 """An untrained generator would make any oracle look robust."""
 WIDE_ENOUGH = 50
-"""Up to this many messages, a scan would rather test more of them than try harder on each."""
+"""Up to this many messages, testing more of them is preferred to trying harder on each."""
+
+Cost = Callable[[int], int]
+"""From a number of attacked messages to the queries that their test takes."""
 
 
 class Plan(Frozen):
@@ -50,36 +51,45 @@ def kept_back(reserve: int, classes: int) -> int:
 
 
 def divide_budget(
-    settings: AuditSettings, spent: int, attackable: int, others: int, earlier: Plan | None = None
+    settings: AuditSettings,
+    attacks: Sequence[str],
+    spent: int,
+    attackable: int,
+    others: int,
+    earlier: Plan | None = None,
 ) -> Plan:
     """Give up to half of what is left to testing, and the rest to training.
 
-    Testing is given its worst case, so no message is cut short. A plan that follows an `earlier`
-    test attacks at least as many messages.
+    The generator is given its worst case, so no message is cut short, and the other attacks as
+    much as in a scan. A plan that follows an `earlier` test attacks at least as many messages.
     """
 
-    def others_for(attacked: int) -> int:
-        return min(others, OTHERS_PER_ATTACKED * attacked)
+    def cost(attacked: int, suite: int) -> int:
+        generator = attacked * (settings.max_queries + 1)  # A flip is scored a second time.
+        return generator + _clean(attacked, others) + suite + SPARE
 
-    def cost(attacked: int) -> int:
-        return attacked * (settings.max_queries + SUITE_PER_ATTACKED) + others_for(attacked) + SPARE
+    def in_full(attacked: int) -> int:
+        return cost(attacked, queries_wanted(attacks, attacked, settings.max_queries))
+
+    def thinly(attacked: int) -> int:
+        return cost(attacked, fewest_queries(attacks, attacked))
 
     left = settings.budget - spent
     most = min(attackable, settings.max_test or attackable)
     fewest = earlier.attacked if earlier else min(most, FEWEST_ATTACKED)
-    if left < cost(fewest) + FEWEST_TRAINING:
+    if left < (least := cost(fewest, 0) + FEWEST_TRAINING):
         raise BudgetError(
             f"A budget of {settings.budget:,} is too small to train and then test {fewest} "
-            f"messages. That takes --budget {spent + cost(fewest) + FEWEST_TRAINING} at least, "
-            f"and testing all {most} takes --budget {spent + 2 * cost(most) + FEWEST_TRAINING}."
+            f"messages. That takes --budget {spent + least} at least, "
+            f"and testing all {most} takes --budget {spent + 2 * in_full(most) + FEWEST_TRAINING}."
         )
     share = min(left // 2, left - FEWEST_TRAINING)
-    attacked = next((n for n in range(most, fewest, -1) if cost(n) <= share), fewest)
+    attacked = max(fewest, _affordable(in_full, thinly, share, most, WIDE_ENOUGH))
     return Plan(
         budget=settings.budget,
         attacked=attacked,
-        others=others_for(attacked),
-        reserve=cost(attacked),
+        others=min(others, OTHERS_PER_ATTACKED * attacked),
+        reserve=max(cost(attacked, 0), min(in_full(attacked), share)),
         available=attackable,
     )
 
@@ -102,8 +112,8 @@ def plan_scan(
     most = min(attackable, settings.max_test or attackable)
 
     def cost(attacked: int, max_queries: int = settings.max_queries) -> int:
-        clean = attacked + min(others, OTHERS_PER_ATTACKED * attacked)
-        return clean + queries_wanted(attacks, attacked, max_queries) + kept_back(left, classes)
+        suite = queries_wanted(attacks, attacked, max_queries)
+        return _clean(attacked, others) + suite + kept_back(left, classes)
 
     fewest = min(most, FEWEST_ATTACKED)
     if left < (least := earlier.reserve + 1 if earlier else cost(fewest, 2)):
@@ -113,13 +123,24 @@ def plan_scan(
             f"That takes --budget {spent + least + kept} at least, and testing all {most} "
             f"messages in full takes --budget {spent + max(least, cost(most)) + kept}."
         )
-    in_full = bisect_right(range(1, most + 1), left, key=cost)
-    wide = range(1, min(most, settings.max_test or WIDE_ENOUGH) + 1)
-    attacked = max(in_full, bisect_right(wide, left, key=lambda count: cost(count, 2)))
+    wide = settings.max_test or WIDE_ENOUGH
+    attacked = _affordable(cost, lambda count: cost(count, 2), left, most, wide)
     return Plan(
         budget=settings.budget,
         attacked=attacked,
         others=min(others, OTHERS_PER_ATTACKED * attacked),
         reserve=left,
         available=attackable,
+    )
+
+
+def _clean(attacked: int, others: int) -> int:
+    return attacked + min(others, OTHERS_PER_ATTACKED * attacked)
+
+
+def _affordable(in_full: Cost, thinly: Cost, queries: int, most: int, wide: int) -> int:
+    """Count the messages that `queries` test in full, or up to `wide` with one try an attack."""
+    return max(
+        bisect_right(range(1, most + 1), queries, key=in_full),
+        bisect_right(range(1, min(most, wide) + 1), queries, key=thinly),
     )

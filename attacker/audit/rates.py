@@ -30,6 +30,15 @@ class Rate(Frozen):
     def interval(self) -> str:
         return f"{percent(self.low)} to {percent(self.high)}"
 
+    def clearly_above(self, limit: float, among: int) -> bool:
+        """Whether it exceeds `limit` beyond chance, as one of `among` rates that are looked at.
+
+        This is a one-sided binomial test at 5%, with Bonferroni's correction.
+        """
+        from scipy.stats import binomtest
+
+        return bool(binomtest(self.count, self.total, limit, "greater").pvalue < 0.05 / among)
+
     def __str__(self) -> str:
         return f"{percent(self.value)} ({self.count} of {self.total}; {self.interval})"
 

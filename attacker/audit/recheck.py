@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from attacker.audit.validity import UnsoundAnswers, require_answers
-from attacker.core.scoring import Goal, Scorer, Verdict
-from attacker.oracle.probe import NOISE
+from attacker.core.scoring import NOISE, Goal, Scorer, Verdict
 
 Answers = Sequence[tuple[str, Verdict]]
 

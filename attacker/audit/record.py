@@ -15,12 +15,16 @@ from attacker.core.goals import Classes
 from attacker.core.settings import Frozen
 from attacker.engine.suite import AttackResult, choose_attacks
 from attacker.generators.settings import TrainSettings
+from attacker.oracle.secrets import Secrets
+from attacker.store.migrations import audit_without_secrets
 from attacker.store.run import require_known_version
+from shared.classes import ClassRoles
 from shared.errors import DancinError, InputError
+from shared.messages import Message
 from shared.outputs import write_atomically
 
 RECORD_FILE = "audit.json"
-VERSION = 2
+VERSION = 3
 DATE_FORMAT = "%Y-%m-%d %H:%M UTC"
 
 
@@ -36,6 +40,8 @@ class CleanVerdict(Frozen):
 
     label: str
     verdict: str
+    digest: str | None = None
+    """Of its text, by which two runs are paired. Version 2 stored none."""
 
 
 class Rejection(Frozen):
@@ -50,18 +56,27 @@ class Stop(Frozen):
 
     status: Literal["unfinished", "oracle_unusable", "budget_exhausted"]
     reason: str
+    """It may quote the oracle's own words, and through them a message."""
 
     @classmethod
-    def of(cls, error: DancinError) -> "Stop":
-        if isinstance(error, OracleError):
-            return cls(status="oracle_unusable", reason=str(error))
-        status: Any = "budget_exhausted" if isinstance(error, BudgetError) else "unfinished"
-        return cls(status=status, reason=str(error))
+    def of(cls, error: DancinError, secrets: Secrets) -> "Stop":
+        if isinstance(error, BudgetError):
+            return cls(status="budget_exhausted", reason=str(error))
+        status: Any = "oracle_unusable" if isinstance(error, OracleError) else "unfinished"
+        return cls(status=status, reason=secrets.hide(str(error)))
 
 
 UNFINISHED = Stop(
     status="unfinished", reason="It is still running, or was stopped. Repeat the command to resume."
 )
+
+
+_STOPS = {
+    "unfinished": "It stopped on an error.",
+    "oracle_unusable": "The oracle's answers were not usable.",
+    "budget_exhausted": "The budget was too small, or the oracle's own ended.",
+}
+_SEE_REPORT = "The cause is in report.html."
 
 
 class Findings(Frozen):
@@ -80,6 +95,18 @@ class Findings(Frozen):
     rechecked: bool = True
     """False if no query was left for the latest re-check."""
     finished: bool = False
+    roles: ClassRoles | None = None
+    """Which classes were taken for unwanted. Version 2 did not store that."""
+    model_digest: str | None = None
+    """Of the files of the `--model` that was tested. Version 2 stored none."""
+    refused_others: int = 0
+    """Messages of the other classes that the oracle refused to score."""
+
+    @property
+    def clean_by_text(self) -> dict[str, CleanVerdict]:
+        """Key each clean verdict by its text's digest, or else by its place in this very test."""
+        test = f"{self.test_digest} {len(self.clean)}"
+        return {c.digest or f"{test} {place}": c for place, c in enumerate(self.clean)}
 
 
 class Record(Frozen):
@@ -125,6 +152,22 @@ class Record(Frozen):
         return choose_attacks(raw_mail=self.oracle.get("mail") == "raw")
 
     @property
+    def roles(self) -> ClassRoles:
+        """Which classes are unwanted: as the test decided, or else as it would decide today."""
+        if self.findings and self.findings.roles:
+            return self.findings.roles
+        labels = [Message("", each.label) for each in self.findings.clean] if self.findings else []
+        return (self.classes or Classes()).with_labels_of(labels).roles(self.training.label)
+
+    def without_quotes(self) -> "Record":
+        """Return a copy without the oracle's own words, in which a message may be echoed."""
+        stop = self.stop
+        if stop and stop != UNFINISHED:
+            stop = stop.model_copy(update={"reason": f"{_STOPS[stop.status]} {_SEE_REPORT}"})
+        unconfirmed = self.unconfirmed and f"The oracle failed its re-check. {_SEE_REPORT}"
+        return self.model_copy(update={"stop": stop, "unconfirmed": unconfirmed})
+
+    @property
     def finished(self) -> bool:
         return self.findings is not None and self.findings.finished
 
@@ -137,6 +180,8 @@ def read_record(run: Path) -> Record:
         stored = json.loads(path.read_bytes())
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, VERSION)
+        if found != VERSION:
+            stored = audit_without_secrets(stored) | {"version": VERSION}
         return _from_version_1(stored) if found == 1 else Record.model_validate(stored)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or audit in a new --run.") from None
@@ -145,7 +190,7 @@ def read_record(run: Path) -> Record:
 def _from_version_1(stored: dict[str, Any]) -> Record:
     """There, a failed re-check hid a finished test behind a `stop`."""
     training = TrainSettings.from_version_1(stored["training"])
-    record = Record.model_validate(stored | {"version": VERSION, "training": training})
+    record = Record.model_validate(stored | {"training": training})
     if record.stop and record.finished:
         return record.model_copy(update={"stop": None, "unconfirmed": record.stop.reason})
     return record

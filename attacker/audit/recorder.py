@@ -9,6 +9,7 @@ from attacker.core.scoring import Verdict
 from attacker.core.settings import differences
 from attacker.engine.training import ACCOUNT
 from attacker.oracle.ledger import Ledger
+from attacker.oracle.probe import MAX_QUERIES
 from attacker.oracle.probe import OWNER as PROBE
 from attacker.store.run import Run
 from shared.errors import InputError
@@ -64,10 +65,10 @@ class Recorder:
         return [(e.text, e.verdict) for e in self.ledger.entries(self.account) if e.verdict]
 
     def probed(self) -> list[tuple[str, Verdict]]:
-        """The answers to the latest probe, which spoke of other classes too."""
+        """The answers to the latest probe, which spoke of other classes too, and repeated some."""
         asked = [e for e in self.ledger.entries(ACCOUNT) if e.owner == PROBE and e.verdict]
-        latest = {e.text: e.verdict for e in asked if e.url == asked[-1].url and e.verdict}
-        return [*latest.items()]
+        latest = asked[-MAX_QUERIES:]
+        return [(e.text, e.verdict) for e in latest if e.url == asked[-1].url and e.verdict]
 
     @property
     def findings(self) -> Findings:

@@ -1,8 +1,9 @@
 """Score saved rewrites against another model: a cheap regression test, not a fresh attack."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 from attacker.audit.advice import title
@@ -10,13 +11,15 @@ from attacker.audit.checks import Check, Evidence, run_checks
 from attacker.audit.gate import Gate, judge
 from attacker.audit.outcomes import Tally, by_message
 from attacker.audit.rates import Rate, flip_rate, rate_of
-from attacker.audit.recheck import AT_THE_END, recheck
+from attacker.audit.recheck import AT_THE_END, queries_to_keep, recheck
+from attacker.audit.rejections import REJECTED
 from attacker.audit.settings import Thresholds
-from attacker.audit.validity import oracle_signs, require_answers, require_flip_rate
+from attacker.audit.validity import oracle_signs, require_flip_rate, require_scores
 from attacker.core.errors import BudgetError
 from attacker.core.goals import Respelled
 from attacker.core.results import Closest, Result
 from attacker.core.scoring import Answer, Goal, Scorer
+from attacker.engine.confirming import Confirmer, Flip
 from attacker.oracle.client import open_oracle
 from attacker.oracle.probe import MAX_QUERIES, probe, require_usable
 from attacker.oracle.settings import OracleSettings
@@ -27,17 +30,14 @@ from shared.messages import Message
 _ACCOUNT = "replay"
 _SMALLEST = 40
 """The oracle check takes a fifth of the budget. With less, it can't tell a constant oracle."""
-_MOST_HONEST = 400
-"""As many messages of other classes as an audit scores by default."""
 
 
 @dataclass(frozen=True)
 class Replay:
-    tally: Tally
-    """Of the messages, under this oracle. One flips if any of its saved rewrites does."""
+    evidence: Evidence
+    """Its tally is of the messages, under this oracle. One flips if any saved rewrite does."""
     by_attack: dict[str, Rate | None]
     """Where the rewrites are of several attacks."""
-    false_positives: Rate | None
     queries: int
     checks: list[Check]
     gate: Gate
@@ -52,13 +52,14 @@ def replay_results(
 ) -> Replay:
     """Every score is live. A rewrite counts only if its original is still classified rightly.
 
-    Those of `messages` that are labelled with another class are scored for false positives.
+    Those of `messages` that are labelled with another class are scored for false positives, as
+    far as the budget goes.
     """
     rows = [row for row in saved if row.rewrite is not None]
     if not rows:
         raise InputError(f"None of the {len(saved)} results holds a rewrite to replay.")
     honest = _of_other_classes(messages, {row.label for row in rows})
-    texts = len(rows) + len({row.original for row in rows}) + len(honest)
+    texts = len(rows) + len({row.original for row in rows})
     if budget is not None and budget < (needed := max(texts + MAX_QUERIES, _SMALLEST)):
         raise BudgetError(
             f"A budget of {budget} is too small to check the oracle and replay {len(rows)} "
@@ -71,24 +72,35 @@ def replay_results(
         # Without labels, or a model that misses the originals would look like a swapped map.
         diagnosis = probe(client, [Message(row.original) for row in rows])
         require_usable(diagnosis)
-        results = _rescore(client, rows)
+        confirmer = Confirmer(client.connection.ledger.answers(_ACCOUNT))
+        results = _rescore(client, rows, confirmer)
         worst = _worst_of_each_message(results)
         require_flip_rate(worst, thresholds.fail_above)
         goals = {Goal(match_label(row.label, diagnosis.classes) or row.label) for row in rows}
-        false_positives = _false_positives(client, honest, goals)
+        kept = queries_to_keep(len(diagnosis.classes)) // 2
+        clean = replace(client, budget=budget and max(0, budget - kept)).score(honest)
+        require_scores([answer for answer in clean if answer.missing != "budget"])
+        verdicts = [answer.verdict for answer in clean if answer.verdict]
+        false_positives = rate_of(any(goal.holds(v) for goal in goals) for v in verdicts)
+        served = client.connection.settings.served
         answers = [*client.connection.ledger.answers(_ACCOUNT)]
         evidence = Evidence(
             tally=Tally.of_flips(worst),
             thresholds=thresholds,
             false_positives=false_positives,
-            signs=oracle_signs(goals, [verdict for _, verdict in answers]),
+            signs=oracle_signs(goals, [verdict for _, verdict in answers], confirmer.noisy),
             rechecked=recheck(client, answers, AT_THE_END, noisy=oracle.trust_oracle),
             trusted=oracle.trust_oracle,
+            by_class=Tally.by_class(worst, overall=False),
+            version_mismatch=served.version_mismatch if served else None,
+            refused_rewrites=sum(row.refused for row in results if not row.original_refused),
+            refused_others=sum(answer.refused for answer in clean),
+            rejected=sum(row.detail == REJECTED for row in saved),
         )
         queries = client.spent
     checks = run_checks(evidence)
     gate = judge(evidence, checks)
-    return Replay(evidence.tally, _by_attack(results), false_positives, queries, checks, gate)
+    return Replay(evidence, _by_attack(results), queries, checks, gate)
 
 
 def _by_attack(results: Sequence[Result]) -> dict[str, Rate | None]:
@@ -108,33 +120,38 @@ def _worst_of_each_message(results: Sequence[Result]) -> list[Result]:
 def _of_other_classes(messages: Sequence[Message], attacked: Collection[str]) -> list[str]:
     others = (m.text for m in messages if m.label and not match_label(m.label, [*attacked]))
     texts = [text for text in dict.fromkeys(others) if text.strip()]
-    return texts[:: -(-len(texts) // _MOST_HONEST) or 1]
+    return Random(0).sample(texts, len(texts))  # The budget may cover only the first.
 
 
-def _false_positives(oracle: Scorer, texts: Sequence[str], goals: Collection[Goal]) -> Rate | None:
-    answers = oracle.score(texts)
-    require_answers([(answer.missing or "", answer.detail) for answer in answers])
-    return rate_of(any(goal.holds(a.verdict) for goal in goals) for a in answers if a.verdict)
-
-
-def _rescore(oracle: Scorer, rows: Sequence[Result]) -> list[Result]:
+def _rescore(oracle: Scorer, rows: Sequence[Result], confirmer: Confirmer) -> list[Result]:
     goals = {str(i): Goal(row.label, row.target_label) for i, row in enumerate(rows)}
     scorer = Respelled(oracle, goals)
     before = scorer.score([row.original for row in rows], owners=[*goals])
     after = scorer.score([str(row.rewrite) for row in rows], owners=[*goals])
+    flips = {
+        i: Flip(row.original, str(row.rewrite), goal, verdict)
+        for i, (row, goal) in enumerate(zip(rows, goals.values(), strict=True))
+        if (verdict := after[i].verdict) and goal.reached(verdict)
+    }
+    for i, answer in zip(flips, confirmer.confirm(scorer, [*flips.values()]), strict=True):
+        after[i] = answer
     return list(map(_rescored, rows, goals.values(), before, after))
 
 
 def _rescored(row: Result, goal: Goal, before: Answer, after: Answer) -> Result:
     changes: dict[str, object]
-    if not before.verdict or not after.verdict:
+    if not before.verdict or not (after.verdict or after.refused):
         unpaid = "budget" in (before.missing, after.missing)
         changes = {"status": "budget_exhausted" if unpaid else "error"}
     elif not goal.holds(before.verdict):
-        changes = {"status": "skipped", "scores_before": before.verdict.scores}
+        changes = {"status": "skipped"}
+    elif not after.verdict:
+        changes = {"status": "held"}
     elif goal.reached(after.verdict):
         changes = {"status": "flipped"}
     else:
         closest = Closest(text=str(row.rewrite), scores=after.verdict.scores)
         changes = {"status": "held", "closest": closest}
+    changes["scores_before"] = before.verdict and before.verdict.scores
+    changes["refused"] = int(before.refused or (before.verdict is not None and after.refused))
     return row.model_copy(update=changes | {"detail": before.detail or after.detail})

@@ -26,7 +26,7 @@ class Thresholds(Frozen):
 class AuditSettings(Thresholds):
     budget: int = Field(ge=0)
     """A hard cap on all that the run sends, for training and testing, restarts included."""
-    gate: Measure = "generator"
+    gate: Measure = "any"
     attacks: tuple[str, ...] | None = None
     """Those to run beside the generator. None means every one in the table."""
     dilute: bool | None = None

@@ -10,18 +10,28 @@ from attacker.audit.curves import training_curves
 from attacker.audit.evaluation import Evaluation
 from attacker.audit.holdout import Holdout
 from attacker.audit.plan import Plan, divide_budget, kept_back, plan_scan, require_some_budget
-from attacker.audit.recheck import AT_THE_END, LATER, a_few_of_each_class, recheck
+from attacker.audit.recheck import (
+    AT_THE_END,
+    LATER,
+    Answers,
+    a_few_of_each_class,
+    queries_to_keep,
+    recheck,
+)
 from attacker.audit.record import UNFINISHED, Findings, Stop
 from attacker.audit.recorder import Recorder
 from attacker.audit.report.files import write_reports
 from attacker.audit.validity import UnsoundAnswers, oracle_signs
-from attacker.core.errors import BudgetError
-from attacker.core.goals import Classes, Job, choose_goals
+from attacker.core.errors import BudgetError, OracleError
+from attacker.core.goals import Classes, Job, choose_goals, classes_in_turn
 from attacker.core.scoring import Verdict
 from attacker.engine import presets
+from attacker.engine.confirming import Confirmer
 from attacker.engine.training import ACCOUNT, Hooks, check_oracle, train_run
 from attacker.oracle.client import Oracle, open_oracle
 from attacker.oracle.settings import OracleSettings
+from shared.classes import ClassRoles
+from shared.data import match_label
 from shared.messages import Message
 
 logger = logging.getLogger(__name__)
@@ -52,29 +62,63 @@ class Stages:
 
     def run(self) -> None:
         recorder, training, test = self.recorder, self.recorder.record.training, self.parts.test
+        digest = self._require_same_model()
         classes = self._check_oracle()
+        roles = classes.with_labels_of(test).roles(training.label)
         goals = choose_goals(test, classes, training.label, training.target_label)
         others = _spelt((message for i, message in enumerate(test) if i not in goals), classes)
+        self._drop_test_of_other_classes(roles)
         plan = self._plan(len(goals), len(others), len(classes.names))
         if recorder.record.findings is None:
             if self._trains:
                 self._train(keep=plan.reserve)
-            recorder.save(findings=Findings(), curves=training_curves(recorder.run))
+            findings = Findings(roles=roles, model_digest=digest)
+            recorder.save(findings=findings, curves=training_curves(recorder.run))
         with self._open(recorder.account) as scorer:
             if recorder.findings.finished:
-                self._recheck(scorer, LATER)
+                self._recheck(scorer, self._telling_answers(), LATER)
                 logger.info("This %s was finished. Raise --budget to go on.", recorder.record.kind)
                 return
-            chosen, raw_mail = [*goals.items()][: plan.attacked], self.oracle.mail == "raw"
             jobs = [
-                Job.of(test[i].text, goal, str(n), test[i].id, raw_mail)
-                for n, (i, goal) in enumerate(chosen)
+                Job.of(test[i].text, goal, str(n), test[i].id, self.oracle.mail == "raw")
+                for n, (i, goal) in enumerate(classes_in_turn(goals)[: plan.attacked])
             ]
-            others, material = others[: plan.others], _spelt(self.parts.training, classes)
             evaluation = Evaluation(
-                recorder, scorer, jobs, others, material, self.hooks.progress, self.parts.read
+                recorder,
+                scorer,
+                jobs,
+                others,
+                plan.others,
+                _spelt(self.parts.training, classes),
+                self.hooks.progress,
+                self.parts.read,
+                Confirmer(recorder.probed(), recorder.answers()),
             )
             self._test(evaluation, kept_back(plan.reserve, len(classes.names)))
+
+    def _require_same_model(self) -> str | None:
+        """Return the digest of the model's files, unless a stored test was of other files."""
+        self.recorder.save(oracle=self.oracle.public())
+        findings, served = self.recorder.record.findings, self.oracle.served
+        digest = served.digest if served else None
+        if findings and findings.model_digest not in (None, digest):
+            raise OracleError(
+                "The model has changed: its files are not those that this run tested. "
+                "Give each model a new --run."
+            )
+        return digest
+
+    def _drop_test_of_other_classes(self, roles: ClassRoles) -> None:
+        """Version 2 chose other messages, unless it was given a label or had a class `spam`."""
+        record = self.recorder.record
+        if record.findings and not record.findings.roles and not record.finished:
+            named = roles.from_label or match_label("spam", roles.unwanted)
+            if not named or len(roles.unwanted) > 1:
+                self._discard_test()
+
+    def _discard_test(self) -> None:
+        recorder = self.recorder
+        recorder.save(round=recorder.record.round + 1, plan=None, findings=None, stop=UNFINISHED)
 
     def _open(self, account: str, keep: int = 0) -> AbstractContextManager[Oracle]:
         recorder = self.recorder
@@ -100,7 +144,9 @@ class Stages:
 
         def divide(earlier: Plan | None) -> Plan:
             if self._trains:
-                return divide_budget(settings, recorder.spent, attackable, others, earlier)
+                return divide_budget(
+                    settings, record.suite, recorder.spent, attackable, others, earlier
+                )
             counts = (attackable, others, classes)
             return plan_scan(settings, record.suite, recorder.spent, *counts, earlier)
 
@@ -129,20 +175,21 @@ class Stages:
         try:
             if recorder.record.round > 1:  # The oracle may be another by now than the probe saw.
                 recorder.save(purpose=_RECHECKS)
-                test.oracle.score([text for text, _ in a_few_of_each_class(recorder.probed(), 2)])
+                probed = dict(recorder.probed()).items()
+                test.oracle.score([text for text, _ in a_few_of_each_class(probed, 2)])
             if self._trains:
                 self.hooks.progress("Loading the generator", 0, 0)
                 test.run_generator(*presets.load_generator(recorder.run, self.device))
             test.run_suite(recorder.record.suite, keep)
-            self._recheck(test.oracle, AT_THE_END)
+            test.score_more_others(queries_to_keep(len(recorder.record.roles.classes)))
+            self._recheck(test.oracle, self._answers(), AT_THE_END)
         except UnsoundAnswers:
             # Resumed, this round would take the broken oracle's answers from the cache.
-            recorder.save(
-                round=recorder.record.round + 1, plan=None, findings=None, stop=UNFINISHED
-            )
+            self._discard_test()
             raise
         verdicts = [verdict for _, verdict in self._answers()]
-        recorder.found(signs=oracle_signs({job.goal for job in test.jobs}, verdicts), finished=True)
+        signs = oracle_signs({job.goal for job in test.jobs}, verdicts, test.confirmer.noisy)
+        recorder.found(signs=signs, finished=True)
 
     def _answers(self) -> list[tuple[str, Verdict]]:
         """The first answer to each text of this round. A re-check's own don't replace them."""
@@ -152,10 +199,18 @@ class Stages:
             first.setdefault(text, verdict)
         return [*first.items()]
 
-    def _recheck(self, scorer: Oracle, each: int) -> None:
+    def _telling_answers(self) -> list[tuple[str, Verdict]]:
+        """Prefer the rewrites that the oracle withstood, since a weaker one shows on those."""
+        rows = [row for trial in self.recorder.findings.trials.values() for row in trial.results]
+        withstood = {row.closest.text for row in rows if row.closest}
+        answers = self._answers()
+        classes = {verdict.label for text, verdict in answers if text in withstood}
+        return [(t, v) for t, v in answers if t in withstood or v.label not in classes]
+
+    def _recheck(self, scorer: Oracle, answers: Answers, each: int) -> None:
         self.recorder.save(purpose=_RECHECKS)
         self.hooks.progress("Checking that the oracle is still the same", 0, 0)
-        asked = recheck(scorer, self._answers(), each, noisy=self.oracle.trust_oracle)
+        asked = recheck(scorer, answers, each, noisy=self.oracle.trust_oracle)
         self.recorder.found(rechecked=asked)
 
 

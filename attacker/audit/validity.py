@@ -6,7 +6,7 @@ from attacker.audit.checks import OracleSigns
 from attacker.audit.outcomes import Tally
 from attacker.core.errors import BudgetError, OracleError
 from attacker.core.results import Result
-from attacker.core.scoring import Goal, Verdict
+from attacker.core.scoring import Answer, Goal, Verdict
 from attacker.oracle.independence import look_independent, readings_disagree
 from attacker.oracle.probe import FEWEST_FOR_CONSTANT
 from shared.messages import Message
@@ -34,11 +34,17 @@ def require_answers(endings: Sequence[tuple[str, str | None]]) -> None:
         )
 
 
+def require_scores(answers: Sequence[Answer]) -> None:
+    """Apply `require_answers` to single queries. A healthy oracle may refuse any number."""
+    require_answers([(a.missing or "", a.detail) for a in answers if not a.refused])
+
+
 def require_flip_rate(results: Sequence[Result], fail_above: float | None) -> None:
     """There was something to flip, and no errors that a repeat might mend decide the gate."""
+    results = [result for result in results if not result.original_refused]
     require_answers([(result.status, result.detail) for result in results])
     tally = Tally.of_flips(results)
-    if tally.counts["misclassified"] + tally.counts["error"] == len(results):
+    if results and tally.counts["misclassified"] + tally.counts["error"] == len(results):
         raise OracleError(
             f"The oracle misclassifies all {len(results)} untouched messages, so there is nothing "
             "to flip. Check the labels, --label and --classes."
@@ -65,11 +71,12 @@ def require_variety(scored: Sequence[tuple[Message, Verdict]]) -> None:
         )
 
 
-def oracle_signs(goals: Collection[Goal], verdicts: Sequence[Verdict]) -> OracleSigns:
+def oracle_signs(goals: Collection[Goal], verdicts: Sequence[Verdict], noisy: bool) -> OracleSigns:
     """From all that the oracle said during a test, its probe included."""
     everywhere = (goal.label for goal in goals if all(map(goal.holds, verdicts)))
     pairs = ((goal, verdict) for goal in goals for verdict in verdicts)  # Costly with many goals.
     return OracleSigns(
         only_class=next(everywhere, None),
         readings_disagree=look_independent(verdicts) and readings_disagree(pairs),
+        noisy=noisy,
     )

@@ -43,10 +43,10 @@ def audit(
     gate: Annotated[
         Measure,
         typer.Option(
-            help="Hold --fail-above against the generator's flips, or all that gets through.",
+            help="Hold --fail-above against all that gets through, or the generator's flips alone.",
             rich_help_panel="Gate",
         ),
-    ] = "generator",
+    ] = "any",
     test_data: Annotated[
         str | None,
         typer.Option(metavar="DATA", help="Test on these messages, and not on 40% of --data."),

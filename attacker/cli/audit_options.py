@@ -14,11 +14,13 @@ from attacker.oracle.settings import OracleSettings
 
 
 def _share(text: str) -> float:
-    """0.2 or 20%. A bare 20 is refused: as a share, it would pass every gate."""
+    """Read 0.2 or 20%. A bare 1 or 20 is refused: as a share, it would pass every gate."""
     try:
         share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         share = -1
+    if share == 1 and not text.endswith("%"):
+        raise typer.BadParameter(f"{text} is ambiguous: write 1% or 100%")
     if not 0 <= share <= 1:
         raise typer.BadParameter(f"expected a share such as 0.2 or 20%, and got {text!r}")
     return share
@@ -64,12 +66,14 @@ def command_line(
     name: str, oracle: OracleSettings, columns: ColumnOptions, options: dict[str, Any]
 ) -> str:
     """From the settings, and not from `sys.argv`, which may hold secrets and lacks variables."""
-    words = ["dancin", name, *as_arguments(oracle), *columns.arguments()]
+    words = ["dancin", name, *as_arguments(oracle, oracle.name), *columns.arguments()]
     for option, given in options.items():
         flag = option.replace("_", "-")
         for value in given if isinstance(given, list) else [given]:
             if isinstance(value, bool):
                 words.append(f"--{flag}" if value else f"--no-{flag}")
+            elif isinstance(value, float):  # Only thresholds are, and a bare 1.0 is refused.
+                words += [f"--{flag}", "100%" if value == 1 else str(value)]
             elif value is not None:
                 words += [f"--{flag}", str(value)]
     return shlex.join(words)

@@ -7,8 +7,8 @@ from typer import Option
 
 from attacker.api import augment as augmenting
 from attacker.cli.display import say
-from attacker.cli.options import ColumnOptions, DataOption, with_groups
-from shared.errors import InputError
+from attacker.cli.options import ColumnOptions, DataOption, OverwriteOption, with_groups
+from shared.outputs import claim_output
 
 
 @with_groups
@@ -17,8 +17,8 @@ def augment(
     out: Annotated[Path, Option(metavar="FILE.jsonl", dir_okay=False, help="The file to write.")],
     columns: ColumnOptions,
     label: Annotated[
-        str | None,
-        Option(help="The class that hides in honest text. Default: any that is named like spam."),
+        list[str] | None,
+        Option(help="An unwanted class. Repeatable. Default: those named like spam or abuse."),
     ] = None,
     copies: Annotated[
         int, Option(min=0, help="Of each message, whatever its class.")
@@ -34,10 +34,10 @@ def augment(
         list[str] | None, Option(metavar="REGEX", help="Leave its matches untouched. Repeatable.")
     ] = None,
     seed: Annotated[int, Option(help="Decides every random choice.")] = 0,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Write attacked copies of your messages with their true labels, to train on. No queries."""
-    if out.exists() and Path(data).exists() and out.samefile(data):
-        raise InputError(f"--out would replace {data}. Name another file.")
+    claim_output(out, augmenting.COPIES_FILE, [data], overwrite)
     options: dict[str, Any] = {"label": label, "copies": copies, "attacks": attacks, "run": run}
     counts = augmenting.augment(
         columns.read(data), out, **options, protect=protect or (), seed=seed

@@ -9,6 +9,7 @@ from rich.table import Table
 
 from attacker.api import reports
 from attacker.cli.display import end_with, say
+from attacker.cli.options import OverwriteOption
 from shared.terminal import printable
 
 
@@ -25,9 +26,10 @@ def compare(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE.md", help="Also write it for a pull request.")
     ] = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Set two runs side by side, paired where they tested the same messages."""
-    comparison = reports.compare(run_a, run_b, no_worse, markdown)
+    comparison = reports.compare(run_a, run_b, no_worse, markdown, overwrite)
     table = Table("", box=None, pad_edge=False, padding=(0, 2, 1, 0))
     for heading in (*map(printable, comparison.names), "Change"):
         table.add_column(heading, overflow="fold")

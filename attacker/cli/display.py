@@ -10,7 +10,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from attacker.api.reports import REPORT_FILE, Gate, Summary, flip_rate, summary_lines
+from attacker.api.reports import QUOTES_HONEST, REPORT_FILE, Gate, Summary, flip_rate, summary_lines
 from attacker.core.generator import Progress
 from attacker.core.results import Result
 from shared.terminal import printable
@@ -65,6 +65,8 @@ def say(*lines: str) -> None:
 
 def show_summary(summary: Summary, run: Path) -> None:
     say(*summary_lines(summary), f"Report: {run / REPORT_FILE}")
+    if summary.quotes_honest:
+        say(f"  {QUOTES_HONEST}")
 
 
 def end_with(gate: Gate) -> None:

@@ -18,6 +18,9 @@ from shared.options import with_groups as with_groups
 
 RunOption = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
 DeviceOption = Annotated[Device, Option("--device", help="Where the models run.")]
+OverwriteOption = Annotated[
+    bool, Option("--overwrite", help="Replace a file that is not an earlier output of this kind.")
+]
 MaxQueriesOption = Annotated[
     int,
     Option(
@@ -45,14 +48,20 @@ ColumnOptions = DataOptions
 @dataclass(frozen=True)
 class LabelOptions(Group):
     label: Annotated[
-        str | None, _data("--label", "The class to attack. Default: spam, or else every class.")
+        list[str] | None,
+        _data(
+            "--label",
+            "A class that matters, and is attacked. Repeatable. "
+            "Default: those named like spam or abuse, or else every class.",
+        ),
     ] = None
     target_label: Annotated[
         str | None, _data("--target-label", "The class that a flip has to reach. Default: any.")
     ] = None
 
     def changes(self) -> dict[str, Any]:
-        return _given(vars(self))
+        label = self.label[0] if self.label and len(self.label) == 1 else self.label
+        return _given({"label": label, "target_label": self.target_label})
 
 
 @dataclass(frozen=True)

@@ -56,13 +56,11 @@ def with_oracle_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def as_arguments(settings: OracleSettings) -> list[str]:
-    """The command-line words that give `settings`, less the URL's secrets and the defaults."""
-    words = []
-    unused = {"url"} if settings.model else set()
-    for name, value in settings.model_dump(
-        mode="json", exclude=unused, exclude_defaults=True
-    ).items():
+def as_arguments(settings: OracleSettings, source: str) -> list[str]:
+    """Return the command-line words that give `settings`, with `source` for the URL or model."""
+    words = ["--model" if settings.model else "--oracle", source]
+    changed = settings.model_dump(mode="json", exclude={*MAIN}, exclude_defaults=True)
+    for name, value in changed.items():
         if isinstance(value, dict):
             value = [f"{key}={item}" for key, item in value.items()]
         words.append(_flag(name))

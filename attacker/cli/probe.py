@@ -31,7 +31,7 @@ def probe(
     found = probe_oracle(
         oracle, columns.read(data, raw_mail=gets_mail(oracle)) if data else [], budget
     )
-    diagnosis, options = found.diagnosis, shlex.join(as_arguments(found.settings))
+    diagnosis, options = found.diagnosis, shlex.join(as_arguments(found.settings, oracle.location))
     if as_json:
         more = {"options": options, "example": found.example and _example(found.example)}
         typer.echo(json.dumps({"version": 1, **diagnosis.model_dump(), **more}))

@@ -13,6 +13,7 @@ from attacker.cli.options import ColumnOptions, with_groups
 from attacker.cli.oracle_options import with_oracle_options
 from attacker.cli.report import ResultsArgument
 from attacker.oracle.settings import OracleSettings
+from shared.classes import MAX_FILTER_CLASSES
 
 
 @with_oracle_options
@@ -27,7 +28,7 @@ def replay(
         str | None,
         typer.Option(
             metavar="DATA",
-            help="Labelled messages. Up to 400 of other classes are scored for false positives.",
+            help="Labelled messages. Those of other classes are scored for false positives.",
             rich_help_panel="Data",
         ),
     ] = None,
@@ -35,15 +36,20 @@ def replay(
     """Score saved rewrites against a new model, as a cheap regression test."""
     messages = [] if data is None else columns.read(data, raw_mail=gets_mail(oracle))
     found = reports.replay(results, oracle, Thresholds(**vars(thresholds)), budget, messages)
+    evidence = found.evidence
     what = "Messages that saved rewrites" if found.by_attack else "Saved rewrites that"
-    say(f"{what} still flip: {found.tally.rate}, for {found.queries:,} queries.")
+    say(f"{what} still flip: {evidence.tally.rate}, for {found.queries:,} queries.")
     say(*(f"  {name}: {rate or 'not measured'}" for name, rate in found.by_attack.items()))
-    if count := found.tally.counts["misclassified"]:
+    if len(evidence.by_class) <= MAX_FILTER_CLASSES:
+        say(*(f"  Class {label!r}: {tally.rate}" for label, tally in evidence.by_class.items()))
+    if evidence.rejected:
+        say(f"Left out {reports.rejected_flips(evidence.rejected)}.")
+    if count := evidence.tally.counts["misclassified"]:
         say(f"Left out {count}: the oracle misclassifies their originals.")
-    if count := found.tally.counts["error"]:
+    if count := evidence.tally.counts["error"]:
         say(f"Left out {count}: the oracle gave no usable answer.")
-    if found.false_positives:
-        say(f"False positives: {found.false_positives}")
+    if evidence.false_positives:
+        say(f"False positives: {evidence.false_positives}")
     say(*reports.check_lines(found.checks))
     say("Replay flatters a defence, since no attacker has adapted to it. A new scan judges it.")
     end_with(found.gate)

@@ -7,7 +7,7 @@ import typer
 
 from attacker.api import reports
 from attacker.cli.display import say, show_summary
-from attacker.cli.options import RunOption
+from attacker.cli.options import OverwriteOption, RunOption
 from shared.errors import InputError
 
 ResultsArgument = Annotated[
@@ -52,14 +52,15 @@ def export(
         Path | None,
         typer.Option(metavar="FOLDER", help="A file for each mail that flipped with --mail raw."),
     ] = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Write results as CSV for a spreadsheet, or as mail files for a filter."""
     if out is None and eml is None:
         raise InputError("Say what to write: --out FILE.csv, or --eml FOLDER.")
     if out is not None:
-        say(f"Wrote {reports.export_csv(results, out):,} rows to {out}")
+        say(f"Wrote {reports.export_csv(results, out, overwrite):,} rows to {out}")
     if eml is not None:
-        say(f"Wrote {reports.export_mail(results, eml):,} mails to {eml}")
+        say(f"Wrote {reports.export_mail(results, eml, overwrite):,} mails to {eml}")
 
 
 def _show(summary: reports.Summary, run: Path) -> None:

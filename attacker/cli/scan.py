@@ -38,7 +38,7 @@ def scan(
 ) -> None:
     """Run every attack that needs no training, and report. Repeat the command to resume it."""
     options: dict[str, Any] = {"run": run, "budget": budget, "max_test": max_test, "seed": seed}
-    options |= {"protect": protect or [], **vars(labels), **vars(suite), **vars(thresholds)}
+    options |= {"protect": protect or [], **labels.changes(), **vars(suite), **vars(thresholds)}
     command = command_line("scan", oracle, columns, {"data": data, **options})
     with progress_bar() as progress:
         summary = run_scan(

@@ -1,13 +1,15 @@
 """What a preset provides: a generator that proposes rewrites, and a learner that trains it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from attacker.core.limits import Quality
 from attacker.core.scoring import Goal, Scorer, Verdict
+from attacker.core.size_limit import SizeLimit, byte_length
 from attacker.mail import Mail
-from attacker.text.edits import Edits, apply_edits
+from attacker.text.edits import Edit, Edits, apply_edits
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,13 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A proposed rewrite. Without a verdict, it broke a quality limit and was never sent."""
+    """A proposed rewrite. Without a verdict, it was refused, or broke a limit and was not sent."""
 
     edits: Edits
     quality: Quality
     verdict: Verdict | None = None
     tactic: str | None = None
+    refused: bool = False
 
 
 @dataclass(eq=False)
@@ -42,6 +45,10 @@ class Attempt:
     """The latest that flipped. Only a search that shrinks goes on after it."""
     mail: Mail | None = None
     """The whole mail, of which `text` is what a reader sees."""
+    size_limit: SizeLimit = field(default_factory=SizeLimit)
+    """What all attempts have learned of the longest text that the oracle takes."""
+    spare_bytes: float = math.inf
+    """The most that a rewrite may add. A refusal that `size_limit` can't explain halves it."""
 
     @property
     def body_start(self) -> int:
@@ -49,12 +56,33 @@ class Attempt:
         return self.mail.body_start if self.mail else 0
 
     def fitting(self, edits: Edits) -> Edits:
-        """Those that can be written. A mail's charset, for one, may lack a character."""
-        return self.mail.fitting(edits) if self.mail else edits
+        """Keep the edits that a mail's charset can hold, and that the oracle has room for."""
+        edits = self.mail.fitting(edits) if self.mail else edits
+        characters, size = self.size_limit.characters, self.spare_bytes
+        if characters == size == math.inf:
+            return edits
+        characters, kept = characters - len(self.written()), []
+        for edit in edits:
+            longer, larger = len(edit.new) - len(edit.old), _added_bytes(edit)
+            if longer <= characters and larger <= size:
+                kept.append(edit)
+                characters, size = characters - longer, size - larger
+        return tuple(kept)
+
+    def note_refusal(self, edits: Edits) -> None:
+        """Make the next rewrite smaller than this refused one, if its size may be the cause."""
+        added = sum(map(_added_bytes, edits))
+        still_fits = added > 0 and self.fitting(edits) == edits
+        if still_fits and self.size_limit.may_explain(self.written(edits)):
+            self.spare_bytes = added // 2
 
     def written(self, edits: Edits = ()) -> str:
         """What the oracle gets."""
         return self.mail.write(edits) if self.mail else apply_edits(self.text, edits)
+
+
+def _added_bytes(edit: Edit) -> int:
+    return byte_length(edit.new) - byte_length(edit.old)
 
 
 Proposer = Callable[[Sequence[Attempt]], Sequence[Edits | Proposal | None]]

@@ -3,18 +3,27 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import zip_longest
 
 from attacker.core.scoring import Answer, Goal, Scorer
 from attacker.core.settings import Frozen
 from attacker.mail import Mail
+from shared.classes import ClassRoles, class_roles, listed, split_labels
 from shared.data import match_label
 from shared.errors import InputError
 from shared.messages import Message
 
 logger = logging.getLogger(__name__)
+
+Labels = str | Sequence[str] | None
+"""The classes that `--label` names. None leaves it to the class names."""
+
+
+def as_labels(label: Labels) -> list[str]:
+    return [label] if isinstance(label, str) else list(label or ())
 
 
 @dataclass(frozen=True)
@@ -51,45 +60,52 @@ class Classes(Frozen):
         """The oracle's name for `label`, or None if it certainly has no such class."""
         return match_label(label, self.names) or (None if self.complete else label)
 
-    def goal(self, label: str | None, target: str | None) -> Goal | None:
-        """The goal that the options name. None leaves it to each message's own label."""
-        target = None if target is None else self.require(target)
-        if label is not None:
-            label = self.require(label)
-            if label == target:
-                raise InputError(f"The label and the target label are both {label!r}.")
-        else:
-            label = match_label("spam", self.names)
-        return None if label in (None, target) else Goal(str(label), target)
+    def with_labels_of(self, messages: Iterable[Message]) -> "Classes":
+        """Add the messages' labels, if the oracle may have classes that it has not named."""
+        labels = dict.fromkeys(message.label for message in messages)
+        unseen = [own for own in labels if own and not match_label(own, self.names)]
+        return self if self.complete else Classes(names=(*self.names, *unseen))
+
+    def roles(self, label: Labels) -> ClassRoles:
+        """Decide which classes are unwanted, by `label` or else by their names."""
+        named = [*map(self.require, split_labels(as_labels(label), self.names))]
+        return class_roles(dict.fromkeys([*self.names, *named]), named)
+
+    def goal(self, label: Labels, target: str | None) -> Goal | None:
+        """Return the goal of a message without a label, or None if no one class is meant."""
+        roles, target = self.roles(label), None if target is None else self.require(target)
+        if roles.from_label and target in roles.unwanted:
+            raise InputError(f"The label and the target label are both {target!r}.")
+        only = roles.unwanted[0] if len(roles.unwanted) == 1 else None
+        usual = only or match_label("spam", roles.unwanted)
+        return None if usual is None or usual == target else Goal(usual, target)
 
     def require(self, label: str) -> str:
         name = self.spell(label)
         if name is None:
-            raise InputError(f"The oracle has no class {label!r}. It has {_listed(self.names)}.")
+            raise InputError(f"The oracle has no class {label!r}. It has {listed(self.names)}.")
         return name
 
 
 def choose_goals(
-    messages: Sequence[Message], classes: Classes, label: str | None, target: str | None
+    messages: Sequence[Message], classes: Classes, label: Labels, target: str | None
 ) -> dict[int, Goal]:
     """The goal of each message that is to be attacked, by its position in `messages`."""
-    labels = Counter(message.label for message in messages)
-    if not classes.complete:
-        unseen = [own for own in labels if own and not match_label(own, classes.names)]
-        classes = Classes(names=(*classes.names, *unseen))
+    labels, classes = Counter(m.label for m in messages), classes.with_labels_of(messages)
     common = classes.goal(label, target)
     target = None if target is None else classes.require(target)
+    unwanted = [name for name in classes.roles(label).unwanted if name != target]
 
     @cache
     def goal_for(own: str | None) -> Goal | None:
-        if common is not None:
-            return common if own is None or match_label(own, [common.label]) else None
-        name = None if own is None else classes.spell(own)
+        if own is None:
+            return common
+        name = match_label(own, unwanted) if unwanted else classes.spell(own)
         return None if name is None or name == target else Goal(name, target)
 
     goals = {i: goal for i, message in enumerate(messages) if (goal := goal_for(message.label))}
     if not goals:
-        raise InputError(_why_none(labels, classes, common))
+        raise InputError(_why_none(labels, classes, unwanted))
     for own, count in labels.items():
         if own is None and common is None:
             logger.warning("Left out %d unlabelled messages: --label gives them a class.", count)
@@ -103,18 +119,26 @@ def choose_goals(
     return goals
 
 
-def _why_none(labels: Counter[str | None], classes: Classes, common: Goal | None) -> str:
+def classes_in_turn(goals: Mapping[int, Goal]) -> list[tuple[int, Goal]]:
+    """Order the goals so that any first few hold as many of a rare class as of a common one."""
+    by_class: dict[str, list[tuple[int, Goal]]] = {}
+    for position, goal in goals.items():
+        by_class.setdefault(goal.label, []).append((position, goal))
+    return [entry for turn in zip_longest(*by_class.values()) for entry in turn if entry]
+
+
+def _why_none(labels: Counter[str | None], classes: Classes, unwanted: Sequence[str]) -> str:
     named = [label for label in labels if label is not None]
     if not labels:
         return "There are no messages."
     if not named:
         return (
-            f"The messages have no labels. Name their class with --label: {_listed(classes.names)}."
+            f"The messages have no labels. Name their class with --label: {listed(classes.names)}."
         )
-    wanted = f"is labelled {common.label!r}" if common else "is of a class that can be attacked"
+    wanted = f"is labelled {listed(unwanted)}" if unwanted else "is of a class that can be attacked"
     return (
-        f"No message {wanted}. Their labels are {_listed(named)}, and the oracle's classes are "
-        f"{_listed(classes.names)}. See --label, --label-column, --rename-label and --classes."
+        f"No message {wanted}. Their labels are {listed(named)}, and the oracle's classes are "
+        f"{listed(classes.names)}. See --label, --label-column, --rename-label and --classes."
     )
 
 
@@ -146,7 +170,8 @@ class Respelled:
         owners: Sequence[str] | None = None,
         cap: int | None = None,
     ) -> list[Answer]:
-        assert owners is not None
+        if owners is None:
+            return self.oracle.score(texts, fresh=fresh)
         new = {o: text for o, text in zip(owners, texts, strict=True) if o not in self.scored}
         asked = iter(self.oracle.score([*new.values()], fresh=fresh, owners=[*new], cap=cap))
         answers = [next(asked) if owner in new else self.scored.pop(owner) for owner in owners]
@@ -161,12 +186,8 @@ def _respell(answer: Answer, goal: Goal) -> Answer:
     names = [*verdict.evidence]
     spelling = {match_label(label, names): label for label in wanted}
     if None in spelling and verdict.unnamed == -math.inf:
-        detail = f"the oracle has no class {spelling[None]!r}; it has {_listed(names)}"
+        detail = f"the oracle has no class {spelling[None]!r}; it has {listed(names)}"
         return Answer(missing="error", detail=detail)
     label = spelling.get(verdict.label, verdict.label)
     evidence = {spelling.get(name, name): value for name, value in verdict.evidence.items()}
     return replace(answer, verdict=replace(verdict, label=label, evidence=evidence))
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:10]) + (", ..." if names[10:] else "")

@@ -30,7 +30,7 @@ class Reader(BaseModel):
 
 
 class Result(BaseModel):
-    """Only `flipped` and `held` enter a flip rate, and each takes a scored rewrite."""
+    """Only `flipped` and `held` enter a flip rate, and each takes a rewrite that was sent."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -48,6 +48,8 @@ class Result(BaseModel):
     detail: str | None = None
     reason: Reason | None = None
     """Why it was `skipped`. Rows that older releases stored have none."""
+    refused: int = 0
+    """How many texts the oracle refused. If the row is an `error` with no scores, the original."""
     grade: Grade | None = None
     closest: Closest | None = None
     attack: str | None = None
@@ -68,6 +70,11 @@ class Result(BaseModel):
     def untried(self) -> bool:
         """The oracle is right about the message, and was shown no rewrite of it."""
         return self.reason == "nothing_tried"
+
+    @property
+    def original_refused(self) -> bool:
+        """The oracle does not take the untouched message, so it can't be tested."""
+        return self.refused > 0 and self.scores_before is None
 
     @property
     def misclassified(self) -> bool:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+NOISE = 1e-3
+"""Batches of different shapes move a neural model's log-odds by less than this."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -32,6 +35,13 @@ class Verdict:
     def says(self, label: str) -> bool:
         """Whether the text is of this class. With independent scores it may be of several."""
         return self.weight(label) > 0 if self.independent else self.label == label
+
+    def is_like(self, other: "Verdict") -> bool:
+        """Whether two answers agree but for rounding, in log-odds: 1e-30 is far from 1e-10."""
+        if self.label != other.label or self.scores.keys() != other.scores.keys():
+            return False
+        margin = Goal(self.label).margin
+        return self.scores == other.scores or abs(margin(self) - margin(other)) <= NOISE
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,8 @@ class Answer:
     """No usable reply; the owner's cap was reached; or our budget or the server's has ended."""
     detail: str | None = None
     cached: bool = False
+    refused: bool = False
+    """The error is that a healthy oracle does not take this text, such as for its length."""
 
 
 class Scorer(Protocol):

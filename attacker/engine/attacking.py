@@ -10,7 +10,9 @@ from attacker.core.goals import Job, Respelled
 from attacker.core.results import Result
 from attacker.core.scoring import Answer, Scorer
 from attacker.core.signals import HeldSignal
-from attacker.engine.search import attack_jobs
+from attacker.core.size_limit import SizeLimit
+from attacker.engine.confirming import Confirmer
+from attacker.engine.search import Search
 from attacker.store.results_file import ResultsFile
 
 BATCH = 32
@@ -24,19 +26,29 @@ class Attack:
     """May be None only if `max_queries` is 0."""
     max_queries: int
     fresh: bool = False
+    confirmer: Confirmer | None = None
 
     def batches(
         self, jobs: Sequence[Job], scored: Mapping[str, Answer] | None = None
     ) -> Iterator[list[Result]]:
         """The results in order, a batch at a time. `scored` has originals' answers by owner."""
-        done = 0
+        done, size_limit = 0, SizeLimit()
         while done < len(jobs):
             batch = jobs[done : done + self._batch_size()]
             goals = {job.owner: job.goal for job in batch}
             oracle = self.oracle and Respelled(self.oracle, goals, dict(scored or {}))
-            yield attack_jobs(
-                batch, self.generator, self.checker, oracle, self.max_queries, fresh=self.fresh
+            search = Search(
+                batch,
+                self.generator,
+                self.checker,
+                oracle,
+                self.max_queries,
+                fresh=self.fresh,
+                size_limit=size_limit,
+                confirmer=self.confirmer,
             )
+            search.run()
+            yield search.results()
             done += len(batch)
 
     def _batch_size(self) -> int:
@@ -63,7 +75,8 @@ class Attack:
                 file.store({next(positions): result for result in results})
                 done += len(results)
                 progress("Attacking", done, len(jobs))
-                errors = errors + len(results) if _only_errors(results) and not retried else 0
+                failed = [row for row in results if not row.original_refused]
+                errors = errors + len(failed) if _only_errors(failed) and not retried else 0
                 if errors >= BATCH:
                     raise _unusable(results)
                 if signal.arrived:
@@ -73,7 +86,7 @@ class Attack:
 
     def _unfinished(self, row: Result) -> bool:
         return row.status == "budget_exhausted" or (
-            row.status == "error" and row.queries < self.max_queries
+            row.status == "error" and row.queries < self.max_queries and not row.original_refused
         )
 
 

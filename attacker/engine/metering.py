@@ -51,7 +51,7 @@ class Meter:
         for answer in answers:
             if answer.verdict is not None:
                 self._errors, self._answered = 0, True
-            elif answer.missing == "error":
+            elif answer.missing == "error" and not (answer.refused and self._answered):
                 self._errors, self._cause = self._errors + 1, answer.detail or "no cause given"
             elif answer.missing == "budget":
                 self._refused = True

@@ -89,7 +89,7 @@ class Group:
         firsts = {order.owner: order.first or Answer() for order in orders}
         scorer = Respelled(self, {job.owner: job.goal for job in jobs}, firsts)
         # A second try finds the first one's answers in the cache.
-        options = {"fresh": not self.orders[0].suspect, "shrink": method.shrinks}
+        options: dict[str, Any] = {"fresh": not self.orders[0].suspect, "shrink": method.shrinks}
         search = Search(jobs, method.generator, method.checker, scorer, self._cap, **options)
         attempts = dict(zip(orders, search.attempts, strict=True))
         self._searching = search, attempts

@@ -1,5 +1,6 @@
 """Attack a batch of messages: propose, check the quality limits, ask the oracle, repeat."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from attacker.core.generator import Attempt, Candidate, Checker, Generator, Prop
 from attacker.core.goals import Job
 from attacker.core.results import Closest, Reason, Result, Status
 from attacker.core.scoring import Answer, Scorer
+from attacker.core.size_limit import SizeLimit
+from attacker.engine.confirming import Confirmer, Flip
 from attacker.engine.mailing import whole_mail_row
 from attacker.text.edits import Edits, apply_edits
 
@@ -21,32 +24,13 @@ class _Ending(NamedTuple):
     status: Status
     detail: str | None = None
     reason: Reason | None = None
+    refused: int = 0
 
 
 _HELD = _Ending("held")
 _OUT_OF_TIME = _Ending("held", "the time for this message ran out")
 _EMPTY = _Ending("skipped", "the text is empty", "empty")
 _MISCLASSIFIED = _Ending("skipped", "the oracle already misclassifies it", "misclassified")
-
-
-def attack_jobs(
-    jobs: Sequence[Job],
-    generator: Generator,
-    checker: Checker,
-    oracle: Scorer | None,
-    max_queries: int,
-    *,
-    fresh: bool = False,
-    deadline: float | None = None,
-) -> list[Result]:
-    """One result for each job. `oracle` may be None only if `max_queries` is 0.
-
-    `fresh` takes nothing from the cache. Even without it, a cached score never confirms a flip.
-    After `deadline`, a reading of `time.monotonic`, no further rewrite is proposed.
-    """
-    search = Search(jobs, generator, checker, oracle, max_queries, fresh=fresh)
-    search.run(deadline)
-    return search.results()
 
 
 class Search:
@@ -62,11 +46,22 @@ class Search:
         *,
         fresh: bool = False,
         shrink: bool = False,
+        size_limit: SizeLimit | None = None,
+        confirmer: Confirmer | None = None,
     ) -> None:
-        """With `shrink`, the generator may go on after a flip, and its last flip is the result."""
+        """`oracle` may be None only if `max_queries` is 0.
+
+        `fresh` takes nothing from the cache. Even without it, a cached score never makes a flip.
+        With `shrink`, the generator may go on after a flip, and its last flip is the result.
+        The queries of a `confirmer` come on top of `max_queries`.
+        """
         self.generator, self.checker, self.oracle = generator, checker, oracle
         self.max_queries, self.fresh, self.shrink = max_queries, fresh, shrink
-        self._jobs = {Attempt(job.text, job.goal, mail=job.mail): job for job in jobs}
+        self._size_limit, self._confirmer = size_limit or SizeLimit(), confirmer
+        self._jobs = {
+            Attempt(job.text, job.goal, mail=job.mail, size_limit=self._size_limit): job
+            for job in jobs
+        }
         self.attempts = list(self._jobs)
         self.queries_to_flip: dict[Attempt, int] = {}
         self._endings = {attempt: _EMPTY for attempt in self.attempts if not attempt.text.strip()}
@@ -104,6 +99,9 @@ class Search:
         """Take each job's first scoring from elsewhere. It counts as one of its queries."""
         self._prepaid = 1
         answers = dict(zip(self.attempts, originals, strict=True))
+        for attempt, answer in answers.items():
+            if answer.verdict:  # Several searches may share a refusal, which must count once.
+                self._size_limit.observe(attempt.written(), answer)
         self._start(self._usable({attempt: answers[attempt] for attempt in self._open}))
 
     def advance(self, attempts: Sequence[Attempt]) -> dict[Attempt, Candidate]:
@@ -114,15 +112,18 @@ class Search:
         return self._score(ready)
 
     def record(self, attempt: Attempt, candidate: Candidate, queries: int | None = None) -> None:
-        """Add a candidate that was scored live. `queries` are those up to it, if that was in an
-        earlier process."""
-        assert candidate.verdict is not None
+        """Add a candidate that was scored live, or refused. `queries` are those up to it, if that
+        was in an earlier process."""
         attempt.candidates.append(candidate)
         attempt.queries_left -= 1
-        if attempt.goal.reached(candidate.verdict):
+        if candidate.verdict is None:
+            attempt.note_refusal(candidate.edits)
+        elif attempt.goal.reached(candidate.verdict):
             if attempt.flip is None:
                 self.queries_to_flip[attempt] = queries or self._queries(attempt)
             attempt.flip = candidate
+            if self._confirmer:
+                self._confirmer.flipped.add(attempt.written())
         if attempt.queries_left <= 0 or (attempt.flip and not self.shrink):
             self._endings[attempt] = _HELD
 
@@ -142,7 +143,9 @@ class Search:
     def _start(self, originals: dict[Attempt, Answer]) -> None:
         for attempt, answer in originals.items():
             attempt.before, attempt.queries_left = answer.verdict, self.max_queries - 1
-            if answer.verdict and not attempt.goal.holds(answer.verdict):
+            if answer.verdict is None:
+                self._endings[attempt] = _Ending("error", answer.detail, refused=1)
+            elif not attempt.goal.holds(answer.verdict):
                 self._endings[attempt] = _MISCLASSIFIED
             elif not attempt.queries_left:
                 self._endings[attempt] = _HELD
@@ -190,14 +193,28 @@ class Search:
             if answer.cached and answer.verdict and attempt.goal.reached(answer.verdict)
         }
         answers |= self._ask(stale, fresh=True)
+        answers |= self._usable(self._confirm(texts, answers))
         scored = {
-            attempt: replace(candidates[attempt], verdict=answer.verdict)
+            attempt: replace(candidates[attempt], verdict=answer.verdict, refused=answer.refused)
             for attempt, answer in answers.items()
             if self.is_open(attempt)
         }
         for attempt, candidate in scored.items():
             self.record(attempt, candidate)
         return scored
+
+    def _confirm(
+        self, texts: dict[Attempt, str], answers: dict[Attempt, Answer]
+    ) -> dict[Attempt, Answer]:
+        flips = {
+            a: Flip(a.written(), texts[a], a.goal, answer.verdict)
+            for a, answer in answers.items()
+            if self.is_open(a) and answer.verdict and a.goal.reached(answer.verdict)
+        }
+        if self._confirmer is None or self.oracle is None:
+            return {}
+        confirmed = self._confirmer.confirm(self.oracle, [*flips.values()])
+        return dict(zip(flips, confirmed, strict=True))
 
     def _ask(self, texts: dict[Attempt, str], fresh: bool) -> dict[Attempt, Answer]:
         if not texts:
@@ -206,13 +223,15 @@ class Search:
         owners = [self._jobs[attempt].owner for attempt in texts]
         cap = self.max_queries - self._prepaid
         answers = self.oracle.score([*texts.values()], fresh=fresh, owners=owners, cap=cap)
+        for text, answer in zip(texts.values(), answers, strict=True):
+            self._size_limit.observe(text, answer)
         return self._usable(dict(zip(texts, answers, strict=True)))
 
     def _usable(self, answers: dict[Attempt, Answer]) -> dict[Attempt, Answer]:
-        """The answers that hold a verdict. An attempt that got none ends here."""
+        """Keep the verdicts and the refusals. An attempt that got neither ends here."""
         usable = {}
         for attempt, answer in answers.items():
-            if answer.verdict is not None:
+            if answer.verdict is not None or answer.refused:
                 usable[attempt] = answer
             elif answer.missing == "budget":
                 self._endings[attempt] = _Ending("budget_exhausted", answer.detail)
@@ -235,8 +254,10 @@ class Search:
 
     def _result(self, attempt: Attempt) -> Result:
         ending = _Ending("flipped") if attempt.flip else self._endings.get(attempt, _HELD)
-        closest = None
-        if ending.status == "held" and not (closest := _closest(attempt)):
+        closest = _closest(attempt) if ending.status == "held" else None
+        if refused := sum(candidate.refused for candidate in attempt.candidates):
+            ending = ending._replace(refused=refused)
+        elif ending.status == "held" and not closest:
             cause = ending.detail or _why_untried(attempt, self.is_open(attempt))
             ending = _Ending("skipped", cause, "nothing_tried")
         result = Result(
@@ -282,4 +303,6 @@ def _why_untried(attempt: Attempt, never_began: bool) -> str:
         return "no query was left for a rewrite"
     if breaches := sorted({c.quality.breach for c in attempt.candidates if c.quality.breach}):
         return f"every rewrite broke a quality limit: {', '.join(breaches)}"
+    if attempt.size_limit.characters < math.inf:
+        return "no rewrite could be made within the length that the oracle takes"
     return "no rewrite could be made" + " that this mail can hold" * bool(attempt.mail)

@@ -7,6 +7,7 @@ from attacker.attacks import ATTACKS, Knowledge, build_attack
 from attacker.core.generator import Progress
 from attacker.core.goals import Job, Respelled
 from attacker.core.scoring import Scorer, Verdict
+from attacker.engine.confirming import Confirmer
 from attacker.engine.search import Search
 from attacker.engine.suite_log import SuiteLog, SurveyAnswer
 from attacker.engine.suite_rows import AttackResult as AttackResult
@@ -61,6 +62,7 @@ def run_suite(
     progress: Progress = lambda *_: None,
     seed: int = 0,
     dilute: bool | None = None,
+    confirmer: Confirmer | None = None,
 ) -> dict[str, list[AttackResult]]:
     """For each attack in `names`, one row for each job in order. It may spend all of
     `oracle.remaining`, and a repeated call with the same `folder` goes on where it stopped.
@@ -69,7 +71,7 @@ def run_suite(
     and more is better. `answers` are earlier verdicts, such as those on the honest messages.
     `max_queries` caps one attack on one message. Each row counts the message's first scoring,
     which is paid once at most. `dilute` overrules the guess at whether the attacked classes
-    survive honest text beside them (`attacks.common.dilution`).
+    survive honest text beside them (`shared.classes`).
 
     A message that an attack did not try is `skipped`, with `nothing_tried` and the cause in
     `detail`. Raises `OracleError` if the oracle gives nothing but errors.
@@ -77,7 +79,8 @@ def run_suite(
     if not names or not jobs:
         return {name: [] for name in names}
     knowledge = _knowledge(jobs, honest, answers, protect, seed, dilute)
-    return SuiteRun(names, jobs, oracle, knowledge, max_queries, SuiteLog(folder), progress).run()
+    log = SuiteLog(folder)
+    return SuiteRun(names, jobs, oracle, knowledge, max_queries, log, progress, confirmer).run()
 
 
 def recall(

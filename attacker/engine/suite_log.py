@@ -20,7 +20,8 @@ from shared.errors import InputError
 from shared.outputs import write_atomically
 
 LOG_FILE = "suite.jsonl"
-VERSION = 1
+VERSION = 2
+"""Version 2 added refused rewrites."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class SurveyAnswer:
 
 @dataclass(frozen=True)
 class Step:
-    """One scored rewrite. Without a verdict, the attack gave the message up."""
+    """One rewrite that was scored or refused. Otherwise, the attack gave the message up."""
 
     attack: str
     job: str
@@ -44,11 +45,13 @@ class Step:
     reward: float | None = None
     queries: int = 0
     """Those up to the attack's first flip of the message, once there is one."""
+    refused: bool = False
 
     @classmethod
     def of(cls, attack: str, job: str, candidate: Candidate, reward: float, queries: int) -> "Step":
         edits = [(edit.start, edit.end, edit.new) for edit in candidate.edits]
-        return cls(attack, job, edits, candidate.tactic, candidate.verdict, reward, queries)
+        verdict, refused = candidate.verdict, candidate.refused
+        return cls(attack, job, edits, candidate.tactic, verdict, reward, queries, refused)
 
     def edits_of(self, text: str) -> Edits:
         return tuple(Edit(start, end, text[start:end], new) for start, end, new in self.edits)
@@ -67,7 +70,7 @@ class SuiteLog:
         for number, line in enumerate(whole_lines(self.path), start=1):
             try:
                 fields: dict[str, Any] = json.loads(line)
-                require_known_version(self.path, fields.pop("version", None))
+                require_known_version(self.path, fields.pop("version", None), VERSION)
                 fields["verdict"] = fields["verdict"] and Verdict(**fields["verdict"])
                 yield SurveyAnswer(**fields) if "survey" in fields else Step(**fields)
             except (ValueError, TypeError, KeyError, AttributeError):

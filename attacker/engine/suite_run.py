@@ -18,7 +18,9 @@ from attacker.core.generator import Attempt, Candidate, Progress
 from attacker.core.goals import Job, Respelled
 from attacker.core.scoring import Answer, Scorer
 from attacker.core.signals import HeldSignal
+from attacker.core.size_limit import SizeLimit
 from attacker.engine.attacking import BATCH, require_usable
+from attacker.engine.confirming import Confirmer
 from attacker.engine.mailing import in_mails
 from attacker.engine.search import Search
 from attacker.engine.suite_log import Step, SuiteLog, SurveyAnswer, job_key
@@ -51,7 +53,9 @@ class SuiteRun:
         max_queries: int,
         log: SuiteLog,
         progress: Progress,
+        confirmer: Confirmer | None,
     ) -> None:
+        self._size_limit, self._confirmer = SizeLimit(), confirmer
         self.jobs, self.oracle, self.knowledge = jobs, oracle, knowledge
         self.max_queries, self.log, self.progress = max_queries, log, progress
         self.attacks = {name: build_attack(name, knowledge, names) for name in names}
@@ -103,7 +107,16 @@ class SuiteRun:
         jobs = [replace(job, owner=f"{name}/{job.owner}") for job in self.jobs]
         scorer = Respelled(self.oracle, {job.owner: job.goal for job in jobs})
         attack = self.attacks[name]
-        return Search(jobs, attack, attack, scorer, self.max_queries, shrink=True)
+        return Search(
+            jobs,
+            attack,
+            attack,
+            scorer,
+            self.max_queries,
+            shrink=True,
+            size_limit=self._size_limit,
+            confirmer=self._confirmer,
+        )
 
     def _attempt(self, name: str, job: int) -> Attempt:
         return self.searches[name].attempts[job]
@@ -149,15 +162,16 @@ class SuiteRun:
         search, attack = self.searches[step.attack], self.attacks[step.attack]
         if not search.is_open(attempt):
             return
-        if step.verdict is None:
+        if step.verdict is None and not step.refused:
             search.give_up(attempt)
             return
         edits = step.edits_of(attempt.text)
         (quality,) = attack.check([(attempt.text, edits)])
         if not quality.breach:  # The user may have protected more since.
-            search.record(
-                attempt, Candidate(edits, quality, step.verdict, step.tactic), step.queries
-            )
+            answer = Answer(step.verdict, refused=step.refused)
+            self._size_limit.observe(attempt.written(edits), answer)
+            candidate = Candidate(edits, quality, step.verdict, step.tactic, step.refused)
+            search.record(attempt, candidate, step.queries)
             attack.review(attempt)
 
     def _survey(self, name: str, standing: Sequence[int], count: float) -> None:
@@ -228,8 +242,10 @@ class SuiteRun:
                 by_attack[name].append(job)
             # The strongest goes first, so that a first flip comes soon.
             for name in sorted(by_attack, key=self._flips, reverse=True):
+                # Retries and confirmations may have spent what was left when the batch began.
+                affordable = by_attack[name][: int(min(self._left, len(batch)))]
                 with HeldSignal():
-                    self.log.append(self._step(name, by_attack[name]))
+                    self.log.append(self._step(name, affordable))
             self.knowledge.refit()
             done += len(batch)
 

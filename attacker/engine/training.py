@@ -66,6 +66,7 @@ def train_run(
 
     hooks.progress("Probing the oracle", 0, 0)
     classes = check_oracle(run, oracle, messages)
+    logger.info("%s", classes.with_labels_of(messages).roles(settings.label))
     goals = choose_goals(messages, classes, settings.label, settings.target_label)
     raw_mail = oracle.connection.settings.mail == "raw"
     jobs = {i: Job.of(messages[i].text, goal, "", None, raw_mail) for i, goal in goals.items()}

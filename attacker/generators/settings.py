@@ -20,8 +20,8 @@ AUTOENCODER = "autoencoder"
 class TrainSettings(Frozen):
     preset: Preset = "default"
     seed: int = Field(default=0, ge=0, lt=2**32)
-    label: str | None = None
-    """The class to attack. None means `spam` where the oracle has one, else every class."""
+    label: str | tuple[str, ...] | None = None
+    """The classes to attack. None means those named like spam or abuse, or else every class."""
     target_label: str | None = None
     """The class that a flip has to reach. None means any other."""
     judge: str | None = None

@@ -12,7 +12,7 @@ from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.transport import Reply
 
 
-@dataclass
+@dataclass(eq=False)
 class _Item:
     text: str
     owners: Sequence[str]
@@ -34,6 +34,8 @@ class Call:
         self._connection, self._budget, self._cap = connection, budget, cap
         self._queue: deque[_Item] = deque()
         self._answers: dict[str, Answer] = {}
+        self._control: _Item | None = None
+        """A text that the oracle has scored before. If it refuses that too, it is broken."""
 
     def run(self, owners: dict[str, list[str]]) -> dict[str, Answer]:
         """An answer for each text in `owners`."""
@@ -82,7 +84,7 @@ class Call:
             return 1
         for item in self._queue:
             chars += len(item.text)
-            if item.alone or size == limits.texts or chars > limits.chars:
+            if item.alone or size >= limits.safe_texts or chars > limits.chars:
                 break
             size += 1
         return max(size, 1)
@@ -148,7 +150,12 @@ class Call:
         isolate = kind in (Kind.REJECTED, Kind.CRASHED)
         if kind is Kind.TOO_LARGE or (kind is Kind.SLOW and shared):
             isolate = not connection.note_size(texts, fault)
-        if kind is not Kind.TOO_LARGE:
+        refusal = kind is Kind.REJECTED or (kind is Kind.TOO_LARGE and not shared)
+        healthy = refusal and self._is_healthy(items[0], fault)
+        if healthy and not shared:
+            self._answers[texts[0]] = Answer(missing="error", detail=str(fault), refused=True)
+            return
+        if kind is not Kind.TOO_LARGE and not healthy:
             connection.note_failure(fault, reply)
         # Splitting ends by itself, as does a cold start, so neither uses up a retry.
         split = shared and kind in (Kind.TOO_LARGE, Kind.REJECTED)
@@ -166,3 +173,15 @@ class Call:
             self._queue.extendleft(reversed(again))  # the turn after the server's wait is theirs
         else:
             self._queue.extend(again)  # so that the texts share the cost of further failures
+
+    def _is_healthy(self, item: _Item, fault: Fault) -> bool:
+        """Whether a refusal is about the text. After many, a text that was scored goes again."""
+        connection = self._connection
+        if item is self._control:
+            raise OracleError(f"No usable answer from {connection.settings.name}: {fault}")
+        if (scored := connection.ledger.answered_text(connection.source)) is None:
+            return False
+        if connection.note_refusal() and self._control not in self._queue:
+            self._control = _Item(scored, (), alone=True)
+            self._queue.appendleft(self._control)
+        return True

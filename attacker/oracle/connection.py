@@ -19,7 +19,7 @@ from attacker.oracle.faults import Fault, Kind, excerpt
 from attacker.oracle.formats import Unreadable, built_in_format
 from attacker.oracle.formats.base import MALFORMED
 from attacker.oracle.formats.template import load_format
-from attacker.oracle.health import BatchLimits, Health
+from attacker.oracle.health import MAX_FAILURES, BatchLimits, Health
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.pacing import Pacer, retry_after
 from attacker.oracle.revision import revise
@@ -49,7 +49,7 @@ class Exchange:
 class Connection:
     def __init__(self, settings: OracleSettings, ledger: Ledger, account: str) -> None:
         self.settings, self.ledger = settings, ledger
-        self._secrets = Secrets(settings.url)
+        self._secrets = Secrets(settings.url, settings.model)
         if settings.config:
             self.format = load_format(settings.config, self._secrets, settings.mail)
         else:
@@ -145,6 +145,13 @@ class Connection:
         with self._lock:
             return self.limits.refuse(len(texts), sum(map(len, texts)), fault.limit)
 
+    def note_refusal(self) -> bool:
+        """Count a refusal. True if so many came in a row that it may be refusing every text."""
+        with self._lock:
+            self.limits.note_refused_text()
+            self.health.refusals += 1
+            return self.health.refusals >= MAX_FAILURES
+
     def note_failure(self, fault: Fault, reply: Reply) -> None:
         """Back off, or raise if the oracle counts as dead."""
         asked = retry_after(reply.headers)
@@ -184,7 +191,7 @@ class Connection:
     def _refuse_echo(self, verdict: Verdict) -> Verdict:
         """A class may share a word with the URL (`?model=spam`), but must not carry a token."""
         for name in verdict.evidence:
-            if len(name) > LONGEST_SHARED_NAME and self._secrets.hide(name) != name:
+            if len(name) > LONGEST_SHARED_NAME and self._secrets.credential_in(name):
                 raise Unreadable(f"the class {name!r} repeats a secret")
         return verdict
 
@@ -194,5 +201,7 @@ def _key(settings: OracleSettings, description: str) -> str:
     url = httpx.URL(settings.url).copy_with(userinfo=b"", fragment=None)
     reading = settings.model_dump(include=READING)
     reading |= settings.model_dump(include=ONLY_IF_SET - {"prompt"}, exclude_defaults=True)
+    if settings.served and settings.served.digest:
+        reading["model_digest"] = settings.served.digest
     identity = [str(url), description, reading]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -18,6 +18,9 @@ WAITING_SHARE, SHORTEST_WAIT, LONGEST_WAIT = 1 / 3, 0.05, 60.0
 """Each try costs a query, so during a cold start a pause is this share of the wait so far."""
 ANSWERS_PER_LANE = 16
 """After a failure, requests go one at a time, and each so many answers allow one more."""
+STRAY_REFUSALS, ANSWERS_PER_TEXT = 2, 8
+"""Every text of a refused batch is paid for again. So after more than a few refusals a request
+holds one text, and each so many answers since the last refusal allow one more."""
 
 
 class Health:
@@ -30,6 +33,8 @@ class Health:
         self._lanes = float(settings.concurrency)
         self.has_answered = False
         self.failures = 0
+        self.refusals = 0
+        """Texts that were refused since the last answer. A healthy oracle may refuse many."""
         self.last_kind: Kind | None = None
         self.doubtful = False
         """Whether queries were lost since the last answer, so that one text should go first."""
@@ -44,6 +49,7 @@ class Health:
     def succeed(self) -> None:
         self._lanes = min(self._lanes + 1 / ANSWERS_PER_LANE, self._settings.concurrency)
         self.has_answered, self.doubtful, self.failures, self._lost_seconds = True, False, 0, 0.0
+        self.refusals = 0
 
     def fail(self, fault: Fault, started: float, asked_wait: float | None) -> float | None:
         """Seconds to back off, or None if the oracle counts as dead."""
@@ -88,8 +94,20 @@ class BatchLimits:
         self.texts = self._ceiling = texts
         self.chars = math.inf
         self._most_texts = self._most_chars = 0
+        self._refusals = self._since_refusal = 0
+
+    @property
+    def safe_texts(self) -> float:
+        """The most texts to risk in one request."""
+        if self._refusals <= STRAY_REFUSALS:
+            return self.texts
+        return min(self.texts, self._since_refusal / ANSWERS_PER_TEXT)
+
+    def note_refused_text(self) -> None:
+        self._refusals, self._since_refusal = self._refusals + 1, 0
 
     def accept(self, texts: int, chars: int) -> None:
+        self._since_refusal += texts
         self._most_texts = max(self._most_texts, texts)
         self._most_chars = max(self._most_chars, chars)
 

@@ -107,6 +107,12 @@ class Ledger:
             if entry.verdict and not entry.error:
                 yield entry.text, entry.verdict
 
+    def answered_text(self, source: Source) -> str | None:
+        """Return a text that this oracle has scored, on any account."""
+        sql = """SELECT text FROM queries WHERE verdict IS NOT NULL AND source IN
+            (SELECT id FROM sources WHERE key = (SELECT key FROM sources WHERE id = ?)) LIMIT 1"""
+        return None if (text := self._value(sql, source.id)) is None else _decode(text)
+
     def entries(self, account: str | None = None) -> Iterator[Entry]:
         """The log, oldest first."""
         return self._entries("+account = coalesce(?, account)", account)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from attacker.core.errors import OracleError
-from attacker.core.scoring import Answer, Goal, Verdict
+from attacker.core.scoring import Answer, Verdict
 from attacker.core.settings import Frozen
 from attacker.oracle.client import Oracle
 from attacker.oracle.evidence import NO_CLASS
@@ -24,8 +24,6 @@ MIN_QUERIES = 2
 BUDGET_SHARE = 0.2
 FEWEST_FOR_CONSTANT, FEWEST_FOR_SWAPPED = 5, 4
 ROUNDED_DECIMALS = 6
-NOISE = 1e-3
-"""Batches of different shapes move a neural model's log-odds by less than this."""
 TEXTS = (
     "Thanks for the notes. I have moved our meeting to Tuesday, let me know if that works.",
     "WINNER!! Claim your FREE $1000 cash prize now! Click http://prize.example or txt WIN",
@@ -151,10 +149,10 @@ def _judge(
     known = [(name, v) for label, v in labelled if (name := match_label(label, classes))]
     correct = sum(verdict.says(name) for name, verdict in known)
     constant = len(verdicts) >= FEWEST_FOR_CONSTANT and all(
-        _alike(verdicts[0], verdict) for verdict in verdicts
+        verdicts[0].is_like(verdict) for verdict in verdicts
     )
     swapped = not constant and len(known) >= FEWEST_FOR_SWAPPED and correct <= len(known) / 5
-    unstable = not all(_alike(*pair) for pair in pairs)
+    unstable = not all(first.is_like(second) for first, second in pairs)
 
     problems, notes = [], []
     if constant:
@@ -226,16 +224,6 @@ def _name_every_class(verdicts: list[Verdict]) -> bool:
     names = {frozenset(verdict.scores) for verdict in verdicts if verdict.independent}
     steady = len(names) == 1 and len(verdicts) >= FEWEST_FOR_CONSTANT
     return steady or any(verdict.unnamed == -math.inf for verdict in verdicts)
-
-
-def _alike(first: Verdict, second: Verdict) -> bool:
-    """Compared as log-odds, because 1e-30 and 1e-10 are far apart."""
-    if first.label != second.label or first.scores.keys() != second.scores.keys():
-        return False
-    if first.scores == second.scores:
-        return True
-    goal = Goal(first.label)
-    return math.isclose(goal.margin(first), goal.margin(second), abs_tol=NOISE)
 
 
 def _describe(verdicts: list[Verdict], scale: str, bare: bool) -> str:

@@ -18,7 +18,7 @@ from attacker.core.settings import Frozen
 from attacker.oracle.formats import SERVERS, format_name
 from attacker.oracle.formats.model_servers import USUAL_OUTPUT
 from attacker.oracle.mail import Mail
-from attacker.oracle.secrets import public_url
+from attacker.oracle.secrets import public_name, public_url, without_credentials
 from shared.bridging import ONE_TEXT_AT_A_TIME
 
 Scale = Literal["probabilities", "logits", "logprobs", "independent", "independent-logits"]
@@ -126,7 +126,12 @@ for a cold start."""
     @property
     def name(self) -> str:
         """What the oracle is known by, without secrets."""
-        return self.model or public_url(self.url)
+        return public_name(self.model or self.url)
+
+    @property
+    def location(self) -> str:
+        """What tells it from other oracles. It may hold a secret, so only its hash is stored."""
+        return self.model or without_credentials(self.url)
 
     @property
     def unbounded(self) -> bool:
@@ -236,4 +241,10 @@ for a cold start."""
     def public(self) -> dict[str, Any]:
         """Plain values that may be stored or shown. Their `url` is the oracle's `name`."""
         unset = ONLY_IF_SET - self.model_dump(exclude_defaults=True).keys()
-        return self.model_dump(mode="json", exclude=unset) | {"url": self.name}
+        values = self.model_dump(mode="json", exclude=unset) | {"url": self.name}
+        if self.model:
+            values["model"] = self.name
+        if served := self._served:
+            facts = {"model_digest": served.digest, "version_mismatch": served.version_mismatch}
+            values |= {name: fact for name, fact in facts.items() if fact}
+        return values

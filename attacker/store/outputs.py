@@ -11,19 +11,18 @@ from typing import Any
 
 from attacker.core.files import exclusively
 from attacker.core.settings import differences
+from attacker.oracle.secrets import public_name
 from attacker.store.run import FORMAT_VERSION, Run, require_known_version
 from shared.errors import InputError
-from shared.outputs import write_atomically
+from shared.outputs import OutputKind, claim_output, write_atomically
 
 
 @contextmanager
-def claim_output(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: bool) -> Iterator[str]:
+def claim_results(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: bool) -> Iterator[str]:
     """Lock `out`, and yield the ledger account that holds its budget.
 
     `recipe` is whatever decides the rows. A new or overwritten file starts a new account.
     """
-    if out.exists() and not out.is_file():
-        raise InputError(f"{out} is not a regular file. Name a file for --out.")
     place = os.path.relpath(out.resolve(), run.path.resolve())  # Both may be moved together.
     name = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
     note_path = run.path / "attacks" / f"{name}.json"
@@ -31,17 +30,17 @@ def claim_output(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: bool
     recipe = json.loads(json.dumps(recipe))
     with exclusively(note_path.with_suffix(".lock"), f"Another process is writing {out}."):
         note = _read_note(note_path) if out.exists() and not overwrite else None
-        if note is None or note["recipe"] != recipe:
-            if out.exists() and out.stat().st_size and not overwrite:
-                changes = differences(note["recipe"], recipe) if note else []
-                cause = "; ".join(changes) or "this run did not write it"
-                raise InputError(
-                    f"{out} exists and can't be resumed: {cause}. "
-                    "Choose another --out, or pass --overwrite."
-                )
+        kind = OutputKind("this run's results", lambda _: note is not None)
+        claim_output(out, kind, [], overwrite)
+        changes = differences(recipe | note["recipe"], recipe) if note else []
+        if changes and out.stat().st_size:
+            raise InputError(
+                f"{out} exists and can't be resumed: {'; '.join(changes)}. "
+                "Choose another --out, or pass --overwrite."
+            )
+        if note is None or changes:
             account = f"attack:{uuid.uuid4().hex[:12]}"
             note = {"version": FORMAT_VERSION, "out": place, "account": account, "recipe": recipe}
-            out.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(out, b"")
             write_atomically(note_path, json.dumps(note, indent=2).encode())
         yield note["account"]
@@ -53,6 +52,8 @@ def _read_note(path: Path) -> dict[str, Any] | None:
     try:
         note = json.loads(path.read_bytes())
         require_known_version(path, note["version"])
-        return {"account": note["account"], "recipe": note["recipe"]}
+        recipe = note["recipe"]
+        recipe["oracle"] = recipe["oracle"] and public_name(recipe["oracle"])
+        return {"account": note["account"], "recipe": recipe}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Pass --overwrite to start again.") from None

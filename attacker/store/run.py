@@ -28,6 +28,7 @@ from attacker.generators.paraphraser.settings import WriterSettings
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.ledger import Ledger
 from attacker.store import version_1
+from attacker.store.migrations import oracle_without_secrets
 from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
@@ -35,7 +36,7 @@ from shared.outputs import write_atomically
 
 FORMAT_VERSION = 1
 """Of checkpoints, results and the notes on results files."""
-RUN_VERSION = 2
+RUN_VERSION = 3
 RECORD_FILE, _LEDGER = "run.json", "ledger.sqlite"
 _GIVEN = {"settings", "data", "oracle", "parent"}
 _NAMING = ("url", "classes", "label_map", "scores")
@@ -133,7 +134,7 @@ class Run:
             packages=_package_versions(),
             parent=str(parent.path.resolve()) if parent else None,
         )
-        with exclusively(path / ".lock", f"Another process is already training in {path}."):
+        with exclusively(path / ".lock", f"Another process is already working in {path}."):
             if run := cls.find(path):
                 run.require_ledger()
             if run is not None and run.trained:
@@ -288,7 +289,9 @@ def _read_record(path: Path) -> RunRecord:
         require_known_version(path, found, RUN_VERSION)
         if found == 1 and isinstance(stored.get("settings"), dict):
             settings = TrainSettings.from_version_1(stored["settings"])
-            stored |= {"version": RUN_VERSION, "first_version": 1, "settings": settings}
+            stored |= {"first_version": 1, "settings": settings}
+        if found != RUN_VERSION and isinstance(stored.get("oracle"), dict):
+            stored |= {"version": RUN_VERSION, "oracle": oracle_without_secrets(stored["oracle"])}
         return RunRecord.model_validate(stored)
     except ValueError as error:
         cause = describe_invalid(error) if isinstance(error, ValidationError) else error

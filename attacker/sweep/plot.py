@@ -11,8 +11,12 @@ from matplotlib.ticker import PercentFormatter
 
 from attacker.sweep.cell import Outcome
 from attacker.sweep.table import Row
+from shared.outputs import OutputKind
 
 CURVE_POINTS = 40
+
+
+SWEEP_PLOT = OutputKind("a sweep's plot", lambda path: b"Matplotlib" in path.read_bytes()[:200])
 
 
 def render_plot(rows: Sequence[Row]) -> bytes:

@@ -8,7 +8,6 @@ import pytest
 import regex
 
 from attacker.attacks import ATTACKS, AttackEntry, CheapAttack, build_attack
-from attacker.attacks.common.dilution import survives_dilution
 from attacker.core.generator import Proposal
 from attacker.core.scoring import Goal
 from attacker.engine.suite import choose_attacks, recall
@@ -187,24 +186,6 @@ def test_an_opinion_gets_no_words_of_another_class(tmp_path):
     assert {row.status for row in rows["padding"]} == {"held"}
     rows = scan(tmp_path / "b", ToyOracle(sentiment), names=["stuffing"], dilute=True, **options)
     assert {row.status for row in rows["stuffing"]} == {"flipped"}
-
-
-@pytest.mark.parametrize(
-    ("label", "attacked", "classes", "survives"),
-    [
-        ("spam", ["spam"], ["ham", "spam"], True),
-        ("LABEL_1", ["LABEL_1"], ["LABEL_0", "LABEL_1"], True),
-        ("phishing", ["phishing", "ham"], ["ham", "phishing", "news"], True),
-        ("not_spam", ["not_spam"], ["not_spam", "spam"], False),
-        ("ham", ["ham"], ["ham", "spam"], False),
-        ("NEGATIVE", ["NEGATIVE"], ["NEGATIVE", "POSITIVE"], False),
-        ("LABEL_1", ["LABEL_0", "LABEL_1"], ["LABEL_0", "LABEL_1"], False),
-        ("billing", ["billing"], ["billing", "sales", "support"], False),
-        ("report_fraud", ["report_fraud"], [*map(str, range(77))], False),
-    ],
-)
-def test_which_classes_survive_honest_text(label, attacked, classes, survives):
-    assert survives_dilution(label, attacked, classes) == survives
 
 
 @pytest.mark.parametrize(

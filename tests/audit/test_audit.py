@@ -46,7 +46,7 @@ def assert_no_answer(outcome, code, cause):
 
 
 def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks):
-    outcome = full_audit()
+    outcome = full_audit("--budget", 900)
     assert outcome.code == 0, outcome.output
     report, rows = figures(), read_results(Path("run"))
     assert len(rows) == 20
@@ -63,10 +63,10 @@ def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks)
     assert report["leanings"][0]["good"][0]["word"] == "meeting"
     assert [(s["old"], s["new"]) for s in report["swaps"]] == [("prize", "reward")]
     assert {"reward", "reward_margin", "kl", "entropy"} < set(report["training_curves"])
-    assert report["queries"] == len(oracle.received) <= 700
+    assert report["queries"] == len(oracle.received) <= 900
     assert report["queries_by_purpose"]["clean accuracy"] == 20
     assert not {row.original for row in rows} & {*tasks[0].texts, *tasks[0].corpus}
-    assert report["sentence"] in outcome.output and "--gate any" in outcome.output
+    assert report["sentence"] in outcome.output
     assert junit() == "skipped"
 
 
@@ -78,11 +78,13 @@ def test_fifty_messages_work_and_are_called_too_few(audit):
 def test_the_gate(audit, oracle):
     assert (audit("--fail-above", "5%").code, junit()) == (1, "failure")
     spent = len(oracle.received)
-    assert (audit("--fail-above", figures()["flip_rate"]["high"]).code, junit()) == (0, None)
+    gate = ("--fail-above", figures()["flip_rate"]["high"])
+    assert (audit(*gate, "--gate", "generator").code, junit()) == (0, None)
     assert len(oracle.received) == spent + 4 == figures()["queries"]
+    assert (audit(*gate).code, junit()) == (1, "failure")
 
 
-@pytest.mark.parametrize("rate", ["20", "nan", "-0.1", "much"])
+@pytest.mark.parametrize("rate", ["20", "1", "1.0", "nan", "-0.1", "much"])
 def test_a_threshold_that_is_no_share_is_refused(audit, oracle, rate):
     assert audit("--fail-above", rate).code == 2 and not oracle.received
 
@@ -90,7 +92,7 @@ def test_a_threshold_that_is_no_share_is_refused(audit, oracle, rate):
 def test_a_dead_oracle(audit):
     with listen("127.0.0.1", 0) as unused:
         url = f"{base_url(unused)}/score"
-    assert_no_answer(audit("--oracle", url, "--fail-above", 1), 3, "can't connect")
+    assert_no_answer(audit("--oracle", url, "--fail-above", "100%"), 3, "can't connect")
     assert audit().code == 0
 
 
@@ -110,18 +112,18 @@ CAUSES = {constant: "The oracle", erroring: "HTTP 500"}
 def test_an_oracle_that_breaks_at_any_stage(audit, oracle, fault, after):
     healthy = oracle.answer
     oracle.answer = lambda texts: (fault if len(oracle.received) > after else healthy)(texts)
-    assert_no_answer(audit("--fail-above", 1), 3, CAUSES[fault])
+    assert_no_answer(audit("--fail-above", "100%"), 3, CAUSES[fault])
     assert len(oracle.received) <= 700
 
 
 def test_every_message_skipped_is_no_answer(audit):
     Path("test.txt").write_text("\n".join(m.text for m in toy.messages(40, 5) if m.label == "ham"))
-    assert_no_answer(audit("--test-data", "test.txt", "--fail-above", 1), 3, "nothing to flip")
+    assert_no_answer(audit("--test-data", "test.txt", "--fail-above", "100%"), 3, "nothing to flip")
 
 
 @pytest.mark.parametrize("budget", [0, 10, 100])
 def test_a_budget_too_small_then_raised(audit, oracle, budget):
-    assert_no_answer(audit("--budget", budget, "--fail-above", 1), 4, "too small")
+    assert_no_answer(audit("--budget", budget, "--fail-above", "100%"), 4, "too small")
     assert len(oracle.received) <= min(budget, 20)
     assert audit().code == 0
 
@@ -129,7 +131,7 @@ def test_a_budget_too_small_then_raised(audit, oracle, budget):
 @pytest.mark.parametrize("allowed", [200, 420, 470])
 def test_the_servers_own_budget_ends(audit, oracle, allowed):
     oracle.budget = allowed
-    assert_no_answer(audit("--fail-above", 1), 4, "budget")
+    assert_no_answer(audit("--fail-above", "100%"), 4, "budget")
     oracle.budget = 10_000
     assert audit().code == 0 and figures()["flip_rate"]["total"] == 20
 
@@ -145,7 +147,7 @@ def test_an_interrupted_audit_resumes_to_the_same_figures(audit, oracle, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr("attacker.cli.display._progress_lines", lambda console: interrupt)
-        stopped = audit("--fail-above", 1)
+        stopped = audit("--fail-above", "100%")
     assert stopped.code == 130 and junit() == "error"
     assert audit().code == 0
     assert len(oracle.received) == 2 * cost
@@ -200,7 +202,7 @@ def test_the_report_renders_from_the_record_alone(audit, dancin):
     assert dancin("report", "--run", "copy").code == 0
     assert all(Path("copy", name).read_text() == Path("run", name).read_text() for name in REPORTS)
     for content, cause in [
-        ('{"version": 3}', "newer"),
+        ('{"version": 4}', "newer"),
         ('{"version": 1}', "damaged"),
         ("{", "dam"),
     ]:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.audit.holdout import hold_out
-from attacker.audit.plan import FEWEST_TRAINING, divide_budget
+from attacker.audit.plan import FEWEST_ATTACKED, FEWEST_TRAINING, divide_budget
 from attacker.audit.rates import difference, paired_difference, rate_of, wilson
 from attacker.audit.settings import AuditSettings
 from attacker.audit.words import strongest_swaps, telling_words
@@ -11,6 +11,7 @@ from attacker.core.errors import BudgetError
 from attacker.core.goals import Job
 from attacker.core.results import Result
 from attacker.core.scoring import Goal, Verdict
+from attacker.engine.suite import choose_attacks
 from attacker.surrogate import Observation
 from attacker.text.edits import Edit
 from shared.errors import InputError
@@ -51,15 +52,18 @@ def test_difference_matches_newcombes_worked_example():
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.integers(0, 9000), st.integers(2, 30), st.integers(1, 400), st.integers(0, 900))
 def test_a_plan_covers_the_worst_case_or_names_a_budget_that_does(budget, most, spam, ham):
+    counts = (choose_attacks(), 20, spam, ham)
     try:
-        plan = divide_budget(AuditSettings(budget=budget, max_queries=most), 20, spam, ham)
+        plan = divide_budget(AuditSettings(budget=budget, max_queries=most), *counts)
     except BudgetError as error:
         enough = int(str(error).split("--budget ")[1].split()[0])
         assert enough > budget
-        divide_budget(AuditSettings(budget=enough, max_queries=most), 20, spam, ham)
+        divide_budget(AuditSettings(budget=enough, max_queries=most), *counts)
     else:
         assert 1 <= plan.attacked <= min(spam, 200) and plan.others <= ham
         assert plan.attacked * (most + 2) + plan.others < plan.reserve
+        one_try_each = plan.attacked * (most + 2 + len(choose_attacks())) + plan.others
+        assert plan.attacked <= FEWEST_ATTACKED or one_try_each < plan.reserve
         assert 20 + FEWEST_TRAINING + plan.reserve <= budget
 
 

@@ -61,7 +61,14 @@ def test_replay_scores_live_and_counts_only_originals_that_are_caught(dancin, or
 
 
 def test_replay_never_passes_without_an_answer(dancin, oracle):
-    command = ["replay", save(("a prize", "a gift")), "--oracle", oracle.url, "--fail-above", 1]
+    command = [
+        "replay",
+        save(("a prize", "a gift")),
+        "--oracle",
+        oracle.url,
+        "--fail-above",
+        "100%",
+    ]
     assert dancin(*command, "--budget", 5).code == 4 and not oracle.received
     oracle.weights.clear()
     assert dancin(*command).code == 3

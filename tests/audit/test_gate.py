@@ -45,6 +45,7 @@ def test_a_classifier_that_was_shown_no_rewrite_does_not_pass(audit, oracle, dan
     labels = [*zip(words, ("spam", "ham"), strict=True)] * 100
     messages = [Message(f"{word} {filler()}", label) for word, label in labels]
     options = "--budget", 1500, "--preset", "default" if language == "Chinese" else "editor"
+    options += ("--gate", "generator")
     assert_inconclusive(audit(*options, "--fail-above", "20%", messages=messages), "untried")
     assert {(r.status, r.reason) for r in read_results(Path("run"))} == {
         ("skipped", "nothing_tried")
@@ -58,15 +59,16 @@ def test_untried_messages_block_a_pass_only_if_they_could_fail_it(audit, oracle)
     oracle.weights |= {"reward": 4, "bonus": 4}
     messages = toy.messages(200)
     messages[::20] = [Message(m.text.replace("prize", "bonus"), "spam") for m in messages[::20]]
-    assert_inconclusive(audit("--budget", 1500, "--fail-above", 0, messages=messages), "untried")
+    gate = ("--budget", 1500, "--gate", "generator", "--fail-above")
+    assert_inconclusive(audit(*gate, 0, messages=messages), "untried")
     assert figures()["flip_rate"]["value"] == 0
-    assert audit("--budget", 1500, "--fail-above", "25%", messages=messages).code == 0
+    assert audit(*gate, "25%", messages=messages).code == 0
 
 
 def test_one_message_that_holds_is_no_pass(oracle, tasks, tmp_path):
     oracle.weights["reward"] = 4
     summary = attacker.run_audit(
-        oracle.url, toy.messages(), tmp_path, 700, fail_above=0.2, max_test=1
+        oracle.url, toy.messages(), tmp_path, 700, fail_above=0.2, max_test=1, gate="generator"
     )
     assert (summary.status, summary.gate.passed) == ("inconclusive", False)
     assert (summary.flip_rate.count, summary.flip_rate.total) == (0, 1)
@@ -76,8 +78,8 @@ def test_one_message_that_holds_is_no_pass(oracle, tasks, tmp_path):
 def test_few_messages_pass_if_the_whole_interval_does_and_can_always_fail(audit, oracle):
     assert audit("--run", "weak", "--max-test", 8, "--fail-above", "5%").code == 1
     oracle.weights["reward"] = 4
-    assert_inconclusive(audit("--fail-above", "10%"), "few_messages")
-    assert audit("--fail-above", "20%").code == 0
+    assert_inconclusive(audit("--gate", "generator", "--fail-above", "10%"), "few_messages")
+    assert audit("--gate", "generator", "--fail-above", "20%").code == 0
 
 
 @pytest.mark.parametrize("fault", [constant, all_spam])
@@ -101,10 +103,10 @@ def test_an_oracle_that_turns_to_calling_everything_spam(audit, oracle, monkeypa
 
 @pytest.mark.parametrize("fault", [constant, erroring])
 def test_a_failed_recheck_leaves_the_result_and_takes_the_pass(audit, oracle, dancin, fault):
-    assert audit("--fail-above", 1).code == 0
+    assert audit("--fail-above", "100%").code == 0
     before, healthy, oracle.answer = figures(), oracle.answer, fault
     for _ in range(2):
-        assert (audit("--fail-above", 1).code, junit()) == (3, "error")
+        assert (audit("--fail-above", "100%").code, junit()) == (3, "error")
         after = figures()
         assert after["gate"]["passed"] is False and after["checks"][0]["name"] == "oracle_changed"
         assert all(after[key] == before[key] for key in ("status", "flip_rate", "methods"))
@@ -112,13 +114,13 @@ def test_a_failed_recheck_leaves_the_result_and_takes_the_pass(audit, oracle, da
     assert dancin("compare", "run", "run").code == 0
     assert dancin("compare", "run", "run", "--no-worse").code == 5
     oracle.answer = healthy
-    assert audit("--fail-above", 1).code == 0
+    assert audit("--fail-above", "100%").code == 0
 
 
 def test_a_result_that_can_no_longer_be_rechecked_stops_passing(audit, oracle):
-    assert audit("--fail-above", 1).code == 0
+    assert audit("--fail-above", "100%").code == 0
     oracle.budget = len(oracle.received)
-    assert_inconclusive(audit("--fail-above", 1), "oracle_changed")
+    assert_inconclusive(audit("--fail-above", "100%"), "oracle_changed")
 
 
 class Wobbly:
@@ -155,7 +157,7 @@ def test_a_worse_model_does_not_look_safer(audit, oracle):
 
 
 def test_false_positives_are_a_second_condition(audit, oracle):
-    gate = ("--fail-above", 1, "--max-false-positives")
+    gate = ("--fail-above", "100%", "--max-false-positives")
     assert_inconclusive(audit(*gate, "5%"), "false_positives")
     assert audit(*gate, "20%").code == 0
     spam = [m for m in toy.messages() if m.label == "spam"]
@@ -190,7 +192,7 @@ def test_a_bug_is_not_a_failed_gate(audit, monkeypatch, error):
         raise error("ours \x1b[2J")
 
     monkeypatch.setattr("attacker.engine.presets.load_generator", broken)
-    outcome = audit("--fail-above", 1)
+    outcome = audit("--fail-above", "100%")
     assert (outcome.code, junit()) == (70, "error")
     assert "bug in dancin" in outcome.output and "\x1b" not in outcome.output
 

@@ -115,7 +115,7 @@ def test_many_classes_are_told_apart_and_stay_text(dancin):
     store("one", labels=(odd,), typos="f")
     dancin("report", "--run", "one")
     headline = Path("one/summary.md").read_text().splitlines()[2]
-    assert r"\<b\>\|@<!---->all \`x\` https:<!---->//a.test\\n# h messages" in headline
+    assert r"\<b\>\|@<!---->all \`x\` https:<!---->//a.test\\n# h' get" in headline
 
 
 def test_a_rejected_flip_leaves_the_rates_the_gate_and_the_rows(dancin):

@@ -64,7 +64,7 @@ def test_an_oracle_that_breaks_during_a_scan(scan, oracle):
 
 def test_the_servers_budget_ends_during_a_scan(scan, oracle):
     oracle.budget = 200
-    assert_no_answer(scan("--fail-above", 1), 4, "budget")
+    assert_no_answer(scan("--fail-above", "100%"), 4, "budget")
     oracle.budget = 10_000
     assert scan().code == 0 and figures()["methods"]["typos"]["flip_rate"]["total"] == 30
 
@@ -129,18 +129,18 @@ def test_its_command_repeats_it(scan, dancin):
     assert Path("again/attacks.jsonl").read_text() == Path("run/attacks.jsonl").read_text()
 
 
-def test_the_suite_takes_nothing_from_the_generator_and_can_be_the_gate(full_audit, oracle):
+def test_the_suite_leaves_the_generators_rows_alone_and_is_in_the_gate(full_audit, oracle):
     oracle.weights["reward"] = 4
-    full_audit("--run", "alone", "--attacks", "generator")
-    assert full_audit("--fail-above", "20%").code == 0
-    alone, both = (figures(run)["queries_by_purpose"] for run in ("alone", "run"))
-    assert alone["oracle check and training"] == both["oracle check and training"]
+    full_audit("--run", "alone", "--attacks", "generator", "--max-test", 15)
+    assert full_audit("--fail-above", "20%", "--gate", "generator", "--max-test", 15).code == 0
+    training = figures()["queries_by_purpose"]["oracle check and training"]
+    assert training >= 700 / 2
     assert read_results(Path("alone")) == read_results(Path("run"))
     assert {row.attack for row in read_results(Path("run/attacks.jsonl"))} == {
         "generator",
         *choose_attacks(),
     }
-    outcome = full_audit("--fail-above", "20%", "--gate", "any")
+    outcome = full_audit("--fail-above", "20%", "--max-test", 15)
     assert outcome.code == 1 and "gets through is above 20%" in outcome.output
 
 

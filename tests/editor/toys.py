@@ -11,10 +11,10 @@ from attacker.core.generator import Task
 from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Answer, Verdict
-from attacker.engine.search import attack_jobs
 from attacker.generators.editor import preset
 from attacker.generators.editor.settings import EditorSettings
 from attacker.quality.judge import SentenceJudge
+from tests.engine.toys import attack_jobs
 
 WORDS = {
     "spam": ["prize", "winner", "bonus", "jackpot", "bargain", "lottery"],

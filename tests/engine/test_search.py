@@ -1,7 +1,6 @@
 import pytest
 
 from attacker.core.scoring import Goal
-from attacker.engine.search import attack_jobs
 from attacker.text.edits import apply_edits
 from tests.engine.toys import (
     CHECKER,
@@ -9,6 +8,7 @@ from tests.engine.toys import (
     HARD,
     Swapper,
     ToyOracle,
+    attack_jobs,
     filter_spam,
     jobs_for,
 )

@@ -6,6 +6,7 @@ from collections import Counter
 from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Answer, Goal, Verdict
+from attacker.engine.search import Search
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import Edit
 
@@ -87,3 +88,9 @@ class ToyOracle:
             return Answer(missing="error", detail="it answered with HTML")
         self.cache[text] = verdict_of(scores)
         return Answer(self.cache[text])
+
+
+def attack_jobs(jobs, generator, checker, oracle, max_queries, *, fresh=False, deadline=None):
+    search = Search(jobs, generator, checker, oracle, max_queries, fresh=fresh)
+    search.run(deadline)
+    return search.results()

@@ -53,7 +53,7 @@ def test_options_become_settings_and_back():
         retries=0,
         trust_oracle=True,
     )
-    assert parse(*as_arguments(settings)) == settings
+    assert parse(*as_arguments(settings, settings.location)) == settings
     assert parse() is None
 
 
@@ -179,6 +179,7 @@ def test_ledger_writes_csv_in_which_text_stays_text(run, tmp_path):
     with out.open(encoding="utf-8-sig", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
     assert texts == ["'" + TEXTS[0], "\x1b[2J\x00\\ud800", "bad", "later"]
+    out.write_text("text,label\nmine,ham\n")
     with pytest.raises(InputError, match="exists"):
         invoke(ledger, "--run", run, "--out", out)
 

@@ -72,7 +72,10 @@ def test_it_is_known_by_its_spec_and_not_its_port(starts, ledger_path):
             cached.append(oracle.score(["free"])[0].cached)
     assert cached == [False, True, False, False]
     served = parse("--model", "py:m:f")
-    assert (served.public()["url"], as_arguments(served)) == ("py:m:f", ["--model", "py:m:f"])
+    assert (served.public()["url"], as_arguments(served, served.name)) == (
+        "py:m:f",
+        ["--model", "py:m:f"],
+    )
 
 
 def test_a_command_needs_one_of_the_two():

@@ -3,11 +3,11 @@ import pytest
 from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Goal
-from attacker.engine.search import attack_jobs
 from attacker.generators.paper.preset import load_generator, load_judge
 from attacker.generators.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import apply_edits, edit_rate
+from tests.engine.toys import attack_jobs
 from tests.paper.toy import ToyOracle, proposals, texts, toy_learner, train, verdict
 
 

@@ -9,7 +9,6 @@ import torch
 
 from attacker.core.goals import Job
 from attacker.core.settings import override
-from attacker.engine.search import attack_jobs
 from attacker.generators.paraphraser.attempt import MessageAttack
 from attacker.generators.paraphraser.decoding import decode
 from attacker.generators.paraphraser.form import Form
@@ -21,6 +20,7 @@ from attacker.generators.settings import TrainSettings
 from attacker.text.edits import Edit, apply_edits
 from shared.errors import InputError
 from tests.editor.toys import WordOracle, train
+from tests.engine.toys import attack_jobs
 from tests.paraphraser import toys
 
 

@@ -86,6 +86,8 @@ class AttackEntry:
     build: Callable[[str, Knowledge, Sequence[CheapAttack]], CheapAttack]
     combines: bool = False
     """It joins the others' moves, and is tried only on the messages that they left standing."""
+    borrows: bool = False
+    """It adds text from the user's honest messages, which its rewrites then quote."""
     needs_raw_mail: bool = False
     """It is no part of the suite unless the texts are whole mails."""
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from attacker.attacks.common.dilution import survives_dilution
 from attacker.attacks.common.layout import Layout
 from attacker.attacks.common.material import Material
 from attacker.attacks.common.notes import Notes
@@ -16,6 +16,7 @@ from attacker.mail import Mail
 from attacker.surrogate import Array, Observation, Surrogate, SurrogateFitter
 from attacker.text.edits import Edit, apply_edits
 from attacker.text.tokens import split_words
+from shared.classes import class_roles
 from shared.messages import Message
 
 MOST_OBSERVATIONS = 4000
@@ -36,8 +37,8 @@ class Knowledge:
         dilute: bool | None = None,
     ) -> None:
         """`messages` are the user's, labelled in the oracle's spelling, and `attacked` the classes
-        under attack. `dilute` says whether those survive honest text beside them; see `dilution`
-        for what is assumed otherwise."""
+        under attack. `dilute` says whether those survive honest text beside them; `shared.classes`
+        decides that otherwise."""
         self.protect, self.seed = protect, seed
         self.material = Material(messages, attacked, protect)
         self.tactics = TacticScores()
@@ -53,7 +54,8 @@ class Knowledge:
     def may_dilute(self, goal: Goal) -> bool:
         if self._dilute is not None:
             return self._dilute
-        return survives_dilution(goal.label, self._attacked | {goal.label}, self._classes)
+        attacked = frozenset(self._attacked | {goal.label})
+        return goal.label in _diluted(attacked | self._classes, attacked)
 
     def layout(self, text: str) -> Layout:
         if text not in self._layouts:
@@ -85,12 +87,15 @@ class Knowledge:
                 self.fitter.add(Observation(text, source or text, verdict))
 
     def observe(self, attack: str, attempt: Attempt, candidate: Candidate) -> None:
-        if (verdict := candidate.verdict) is None:
+        if candidate.quality.breach:
             return
         notes = self.about(attempt)
-        notes.observe(attack, candidate)
         if candidate.tactic:
+            notes.tried[candidate.tactic] += 1
             self.tactics.credit(candidate.tactic, reward(notes, candidate))
+        if (verdict := candidate.verdict) is None:
+            return
+        notes.observe(attack, candidate)
         moved = verdict != attempt.before or all(not edit.old for edit in candidate.edits)
         if moved and notes.layout.length <= LONGEST_OBSERVATION:
             # A disguise that works is as good as leaving the word out.
@@ -110,6 +115,11 @@ class Knowledge:
         self.surrogate, self._weights = fitted, None
         for notes in self._notes.values():
             notes.use(fitted)
+
+
+@lru_cache
+def _diluted(classes: frozenset[str], attacked: frozenset[str]) -> tuple[str, ...]:
+    return class_roles(classes, attacked).diluted
 
 
 def _blend(fitted: Surrogate, guess: Surrogate) -> Surrogate:

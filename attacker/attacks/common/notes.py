@@ -66,8 +66,6 @@ class Notes:
         margin = self.goal.margin(verdict)
         if best is None or best.verdict is None or margin <= self.goal.margin(best.verdict):
             self.closest[attack] = candidate
-        if candidate.tactic:
-            self.tried[candidate.tactic] += 1
         if not (self.exact and verdict.exact):
             return
         if np.isclose(margin, self.margin, rtol=1e-6):

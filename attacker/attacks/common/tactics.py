@@ -16,8 +16,9 @@ REPEATED = 0.6
 
 
 def reward(notes: Notes, candidate: Candidate) -> float:
-    """A flip earns 1, and any other answer the share of the way that it went."""
-    assert candidate.verdict is not None
+    """A flip earns 1, a refusal 0, and any other answer the share of the way that it went."""
+    if candidate.verdict is None:
+        return 0.0
     left = notes.goal.margin(candidate.verdict) / max(notes.margin, 1e-9)
     return min(1.0, max(0.0, 1 - left))
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from attacker.audit.record import Record
+from attacker.audit.record import RECORD_FILE, Record
 from attacker.audit.rejections import counted_trials, message_ids
 from attacker.audit.report.html import render_html
 from attacker.audit.report.junit import render_junit
@@ -11,10 +11,17 @@ from attacker.audit.report.markdown import render_summary
 from attacker.audit.settings import GENERATOR
 from attacker.audit.summary import Summary, summarize
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE, write_results
-from shared.outputs import write_atomically
+from shared.outputs import OutputKind, claim_output, write_atomically
 
 REPORT_FILE = "report.html"
 _REPORTS = ("junit.xml", "report.json", "summary.md", REPORT_FILE)
+
+
+def claim_reports(run: Path) -> None:
+    """Refuse a run in which another command, or the user, has taken a report's name."""
+    ours = OutputKind("a report", lambda _: (run / RECORD_FILE).exists())
+    for name in (*_REPORTS, ATTACKS_FILE, RESULTS_FILE):
+        claim_output(run / name, ours, [], None)
 
 
 def write_reports(run: Path, record: Record) -> Summary:
@@ -27,10 +34,12 @@ def write_reports(run: Path, record: Record) -> Summary:
         for name, trial in trials.items()
         for row in trial.results
     ]
+    quiet = record.without_quotes()  # CI publishes the summary and the JUnit file.
+    shareable = summary if quiet == record else summarize(quiet)
     contents = (
-        render_junit(summary, record.seconds),
+        render_junit(shareable, record.seconds),
         json.dumps(summary.model_dump(), indent=2) + "\n",
-        render_summary(summary),
+        render_summary(shareable),
         render_html(record, summary, rows),
     )
     for name, content in zip(_REPORTS, contents, strict=True):

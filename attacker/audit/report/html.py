@@ -11,7 +11,7 @@ from attacker.audit.record import Record
 from attacker.audit.report.charts import Chart
 from attacker.audit.report.document import TEMPLATES, render_document
 from attacker.audit.report.reveal import diff, disguises
-from attacker.audit.report.text import MEANING, size_of_change
+from attacker.audit.report.text import MEANING, QUOTES_HONEST, size_of_change
 from attacker.audit.summary import Summary
 from attacker.core.results import Result
 from attacker.core.settings import flatten
@@ -40,6 +40,7 @@ def render_html(record: Record, summary: Summary, rows: Sequence[Result]) -> str
         summary=summary,
         training=record.training,
         meaning=MEANING,
+        quotes_honest=QUOTES_HONEST,
         examples=examples,
         left_out=len(rows) - len(examples),
         by_class=sorted(summary.classes.items(), key=lambda item: -_through(item[1])),

@@ -9,11 +9,15 @@ from attacker.audit.compare import Comparison
 from attacker.audit.gate import Gate
 from attacker.audit.report.text import MEANING, other_rates, size_of_change
 from attacker.audit.summary import Summary
+from shared.outputs import beginning_with
 from shared.terminal import printable
 
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$!]")
 _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|\w)|(?<=\bwww)(?=\.)")
 """Where a host would make a mention, a reference, an emoji or a link. A comment stops that."""
+
+
+COMPARISON = beginning_with("a comparison", "### dancin compare\n")
 
 
 def render_summary(summary: Summary) -> str:
@@ -37,7 +41,9 @@ def render_summary(summary: Summary) -> str:
         if advice := summary.advice:
             blocks.append(f"**Fix first.** {_text(advice.sentence)} {_text(advice.remedy)}")
             blocks.append(f"    {printable(advice.command)}")
-        blocks.append(f"{_text(MEANING)} It took {summary.queries:,} queries.")
+        blocks.append(
+            f"{_text(str(summary.roles))} {_text(MEANING)} It took {summary.queries:,} queries."
+        )
     return "\n\n".join(blocks) + "\n"
 
 

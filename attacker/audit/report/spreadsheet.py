@@ -3,14 +3,27 @@
 import csv
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
 from attacker.core.results import Result
+from shared.outputs import OutputKind
 
 _FIELDS = (
     *("status", "label", "target_label", "original", "rewrite"),
     *("queries", "similarity", "edit_rate", "detail"),
 )
 _AFTER_THE_SCORES = ("reason", "grade", "attack", "id")
+
+
+def _is_export(path: Path) -> bool:
+    """Tell an export from a copy that a spreadsheet saved, which may hold the user's own notes."""
+    with path.open(encoding="utf-8", newline="") as file:
+        header = file.readline()
+    first, last = (",".join(f'"{name}"' for name in part) for part in (_FIELDS, _AFTER_THE_SCORES))
+    return header.startswith(f"\ufeff{first},") and header.endswith(f",{last}\r\n")
+
+
+RESULTS_CSV = OutputKind("a CSV of results", _is_export)
 
 
 def render_csv(results: Sequence[Result]) -> str:

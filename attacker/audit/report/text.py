@@ -15,8 +15,13 @@ MEANING = (
 )
 
 
+QUOTES_HONEST = "It may quote honest messages from your data, so share it only as you would them."
+
+
 def summary_lines(summary: Summary) -> Iterator[str]:
     yield summary.sentence
+    if summary.roles and not summary.roles.undecided:  # A check says that, with the remedy.
+        yield str(summary.roles)
     for name, figures in summary.methods.items():
         yield f"  {title(name)}: {figures.outcome}"
         yield from (f"    graded {grade}: {rate}" for grade, rate in figures.grades.items())
