@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logit
 
-from oracle_service.models.base import Floats, softmax
+from oracle_service.models.base import Floats, evidence_of, softmax
 
 LINEAR_UP_TO = 25.0
 """Log-odds grow slowly beyond this, since at 37 a double can't tell a confidence from 1."""
 NEAREST_TIE = 1e-12
 """The least log-odds between the verdict and its rival, so that no reader meets a tie."""
-DOUBT = 0.1
+DOUBT = 0.01
 """The log-odds within which lie all answers whose scores speak against their verdict."""
 _ODDS_OF_ZERO, _ODDS_OF_ONE = -746.0, 38.0
 """Just beyond the log-odds of the doubles that are nearest to 0 and to 1."""
@@ -50,15 +50,14 @@ def with_threshold(probabilities: Floats, threshold: float) -> Floats:
 
 
 def with_verdicts(confidences: Floats, verdicts: Sequence[int]) -> Floats:
-    """With each text's verdict ahead. A higher confidence in it stays higher."""
+    """Put each text's verdict ahead. Rows where it is ahead already stay as they are."""
     rows = np.arange(len(confidences))
-    evidence = np.log(confidences.clip(np.finfo(np.float64).tiny))
+    evidence = evidence_of(confidences)
     own = evidence[rows, verdicts]
     evidence[rows, verdicts] = -math.inf
     rival = evidence.max(axis=1)
-    lead = np.minimum(own - rival, DOUBT)
-    evidence[rows, verdicts] = rival + DOUBT**2 / (2 * DOUBT - lead)
-    return np.where((lead < DOUBT)[:, None], softmax(evidence), confidences)
+    evidence[rows, verdicts] = rival + DOUBT / (2 + abs(rival - own))
+    return np.where((own <= rival)[:, None], softmax(evidence), confidences)
 
 
 def _squeezed(lead: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """`dancin-oracle harden`"""
 
+import logging
+import sys
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -12,23 +14,30 @@ from oracle_service.cli.common import (
     Data,
     KindOption,
     Out,
+    Overwrite,
     PresetOption,
     Seed,
     not_nan,
     print_figures,
 )
+from oracle_service.evaluation import Evaluation, evaluate, mistakes
 from oracle_service.hardening import retraining
 from oracle_service.hardening.defences import Defences
 from oracle_service.hardening.rewrites import read_rows
 from oracle_service.hardening.selection import TITLES, Step
-from oracle_service.models.storage import load_pipeline, save_model, save_pickle
+from oracle_service.models.files import HARDENED, save_pickle
+from oracle_service.models.storage import load_pipeline, save_model
 from oracle_service.training import split_examples
+from shared.classes import ClassRoles
 from shared.copies import chosen_attacks
 from shared.errors import InputError
-from shared.messages import Message
 from shared.options import DataOptions, with_groups
+from shared.outputs import claim_output
+from shared.terminal import printable
 
 _OPTIONAL = [name for name in TITLES if name != "guard"]
+
+log = logging.getLogger(__name__)
 
 
 @with_groups
@@ -49,7 +58,7 @@ def harden(
     ] = None,
     label: Annotated[
         list[str] | None,
-        Option(help="A class to guard. Repeatable. Default: those of --rewrites, or like spam."),
+        Option(help="An unwanted class, to guard. Repeatable. Default: those named like spam."),
     ] = None,
     attacks: Annotated[
         str | None, Option(metavar="A,B", help="Make copies with these attacks. Default: all.")
@@ -80,9 +89,10 @@ def harden(
             min=0,
             max=1,
             callback=not_nan,
-            help="How far validation accuracy may fall and false positives rise, as a share.",
+            help="How far validation accuracy may fall, and misses or false positives rise.",
         ),
     ] = Defences.max_loss,
+    overwrite: Overwrite = False,
 ) -> None:
     """Add the defences that measure well to a classifier, and print what each bought and cost."""
     if unknown := set(without or ()) - set(_OPTIONAL):
@@ -95,50 +105,56 @@ def harden(
         )
     if not defences and not rewrites:
         raise InputError("With --no-defences there is nothing to add. Give --rewrites too.")
-    aims = {"labels": label or (), "attacks": chosen_attacks(attacks), "without": without or ()}
-    chosen = replace(own, max_loss=max_loss, **aims)  # type: ignore[arg-type]
+    aims = {"attacks": chosen_attacks(attacks), "without": without or ()}
+    claim_output(out, HARDENED, [data, base, rewrites], overwrite)
     if base:
-        result = _harden_base(base, reading.read(data), rewrites, chosen, seed, out)
+        from oracle_service.hardening import pipelines  # scikit-learn is slow to import.
+
+        sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
+        pipeline = pipelines.bare(load_pipeline(base))
+        splits = pipelines.split_for(pipeline, reading.read(data), seed)
     else:
         splits = split_examples(reading.read(data), seed)
-        rows = read_rows(rewrites, splits.training.classes) if rewrites else []
+    classes = splits.training.classes
+    rows = read_rows(rewrites, classes) if rewrites else []
+    roles = retraining.roles_for(classes, label or (), rows)
+    print(printable(str(roles)), flush=True)
+    chosen = replace(own, max_loss=max_loss, labels=roles.unwanted, **aims)  # type: ignore[arg-type]
+    if base:
+        plan = retraining.plan_for(classes, rows, seed, chosen)
+        hardened, result = pipelines.harden_pipeline(pipeline, splits, plan)
+        hardened.class_roles_ = asdict(roles)
+        save_pickle(hardened, out, "harden")
+    else:
         result = retraining.harden(model, splits, rows, preset, seed, chosen if defences else None)
-        save_model(result.after, out)
+        save_model(result.after, out, roles)
     _print_steps(result.steps)
-    print_figures({"before": result.before, "after": result.after}, result.held_out, out)
+    before, after = (evaluate(each, result.held_out) for each in (result.before, result.after))
+    print_figures({"before": before, "after": after}, roles, out)
+    _warn_of_losses(before, after, roles, max_loss)
     if base:
         print(f"Where it is loaded, install dancin and scikit-learn {version('scikit-learn')}.")
     print("Judge it with a new scan, on other messages: random copies and replays flatter it.")
 
 
-def _harden_base(
-    path: Path,
-    messages: Sequence[Message],
-    rewrites: Path | None,
-    defences: Defences,
-    seed: int,
-    out: Path,
-) -> retraining.Hardening:
-    from oracle_service.hardening import pipelines  # scikit-learn is slow to import.
-
-    if out.exists() and path.exists() and out.samefile(path):
-        raise InputError(f"--out would replace {path}. Name another file, and keep the original.")
-    base = pipelines.bare(load_pipeline(path))
-    splits = pipelines.split_for(base, messages, seed)
-    classes = splits.training.classes
-    rows = read_rows(rewrites, classes) if rewrites else []
-    plan = retraining.plan_for(classes, rows, seed, defences)
-    hardened, result = pipelines.harden_pipeline(base, splits, plan)
-    save_pickle(hardened, out)
-    return result
+def _warn_of_losses(
+    before: Evaluation, after: Evaluation, roles: ClassRoles, max_loss: float
+) -> None:
+    rows = (mistakes(each.confusion, roles) for each in (before, after))
+    for old, new in zip(*rows, strict=True):
+        if new.count - old.count > max(1, max_loss * old.total):  # One message is chance.
+            change = f"from {old.count:,} to {new.count:,} of {old.total:,} held out"
+            log.warning("%s rose %s. Check that before you deploy it.", old.title, change)
 
 
 def _print_steps(steps: Sequence[Step]) -> None:
     if not steps:
         return
-    print(f"{'In validation':<30}Accuracy  False positives  In long texts  Copies that pass")
+    print(
+        f"{'In validation':<30}Accuracy  False positives  In long texts   Missed  Copies that pass"
+    )
     for step in steps:
         cells = ("-" if share is None else f"{share:.2%}" for share in astuple(step.figures))
-        row = "".join(map(str.rjust, cells, (8, 17, 15, 18)))
+        row = "".join(map(str.rjust, cells, (8, 17, 15, 9, 18)))
         print(f"{'+ ' * bool(step.verdict) + step.title:<30}{row}  {step.verdict}".rstrip())
     print()

@@ -11,7 +11,9 @@ from oracle_service.guards.folding import fold
 from oracle_service.guards.guard import WINDOW, Guard, guarded_classes, known_words
 from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.one_way import OneWay
-from oracle_service.models.base import Floats, softmax
+from oracle_service.models.base import Floats, Mask, softmax
+from oracle_service.models.estimator import margins_of, own_confidences
+from shared.classes import class_named
 
 __all__ = ["FoldDisguises", "GuardedClassifier"]
 
@@ -36,7 +38,13 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `labels` are the classes that windows are searched for: by default, those named like spam.
     The other arguments are those of `Guard`, and `dancin-oracle harden` sets them.
+
+    It starts from the estimator's own `predict`. A threshold of the estimator's is built into
+    `predict_proba`, whose highest class is always the verdict.
     """
+
+    _format = 2
+    """A pickle of format 1 keeps the reading that its margin and threshold were chosen with."""
 
     def __init__(
         self,
@@ -69,31 +77,43 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self._fitted, "classes_")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_known"}
+        state = {name: value for name, value in super().__getstate__().items() if name != "_known"}
+        return state | {"_format": self._format}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"_format": 1} | state)
 
     @property
     def _fitted(self) -> Any:
         return getattr(self, "estimator_", self.estimator)
 
     def _score(self, texts: Sequence[str]) -> Floats:
-        return confidences(self._fitted, texts)
+        read = _format_1_confidences if self._format == 1 else own_confidences
+        return read(self._fitted, texts)
 
     def _guard(self) -> Guard:
-        if getattr(self, "_known", [None])[0] is not self._fitted:
-            self._known = self._fitted, Guesser(known_words(self._fitted))
-        mask = guarded_classes(list(map(str, self.classes_)), self.labels)
-        return Guard(mask, self._known[1], self.window, self.margin, self.tilt, self.backstop)
+        labels = None if self.labels is None else list(map(str, self.labels))
+        known = getattr(self, "_known", None)
+        if not known or known[0] is not self._fitted or known[1] != labels:
+            guesser = Guesser(known_words(self._fitted))
+            self._known = known = self._fitted, labels, self._mask(labels), guesser
+        settings = self.window, self.margin, self.tilt, self.backstop
+        return Guard(known[2], known[3], *settings, as_written=self._format > 1)
+
+    def _mask(self, labels: list[str] | None) -> Mask:
+        classes = list(map(str, self.classes_))
+        if self._format == 1 and labels:  # Any class could be guarded, even an opinion.
+            return np.isin(classes, [class_named(label, classes) for label in labels])
+        return guarded_classes(classes, labels)
 
 
-def confidences(estimator: Any, texts: Sequence[str]) -> Floats:
-    """(texts, classes). The margins of an SVM are read as log-odds, which keeps its verdict."""
+def _format_1_confidences(estimator: Any, texts: Sequence[str]) -> Floats:
+    """Read the estimator's raw scores, whatever its `predict` makes of them."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(list(texts)), np.float64)
-    if not hasattr(estimator, "decision_function"):
-        chosen = np.asarray(estimator.predict(list(texts)))
-        return np.asarray(chosen[:, None] == np.asarray(estimator.classes_), np.float64)
-    margins = np.asarray(estimator.decision_function(list(texts)), np.float64)
-    return softmax(margins if margins.ndim == 2 else np.outer(margins, [0, 1]))
+    if hasattr(estimator, "decision_function"):
+        return softmax(margins_of(estimator, list(texts)))
+    return own_confidences(estimator, texts)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

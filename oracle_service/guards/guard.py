@@ -15,7 +15,7 @@ from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.one_way import OneWay
 from oracle_service.guards.windows import windows
 from oracle_service.models.backstop import lead, stricter
-from oracle_service.models.base import Classifier, Floats, Mask, softmax
+from oracle_service.models.base import Classifier, Floats, Mask, evidence_of, softmax
 from shared.classes import class_roles
 
 WINDOW = 160
@@ -49,6 +49,8 @@ class Guard:
     tilt: float = 0.0
     """Log-odds added to the guarded classes: the threshold, moved."""
     backstop: OneWay | None = None
+    as_written: bool = True
+    """Also score a text before folding, so that the guard catches all that the bare model does."""
 
     def probabilities(self, score: Score, texts: Sequence[str]) -> Floats:
         """A text keeps the scores of its folded self unless another reading changes the verdict."""
@@ -68,6 +70,11 @@ class Guard:
         if self.backstop:  # It tells that a text is guarded, and the model tells of which class.
             gap = self.backstop.leads(still_open) - lead(evidence[rows], self.guarded)
             readings.append(evidence[rows] + np.outer(gap, self.guarded))
+        changed = [at for at, row in enumerate(rows.tolist()) if texts[row] != folded[row]]
+        if self.as_written and changed:
+            readings.append(written := evidence[rows])
+            scored = score([texts[rows[at]] for at in changed])
+            written[changed] = evidence_of(scored) + self.tilt * self.guarded
         strictest = reduce(partial(stricter, guarded=self.guarded), readings)
         caught = lead(strictest, self.guarded) > 0
         scores[rows[caught]] = softmax(strictest[caught])
@@ -148,18 +155,24 @@ def guarded(
     By default they are those named like spam or abuse. With none, disguises are still undone.
     """
     mask = guarded_classes(classifier.classes, labels)
-    if labels is None and not mask.any():
-        log.info(
-            "No class is named as unwanted, so the guard undoes disguises and scores no windows."
-        )
     guard = Guard(mask, Guesser(known_words(classifier)), window, margin)
     return Guarded(classifier.classes, classifier, guard)
 
 
 def guarded_classes(classes: Sequence[str], labels: Iterable[str] | None) -> Mask:
-    named = None if labels is None else [*labels]
-    guarded = () if named == [] else class_roles(classes, named or ()).guarded
-    return np.array([name in guarded for name in classes])
+    """Mark the classes that windows are searched for, and say so if there are none."""
+    if labels is not None and not (labels := [*labels]):
+        return np.zeros(len(classes), bool)
+    roles = class_roles(classes, labels or ())
+    if roles.undecided:
+        log.warning(
+            "%s The guard searches no windows until it is given a label: "
+            "--guard-label for `serve`, or `labels` in Python.",
+            roles,
+        )
+    elif not roles.guarded:
+        log.info("%s The guard undoes disguises, and searches no windows.", roles)
+    return np.array([name in roles.guarded for name in classes])
 
 
 def known_words(model: Any, depth: int = 8) -> list[str]:
@@ -175,7 +188,3 @@ def known_words(model: Any, depth: int = 8) -> list[str]:
     else:
         return []
     return [word for part in parts for word in known_words(part, depth - 1)]
-
-
-def evidence_of(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))

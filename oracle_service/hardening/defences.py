@@ -31,7 +31,7 @@ class Defences:
     max_loss: float = 0.003
     """How far validation accuracy may fall, and false positives rise, as a share."""
     labels: Sequence[str] = ()
-    """The classes to guard."""
+    """The unwanted classes. With none, the class names tell."""
     attacks: Sequence[str] = ATTACKS
     without: Sequence[str] = ()
 

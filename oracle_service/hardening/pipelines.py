@@ -2,22 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from oracle_service.guards.estimators import GuardedClassifier, confidences
-from oracle_service.guards.guard import evidence_of, known_words
+from oracle_service.guards.estimators import GuardedClassifier
+from oracle_service.guards.guard import known_words
 from oracle_service.hardening.retraining import Hardening, require_validation
 from oracle_service.hardening.rewrites import unrelated_examples
 from oracle_service.hardening.selection import Choice, Plan, Selection, Trainer
 from oracle_service.hardening.validation import folds
-from oracle_service.models.base import Examples, Floats, Model
+from oracle_service.models.base import Examples
+from oracle_service.models.estimator import Estimator, is_exactly, is_search, own_threshold
 from oracle_service.training import Splits, split_examples
 from shared.data import match_label
 from shared.errors import InputError
@@ -31,24 +34,12 @@ KNOWN_SHARE = 0.8
 log = logging.getLogger(__name__)
 
 
-@dataclass(kw_only=True)
-class Fitted(Model):
-    kind = "pipeline"
-
-    estimator: Any
-
-    def probabilities(self, texts: Sequence[str]) -> Floats:
-        return confidences(self.estimator, texts)
-
-    def evidence(self, texts: Sequence[str]) -> Floats:
-        return evidence_of(self.probabilities(texts))
-
-
 def bare(base: Any) -> Any:
     """The pipeline inside an earlier hardening, or the one that a search of settings chose."""
-    if isinstance(base, GuardedClassifier):
+    if is_exactly(base, "GuardedClassifier"):
+        log.info("Starting again from the pipeline inside the guard. 'Before' is that pipeline.")
         base = getattr(base, "estimator_", base.estimator)
-    return getattr(base, "best_estimator_", base)
+    return base.best_estimator_ if is_search(base) else base
 
 
 def split_for(base: Any, messages: Sequence[Message], seed: int) -> Splits:
@@ -68,10 +59,13 @@ def split_for(base: Any, messages: Sequence[Message], seed: int) -> Splits:
 def harden_pipeline(base: Any, splits: Splits, plan: Plan) -> tuple[GuardedClassifier, Hardening]:
     """What to deploy, which is fitted on all the messages, and its like on the training split."""
     require_validation(splits)
-    fit, with_ngrams = partial(_fit, base, base), _with_ngrams(base)
-    trainer = Trainer(fit, fit, with_ngrams and partial(_fit, base, with_ngrams))
+    fit = partial(_fit, base, False)
+    before = fit(splits.training)
+    _warn_if_frozen(base, before, splits.validation)
+    with_ngrams = partial(_fit, base, True) if _with_ngrams(_unfitted(base)) else None
+    trainer = Trainer(fit, fit, with_ngrams)
     selection = Selection(trainer, folds(splits, plan.seed), plan)
-    choice, before = selection.choose(), fit(splits.training)
+    choice = selection.choose()
     retrains = bool(choice.kept & {"copies", "ngrams"}) or any(row.rewrite for row in plan.rows)
 
     def build(examples: Examples, unchanged: Any) -> GuardedClassifier:
@@ -88,7 +82,7 @@ def harden_pipeline(base: Any, splits: Splits, plan: Plan) -> tuple[GuardedClass
 
 
 def _guarded(
-    estimator: Any, selection: Selection[Fitted], choice: Choice, examples: Examples
+    estimator: Any, selection: Selection[Estimator], choice: Choice, examples: Examples
 ) -> GuardedClassifier:
     guard = selection.guard(choice, examples)
     labels = np.asarray(estimator.classes_)[guard.guarded].tolist()
@@ -97,22 +91,45 @@ def _guarded(
     )
 
 
-def _fit(base: Any, template: Any, examples: Examples) -> Fitted:
+def _unfitted(step: Any) -> Any:
+    """Copy `step` for fitting, with the threshold and the settings that tuning has chosen."""
+    if is_search(step):
+        return _unfitted(step.best_estimator_)
+    if is_exactly(step, "Pipeline"):
+        pipeline = copy(step)
+        pipeline.steps = [(name, _unfitted(each)) for name, each in step.steps]
+        return pipeline
+    threshold, pos_label = own_threshold(step)
+    if threshold is not None:
+        return FixedThresholdClassifier(
+            _unfitted(getattr(step, "estimator_", step.estimator)),
+            threshold=threshold,
+            pos_label=pos_label,
+            response_method=step.response_method,
+        )
+    # `clone` would lose a threshold that the user's own class keeps outside its parameters.
+    is_own = hasattr(step, "predict") and not type(step).__module__.startswith("sklearn.")
+    starts_afresh = not getattr(step, "warm_start", False)
+    return deepcopy(step) if is_own and starts_afresh else clone(step, safe=False)
+
+
+def _fit(base: Any, ngrams: bool, examples: Examples) -> Estimator:
     try:
-        estimator = clone(template).fit(examples.texts, np.asarray(base.classes_)[examples.labels])
+        estimator = _with_ngrams(_unfitted(base)) if ngrams else _unfitted(base)
+        estimator.fit(examples.texts, np.asarray(base.classes_)[examples.labels])
+        estimator.predict(examples.texts[:1])
     except Exception as error:  # The user's own steps can raise anything.
         raise InputError(
             f"A copy of the pipeline could not be fitted on the texts ({error!r:.200}). "
             "`dancin-oracle serve --guard` needs no fitting."
         ) from error
-    return Fitted(classes=examples.classes, estimator=estimator)
+    return Estimator(classes=examples.classes, estimator=estimator)
 
 
-def _with_ngrams(base: Any) -> Any:
-    """A copy whose vectorizer of words has a twin for characters, or None without such a step."""
-    if not isinstance(base, Pipeline):
-        return None
-    for name, step in base.steps:
+def _with_ngrams(template: Any) -> Any:
+    """Give the vectorizer of words a twin for characters, in place. Return None if it has none."""
+    inner = template.estimator if isinstance(template, FixedThresholdClassifier) else template
+    for name, step in inner.steps if isinstance(inner, Pipeline) else ():
         if isinstance(step, CountVectorizer | HashingVectorizer) and step.analyzer == "word":
             changes: dict[str, Any] = {"analyzer": "char_wb", "ngram_range": NGRAM_SIZES}
             changes |= {"stop_words": None, "tokenizer": None}
@@ -120,8 +137,19 @@ def _with_ngrams(base: Any) -> Any:
             if isinstance(step, CountVectorizer):
                 changes |= {"vocabulary": None, "max_features": step.max_features or MOST_NGRAMS}
             union = [("words", clone(step)), ("characters", clone(step).set_params(**changes))]
-            return clone(base).set_params(**{name: FeatureUnion(union)})
+            inner.set_params(**{name: FeatureUnion(union)})
+            return template
     return None
+
+
+def _warn_if_frozen(base: Any, refitted: Estimator, validation: Examples) -> None:
+    given = replace(refitted, estimator=base).probabilities(validation.texts)
+    has_scores = len(np.unique(given)) > 2
+    if has_scores and np.array_equal(given, refitted.probabilities(validation.texts)):
+        log.warning(
+            "Fitting the pipeline again changes none of its scores. If it has seen these "
+            "messages, the figures flatter it: give messages that it has not seen."
+        )
 
 
 def _warn_of_other_data(base: Any, examples: Examples) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oracle_service.guards.guard import guarded_classes, takes_sides
 from oracle_service.hardening.defences import PULL_LIMITS, Allowance, Defences, limit_pull
 from oracle_service.hardening.rewrites import Row, unrelated_examples, unrelated_rows, with_rewrites
 from oracle_service.hardening.selection import Plan, Selection, Step, Trainer
@@ -17,6 +16,7 @@ from oracle_service.models.hardened import Hardened
 from oracle_service.models.naive_bayes import NaiveBayes, fit_naive_bayes
 from oracle_service.models.tokens import Preset
 from oracle_service.training import Kind, Splits, fit
+from shared.classes import ClassRoles, class_roles
 from shared.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -32,14 +32,26 @@ class Hardening:
     steps: Sequence[Step] = ()
 
 
+def roles_for(classes: Sequence[str], labels: Sequence[str], rows: Sequence[Row]) -> ClassRoles:
+    """Take the unwanted classes from `labels`, the names, or the only class among `rows`."""
+    roles, attacked = class_roles(classes, labels), {row.label for row in rows}
+    if not roles.unwanted and len(attacked) == 1:
+        log.info("Taking the only class of --rewrites as --label.")
+        return class_roles(classes, attacked)
+    if roles.undecided:
+        raise InputError(
+            f"{roles} Name it with --label. If neither is, as with opinions, name both: "
+            "then neither is guarded against added text."
+        )
+    return roles
+
+
 def plan_for(classes: Sequence[str], rows: Sequence[Row], seed: int, defences: Defences) -> Plan:
-    """Guards the classes that are named, else those that `rows` attacked, else those like spam."""
-    labels = defences.labels or [row.label for row in rows] or None
-    guarded = guarded_classes(classes, labels)
-    if guarded.any():
-        log.info("Guarding: %s.", ", ".join(np.array(classes)[guarded]))
-    if not takes_sides(guarded):
-        log.info("Only disguises are defended against. For padding too, name a class with --label.")
+    roles = roles_for(classes, defences.labels, rows)
+    if not roles.guarded:
+        hint = "" if roles.unwanted else " For added text too, name a class with --label."
+        log.info("Only disguises are defended against.%s", hint)
+    guarded = np.isin(classes, roles.guarded)
     return Plan(guarded, defences.max_loss, rows, defences.attacks, defences.without, seed)
 
 

@@ -11,7 +11,7 @@ from typing import Generic, Literal, TypeVar
 import numpy as np
 
 from oracle_service.guards import fold
-from oracle_service.guards.guard import WINDOW, Guard, evidence_of, known_words, takes_sides
+from oracle_service.guards.guard import WINDOW, Guard, known_words, takes_sides
 from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.one_way import OneWay
 from oracle_service.hardening.one_way import fit_one_way
@@ -19,7 +19,7 @@ from oracle_service.hardening.rewrites import Row, unrelated_rows, with_rewrites
 from oracle_service.hardening.trials import OFF, Figures, Scored, Thresholds, Trials
 from oracle_service.hardening.validation import Fold, Probes, probes, to_messages
 from oracle_service.models.backstop import lead
-from oracle_service.models.base import Classifier, Examples, Floats, Mask
+from oracle_service.models.base import Classifier, Examples, Floats, Mask, evidence_of
 from shared.copies import ATTACKS, DISGUISES, Copier
 
 Defence = Literal["guard", "backstop", "copies", "ngrams", "threshold"]

@@ -62,6 +62,8 @@ class Figures:
     accuracy: float
     false_positives: float | None
     long_false_positives: float | None
+    missed: float | None
+    """Of the guarded messages as they were written."""
     passed: float
     """Of the attacked copies."""
 
@@ -82,6 +84,8 @@ class Trials:
         self._clean, self._long = kinds == CLEAN, kinds == LONG
         self._copies = ~self._clean & ~self._long
         self._honest = ~guarded[labels] & self._sides
+        self._unwanted = guarded[labels] & self._clean & self._sides
+        self._unwanted_share = _share(self._unwanted, self._clean) or 0.0
         self.undefended = self._figures(self._outcomes(undefended), undefended, Thresholds())
 
     def excess(self, figures: Figures) -> float:
@@ -91,6 +95,8 @@ class Trials:
             old.accuracy - figures.accuracy,
             (figures.false_positives or 0) - (old.false_positives or 0),
             ((figures.long_false_positives or 0) - (old.long_false_positives or 0)) / LONG_FACTOR,
+            # Accuracy alone would let fewer false positives pay for more misses.
+            ((figures.missed or 0) - (old.missed or 0)) * self._unwanted_share,
         )
         return max(0.0, round(max(costs) - self._allowed, 9))
 
@@ -137,6 +143,7 @@ class Trials:
             accuracy=_share(right, self._clean) or 0.0,
             false_positives=_share(caught, self._clean & self._honest),
             long_false_positives=_share(caught, self._long),
+            missed=_share(~caught, self._unwanted),
             passed=_share(~right, self._copies) or 0.0,
         )
 

@@ -58,6 +58,10 @@ def softmax(evidence: Floats) -> Floats:
     return odds
 
 
+def evidence_of(probabilities: Floats) -> Floats:
+    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+
+
 def require(purpose: str, *packages: str) -> None:
     """Stop with a plain message if an optional package is missing."""
     if missing := [package for package in packages if find_spec(package) is None]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from oracle_service.guards.guard import Guard, evidence_of, known_words
+from oracle_service.guards.guard import Guard, known_words
 from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.one_way import OneWay
-from oracle_service.models.base import Arrays, Floats, Mask, Model
+from oracle_service.models.base import Arrays, Floats, Mask, Model, evidence_of
 
 
 @dataclass(kw_only=True)
@@ -47,4 +47,5 @@ class Hardened(Model):
     def _guard(self) -> Guard:
         backstop = OneWay(**self.backstop) if self.backstop else None
         guesser = Guesser(known_words(self.model))
-        return Guard(self.guarded, guesser, self.window, self.margin, self.tilt, backstop)
+        settings = self.window, self.margin, self.tilt, backstop
+        return Guard(self.guarded, guesser, *settings, as_written=False)  # It knows folded text.

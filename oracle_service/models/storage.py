@@ -1,8 +1,10 @@
 """Model files: versioned plain arrays, which open after any library's upgrade."""
 
 import logging
-import os
-from dataclasses import fields
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,16 @@ import numpy as np
 
 from oracle_service.models.backstop import Backstopped
 from oracle_service.models.base import Arrays, Classifier, Model, require
-from oracle_service.models.foreign import HuggingFaceModel, Pipeline
+from oracle_service.models.estimator import Estimator
+from oracle_service.models.files import save_pickle
+from oracle_service.models.foreign import HuggingFaceModel
 from oracle_service.models.hardened import Hardened
 from oracle_service.models.logistic import Logistic
 from oracle_service.models.naive_bayes import NaiveBayes
+from shared.bridging import VERSION_MISMATCH
+from shared.classes import ClassRoles
 from shared.errors import InputError
+from shared.terminal import printable
 
 _FORMAT = "dancin-oracle model"
 _VERSION = 2
@@ -25,48 +32,77 @@ _HUB_PREFIX = "hf:"
 log = logging.getLogger(__name__)
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, path: Path, hardened_for: ClassRoles | None = None) -> None:
+    """Write the result of `train`, or that of `harden` with the classes that it went by."""
     version = _VERSION if isinstance(model, Hardened) else 1
-    save_pickle({"format": _FORMAT, "version": version, "model": _to_arrays(model)}, path)
-
-
-def save_pickle(contents: Any, path: Path) -> None:
-    """Replace `path` in one step, so that a failed write leaves the earlier model in place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        joblib.dump(contents, partial, compress=("gzip", 1))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    contents = {"format": _FORMAT, "version": version, "model": _to_arrays(model)}
+    if hardened_for:
+        contents["class_roles"] = asdict(hardened_for)
+    save_pickle(contents, path, "harden" if hardened_for else "train")
 
 
 def load_classifier(source: str) -> Classifier:
     """A model file, a pickled scikit-learn pipeline, or `hf:NAME`. Opening a file can run code."""
     if source.startswith(_HUB_PREFIX):
         return HuggingFaceModel(source.removeprefix(_HUB_PREFIX))
-    contents = _read(Path(source))
-    if isinstance(contents, dict) and contents.get("format") == _FORMAT:
-        return _open_model(contents, source)
-    if hasattr(contents, "predict"):
-        return _open_pipeline(contents, source)
-    raise InputError(
-        f"{source} holds a {type(contents).__name__}, not a model from `dancin-oracle train` "
-        "or a scikit-learn pipeline."
-    )
+    with _checking_versions(source, refuse=False):
+        contents = _read(Path(source))
+        if isinstance(contents, dict) and contents.get("format") == _FORMAT:
+            return _open_model(contents, source)
+        if hasattr(contents, "predict"):
+            return _open_pipeline(contents, source)
+        raise InputError(
+            f"{source} holds a {type(contents).__name__}, not a model from `dancin-oracle train` "
+            "or a scikit-learn pipeline."
+        )
 
 
 def load_pipeline(path: Path) -> Any:
-    """A fitted scikit-learn classifier of texts, as it was saved. Opening a file can run code."""
+    """Load a fitted classifier of texts that this scikit-learn saved. It can run code."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Save your pipeline with `joblib.dump`.")
-    if not hasattr(contents := _read(path), "predict"):
-        raise InputError(
-            f"{path} is not a scikit-learn pipeline. For a model from `dancin-oracle train`, "
-            "leave out --base: `harden` then trains it again from the data."
-        )
-    _open_pipeline(contents, str(path))
+    with _checking_versions(str(path), refuse=True):
+        if not hasattr(contents := _read(path), "predict"):
+            raise InputError(
+                f"{path} is not a scikit-learn pipeline. For a model from `dancin-oracle train`, "
+                "leave out --base: `harden` then trains it again from the data."
+            )
+        _open_pipeline(contents, str(path))
     return contents
+
+
+@contextmanager
+def _checking_versions(source: str, refuse: bool) -> Iterator[None]:
+    """Turn scikit-learn's warnings about another version into one warning, or into the error."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Trying to unpickle estimator")
+            yield
+    except InputError as error:
+        if mismatch := _mismatch(source, caught):
+            raise InputError(f"{mismatch}\n{error}") from error
+        raise
+    if mismatch := _mismatch(source, caught):
+        if refuse:
+            raise InputError(mismatch)
+        log.warning("%s", mismatch)
+
+
+def _mismatch(source: str, caught: list[warnings.WarningMessage]) -> str | None:
+    """Describe an `InconsistentVersionWarning` among `caught`, and show the other warnings."""
+    versions: Any = None
+    for each in caught:
+        if hasattr(each.message, "original_sklearn_version"):  # Its class is slow to import.
+            versions = each.message
+        else:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+    if versions is None:
+        return None
+    saved, current = versions.original_sklearn_version, versions.current_sklearn_version
+    return printable(
+        f"{source} {VERSION_MISMATCH} {saved}, and this is {current}, where it may score "
+        f"differently. Fit and save it again with {current}, or use it where {saved} is installed."
+    )
 
 
 def _read(path: Path) -> Any:
@@ -98,10 +134,10 @@ def _open_model(contents: Arrays, source: str) -> Model:
     return model
 
 
-def _open_pipeline(estimator: Any, source: str) -> Pipeline:
+def _open_pipeline(estimator: Any, source: str) -> Estimator:
     log.warning("%s is a pickle, and a pickle is code: open only files of your own.", source)
     try:
-        pipeline = Pipeline(estimator)
+        pipeline = Estimator(classes=list(map(str, estimator.classes_)), estimator=estimator)
         _try_out(pipeline)
     except Exception as error:  # The user's own steps can raise anything.
         raise InputError(

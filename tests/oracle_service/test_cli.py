@@ -21,7 +21,9 @@ def test_train_takes_options_from_the_environment_and_prints_its_figures(
     monkeypatch.setenv("DANCIN_ORACLE_MODEL", "logistic")
     code, out, _ = command("train", "--out", tmp_path / "new" / "model")
     assert code == 0
-    assert re.search(r"Accuracy +\d+\.\d\d%\nAUC +[01]\.\d{4}\n.*called ham.*\n.*called spam", out)
+    assert re.search(
+        r"Accuracy +\d+\.\d\d%\nAUC +[01]\.\d{4}\n.*spam. missed.*\nHonest.*blocked", out
+    )
     assert load_classifier(str(tmp_path / "new" / "model")).kind == "logistic"
 
 

@@ -41,7 +41,7 @@ def test_a_pipeline_keeps_its_estimator_and_classes_and_resists_stuffing(command
     )
     code, said, _ = command("harden", *options, "--label=1", "--max-loss=0.03", "--out", out)
     assert code == 0
-    assert re.search(r"\+ One-way backstop( +\d+\.\d\d%){4} +\w", said), said
+    assert re.search(r"\+ One-way backstop( +\d+\.\d\d%){5} +\w", said), said
     hardened = joblib.load(out)
     assert hardened.classes_.tolist() == [0, 1] and hardened.estimator[-1].C == 7
     ham, spam = (of_class(splits.held_out, label) for label in (0, 1))
@@ -70,7 +70,7 @@ def test_mistakes_are_named_and_nothing_is_written(command, model_file, tmp_path
         (["--model=lstm"], "keeps your estimator"),
         (["--without=guard"], "--without takes"),
         (["--attacks=magic"], "no attack 'magic'"),
-        (["--out", tmp_path / "base"], "would replace"),
+        (["--out", tmp_path / "base"], "is an input"),
     ]:
         code, _, err = command("harden", *options, "--out", tmp_path / "hard", *more)
         assert code == 2 and re.search(cause, err), err

@@ -100,4 +100,4 @@ def test_figures_on_a_case_worked_by_hand():
     figures = evaluate(Fixed(), examples)
     assert figures.accuracy == pytest.approx(5 / 6)
     assert figures.auc == pytest.approx(7 / 8)
-    assert figures.false_positives == {"ham": 0, "spam": 0.25}
+    assert figures.confusion.tolist() == [[3, 1], [0, 2]]

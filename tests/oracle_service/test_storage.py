@@ -5,6 +5,7 @@ import sys
 import joblib
 import numpy as np
 import pytest
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -78,9 +79,9 @@ def test_wrong_contents_are_named(change, cause, model_file, tmp_path):
 
 
 def test_a_failed_write_keeps_the_earlier_model(naive_bayes, tmp_path, monkeypatch):
-    def fill_the_disk(_, path, **__):
-        path.write_text("half")
-        raise OSError("No space left on device")
+    def fill_the_disk(_, file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
 
     (tmp_path / "model").write_text("earlier")
     monkeypatch.setattr(joblib, "dump", fill_the_disk)
@@ -98,9 +99,10 @@ def test_a_users_pipeline_is_served_with_a_warning(tmp_path, caplog):
     assert "a pickle is code" in caplog.text
 
 
-def test_a_pipeline_without_probabilities_gives_labels(tmp_path):
-    joblib.dump(make_pipeline(TfidfVectorizer(), LinearSVC()).fit(TEXTS, LABELS), tmp_path / "svm")
-    scores = load_classifier(str(tmp_path / "svm")).probabilities(TEXTS[:2])
+def test_a_pipeline_without_scores_gives_labels(tmp_path):
+    votes = VotingClassifier([("svm", LinearSVC())])
+    joblib.dump(make_pipeline(TfidfVectorizer(), votes).fit(TEXTS, LABELS), tmp_path / "votes")
+    scores = load_classifier(str(tmp_path / "votes")).probabilities(TEXTS[:2])
     assert scores.tolist() == [[0, 1], [1, 0]]
 
 
