@@ -44,7 +44,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     _format = 2
-    """A pickle of format 1 keeps the reading that its margin and threshold were chosen with."""
+    """A pickle of format 1 keeps the reading that its `margin` and `tilt` were chosen with."""
 
     def __init__(
         self,

@@ -33,10 +33,12 @@ def own_confidences(estimator: Any, texts: Sequence[str]) -> Floats:
     step, inputs = _last_step(estimator, list(texts))
     if is_exactly(step, "GuardedClassifier"):  # Its `predict` would only run the guard again.
         return np.asarray(step.predict_proba(inputs), np.float64)
-    classes = list(estimator.classes_)
+    classes, predicted = list(estimator.classes_), step.predict(inputs)
+    if np.shape(predicted)[1:] == (len(classes),):  # A multi-label model has no one verdict.
+        return np.asarray(step.predict_proba(inputs), np.float64)
     try:
         positions = {label: position for position, label in enumerate(classes)}
-        verdicts = [positions[label] for label in np.ravel(step.predict(inputs))]
+        verdicts = [positions[label] for label in np.ravel(predicted)]
     except KeyError as error:
         raise ValueError(f"`predict` gave {error}, which is not among `classes_`") from error
     scores = _scores(step, inputs, classes)

@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier as Fixed
 from sklearn.model_selection import GridSearchCV
 from sklearn.model_selection import TunedThresholdClassifierCV as Tuned
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
@@ -194,6 +195,12 @@ def test_the_users_threshold_replaces_the_models(halves, texts, tmp_path):
     joblib.dump(model := fitted("high", halves[0]), tmp_path / "bare")
     caught = np.array(served(tmp_path / "bare", texts, threshold=0.3)) == "spam"
     assert (caught == (model.predict_proba(texts)[:, 1] >= 0.3)).all()
+
+
+def test_a_multi_label_model_keeps_its_probabilities():
+    texts = ["win cash", "you fool", "win cash you fool", "see you"]
+    model = words(OneVsRestClassifier(logistic())).fit(texts, [[1, 0], [0, 1], [1, 1], [0, 0]])
+    np.testing.assert_array_equal(own_confidences(model, texts), model.predict_proba(texts))
 
 
 def test_a_verdict_that_is_no_class_is_explained(halves, tmp_path):
