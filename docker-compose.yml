@@ -16,6 +16,7 @@ services:
     # Listed one by one, so that the rest of .env stays out of this container.
     environment:
       DANCIN_ORACLE_BUDGET: ${DANCIN_ORACLE_BUDGET:-100000}
+      DANCIN_ORACLE_ALLOW_HOST: oracle,${DANCIN_ORACLE_ALLOW_HOST:-}
       DANCIN_ORACLE_API_KEY:
       DANCIN_ORACLE_DATA:
       DANCIN_ORACLE_TEXT_COLUMN:
@@ -48,6 +49,7 @@ services:
       DANCIN_ORACLE: ${DANCIN_ORACLE:-http://oracle:8000/score}
       DANCIN_TRAIN_BUDGET: ${DANCIN_TRAIN_BUDGET:-3000}
       DANCIN_BUDGET: ${DANCIN_BUDGET:-10000}
+      DANCIN_ALLOW_HOST: attacker,${DANCIN_ALLOW_HOST:-}
       # Docker hands its proxy to containers, under both spellings, and queries would go there.
       NO_PROXY: oracle,host.docker.internal,${NO_PROXY:-}
       no_proxy: oracle,host.docker.internal,${NO_PROXY:-}

@@ -1,11 +1,13 @@
-"""What both HTTP services do alike: problem documents, a body limit, an API key, and start-up."""
+"""What both HTTP services do alike: problem documents, a body limit, access checks, start-up."""
 
 import hmac
 import ipaddress
 import json
 import logging
+import re
 import socket
 from collections.abc import Callable, Collection, Mapping
+from fnmatch import fnmatchcase
 from http import HTTPStatus
 from typing import Any
 
@@ -22,6 +24,7 @@ from shared.wire import PROBLEM_MEDIA_TYPE, Problem, ProblemType
 
 logger = logging.getLogger(__name__)
 
+_NAME_AND_PORT = re.compile(r"([\w.*-]+?)\.?(?::\d+)?")
 _PROBLEM_IN_OPENAPI: dict[str, Any] = {
     "description": "An RFC 9457 problem document",
     "content": {PROBLEM_MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
@@ -59,12 +62,14 @@ def new_api(
     *,
     max_body_bytes: int,
     api_key: str | None = None,
+    allowed_hosts: Collection[str] = (),
     open_paths: Collection[str] = ("/health", "/openapi.json"),
     **options: Any,
 ) -> FastAPI:
     """An app whose every error is a problem document. `options` go to `FastAPI`.
 
     With an `api_key`, all but `open_paths` need `Authorization: Bearer KEY` or `X-API-Key: KEY`.
+    Every path answers only to localhost, IP addresses and `allowed_hosts`, from `host_names`.
     """
     app = FastAPI(
         title=title,
@@ -78,6 +83,7 @@ def new_api(
     app.add_middleware(_BodyLimit, limit=max_body_bytes)
     if api_key:
         app.add_middleware(_KeyCheck, key=api_key, open_paths=open_paths)
+    app.add_middleware(_HostCheck, names=allowed_hosts)
     return app
 
 
@@ -153,6 +159,58 @@ class _KeyCheck:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         offers = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
         return any(hmac.compare_digest(offer.encode("latin-1"), self._key) for offer in offers)
+
+
+class _HostCheck:
+    """Stops DNS rebinding, by which a web page reaches a local service under the page's name."""
+
+    def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
+        self._app = app
+        self._names = ("localhost", *names)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        host = Headers(scope=scope).get("host", "localhost")  # Browsers always send one.
+        name = _host_name(host) or ""
+        # A socket's own name is an IP address. An in-process client's is the one that it asks for.
+        own = scope.get("server") or ()
+        if _is_address(host) or name in own or any(fnmatchcase(name, n) for n in self._names):
+            return await self._app(scope, receive, send)
+        detail = (
+            f"This service does not answer to the host name {(name or host)[:100]!r}. "
+            "If the name is yours, start the service with --allow-host NAME."
+        )
+        refusal = ProblemError(403, detail, ProblemType.HOST_NOT_ALLOWED)
+        return await refusal.response()(scope, receive, send)
+
+
+def host_names(host: str, allowed: Collection[str] | None) -> tuple[str, ...]:
+    """The names in `--host` and `--allow-host`. In them, `*` stands for any characters."""
+    names = []
+    for given in " ".join([host, *(allowed or ())]).replace(",", " ").split():
+        if name := _host_name(given):
+            names.append(name)
+        elif not _is_address(given):
+            raise InputError(
+                f"--host and --allow-host take a name such as filter.example.com, not {given!r}."
+            )
+    return tuple(names)
+
+
+def _host_name(host: str) -> str | None:
+    """In lower case, with no port and no final dot. None if `host` is not a name."""
+    match = _NAME_AND_PORT.fullmatch(host.lower())
+    return match[1] if match else None
+
+
+def _is_address(host: str) -> bool:
+    """Whether `host` is an IP address, with or without a port."""
+    try:
+        ipaddress.ip_address(re.sub(r"^\[(.*)\](?::\d+)?$|^([^:]*):\d+$", r"\1\2", host))
+    except ValueError:
+        return False
+    return True
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -33,6 +33,7 @@ class ProblemType(StrEnum):
 
     INVALID_REQUEST = "urn:dancin:problem:invalid-request"
     UNAUTHORIZED = "urn:dancin:problem:unauthorized"
+    HOST_NOT_ALLOWED = "urn:dancin:problem:host-not-allowed"
     BODY_TOO_LARGE = "urn:dancin:problem:body-too-large"
     BATCH_TOO_LARGE = "urn:dancin:problem:batch-too-large"
     TEXT_TOO_LONG = "urn:dancin:problem:text-too-long"

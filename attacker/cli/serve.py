@@ -38,6 +38,14 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8001,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A host name to answer to, besides localhost, IP addresses and --host. "
+            "Repeatable. * allows any.",
+        ),
+    ] = None,
     budget: Annotated[int | None, Option(min=0, help="Queries for all that it serves.")] = None,
     api_key: Annotated[str | None, Option(help="The key that callers have to send.")] = None,
     queue_size: Annotated[int, Option(min=1, help="Messages that may wait at a time.")] = 256,
@@ -58,7 +66,7 @@ def serve(
     """Serve POST /attack and a page to try it on. Only the generator needs a trained run."""
     from attacker.service.schemas import MOST_SECONDS
     from attacker.service.serving import run_service
-    from shared.web import check_access, listen
+    from shared.web import check_access, host_names, listen
 
     if train_budget is not None and data is None:
         raise InputError("--train-budget needs --data: the messages to train on.")
@@ -90,6 +98,7 @@ def serve(
         limits=limits.changes(),
         dilute=dilute,
     )
+    names = host_names(host, allow_host)
     with listen(host, port) as listener:
         check_access(listener, api_key)
         messages = [] if data is None else columns.read(data, raw_mail=gets_mail(oracle))
@@ -99,6 +108,5 @@ def serve(
                 load, run, device=device, limits=limits.changes(), writer=training.writer_settings()
             )
         with open_service(oracle, run, settings, messages) as service:
-            run_service(
-                listener, service, api_key, generator, None if train_budget is None else train
-            )
+            first = None if train_budget is None else train
+            run_service(listener, service, api_key, generator, first, names)

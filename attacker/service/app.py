@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -40,11 +40,13 @@ def create_app(
     service: AttackService,
     api_key: str | None = None,
     progress: Callable[[], TrainingProgress | None] = lambda: None,
+    allowed_hosts: Collection[str] = (),
 ) -> FastAPI:
     app = new_api(
         "dancin",
         max_body_bytes=MAX_BODY_BYTES,
         api_key=api_key,
+        allowed_hosts=allowed_hosts,
         open_paths=("/", "/health", "/openapi.json"),
     )
     app.include_router(page.router)

@@ -4,7 +4,7 @@ import logging
 import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import uvicorn
 
@@ -32,6 +32,7 @@ def run_service(
     api_key: str | None,
     load: Callable[[], Rewriter] | None,
     train: Callable[[Progress], object] | None = None,
+    allowed_hosts: Collection[str] = (),
 ) -> None:
     """Answer until Ctrl-C or SIGTERM, and then finish the requests that were accepted.
 
@@ -43,7 +44,7 @@ def run_service(
         nonlocal progress
         progress = TrainingProgress(stage=stage, done=done, total=total)
 
-    app, address = create_app(service, api_key, lambda: progress), base_url(listener)
+    app, address = create_app(service, api_key, lambda: progress, allowed_hosts), base_url(listener)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS)
     server, ended = uvicorn.Server(config), threading.Event()
 

@@ -8,10 +8,12 @@ import typer
 from typer import Option
 
 from oracle_service.bridges.spec import ModelSpec
+from oracle_service.service.budget import claim_usage_file
 from oracle_service.service.server import run_server
 from oracle_service.service.settings import ServiceSettings
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
+from shared.web import host_names
 
 USUAL_CONCURRENCY = 4
 """Within spamd's usual five children."""
@@ -91,11 +93,22 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A host name to answer to, besides localhost, IP addresses and --host. "
+            "Repeatable. * allows any.",
+        ),
+    ] = None,
     workers: Annotated[int, Option(min=1, help="Processes, which share one budget.")] = 1,
     budget: Annotated[int | None, Option(min=0, max=10**18, help="Texts to score in all.")] = None,
     usage_file: Annotated[
         Path | None, Option(help="Keep the count of queries here, across restarts.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a --usage-file that is some other file.")
+    ] = False,
     api_key: Annotated[
         str | None, Option(help="Require this key. Prefer the variable: `ps` shows flags.")
     ] = None,
@@ -132,6 +145,7 @@ def serve(
         budget=budget,
         usage_file=usage_file,
         api_key=api_key,
+        allowed_hosts=host_names(host, allow_host),
         decimals=decimals,
         label_only=label_only,
         raw_mail=raw,
@@ -140,4 +154,6 @@ def serve(
         max_text_chars=max_text_chars,
         max_body_bytes=max_body_bytes,
     )
+    if usage_file is not None:
+        claim_usage_file(usage_file, model, overwrite)
     run_server(spec, settings, host, port, workers)

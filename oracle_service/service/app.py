@@ -49,6 +49,7 @@ def create_app(classifier: Classifier, settings: ServiceSettings) -> FastAPI:
         "dancin oracle",
         max_body_bytes=settings.max_body_bytes,
         api_key=settings.api_key,
+        allowed_hosts=settings.allowed_hosts,
         lifespan=lifespan,
     )
 

@@ -2,12 +2,32 @@
 
 import sqlite3
 import threading
+from contextlib import closing, suppress
 from pathlib import Path
 
 from shared.errors import InputError
+from shared.outputs import OutputKind, claim_output
 from shared.wire import Usage
 
 _VERSION = 1
+
+
+def claim_usage_file(path: Path, model: str, overwrite: bool) -> None:
+    """Refuse a file that holds anything but a count of queries, or with `overwrite` empty it."""
+    claim_output(path, OutputKind("a usage file", _is_usage_file), [model], overwrite)
+    if overwrite and path.exists() and not _is_usage_file(path):
+        path.write_bytes(b"")
+
+
+def _is_usage_file(path: Path) -> bool:
+    """Opened as immutable, since SQLite otherwise completes a database from its journal."""
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        columns = database.execute(
+            "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        )
+        return columns.fetchall() == [("usage", "queries")]
+    return False
 
 
 class Budget:

@@ -10,6 +10,8 @@ class ServiceSettings:
     usage_file: Path | None = None
     """Where the count of queries is kept, for workers to share and restarts to find."""
     api_key: str | None = field(default=None, repr=False)
+    allowed_hosts: tuple[str, ...] = ()
+    """Host names to answer to, besides localhost and IP addresses."""
     decimals: int | None = None
     label_only: bool = False
     raw_mail: bool = False

@@ -1,13 +1,17 @@
 import json
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
+from attacker.oracle.ledger import Ledger
 from oracle_service.models.storage import load_classifier
 from oracle_service.service import server
 from shared.terminal import printable
@@ -107,3 +111,52 @@ def test_several_workers_share_one_exact_budget(model_file):
         finally:
             process.terminate()
         assert "Traceback" not in process.stderr.read()
+
+
+@pytest.fixture
+def start(command, model_file, monkeypatch):
+    """`serve` up to the point where it would answer: its exit code, stderr and a client."""
+
+    def run(*options):
+        apps = []
+        monkeypatch.setattr(server, "serve", lambda make_app, _: apps.append(make_app()))
+        code, _, err = command("serve", "--model", model_file, "--port=0", *options)
+        return code, err, TestClient(apps[0]) if apps else None
+
+    return run
+
+
+def test_host_names_come_from_the_option_or_its_variable(start, monkeypatch):
+    def answered(client):
+        hosts = ("oracle", "a.example", "b.example")
+        return [host for host in hosts if client.get("/health", headers={"Host": host}).is_success]
+
+    assert answered(start()[2]) == []
+    assert answered(start("--allow-host=a.example", "--allow-host=b.example")[2]) == [
+        "a.example",
+        "b.example",
+    ]
+    monkeypatch.setenv("DANCIN_ORACLE_ALLOW_HOST", "oracle,b.example")
+    assert answered(start()[2]) == ["oracle", "b.example"]
+
+
+def test_a_usage_file_that_is_another_file_is_left_alone(start, model_file, tmp_path):
+    (tmp_path / "one byte").write_text("\n")  # SQLite takes it for an empty database.
+    (tmp_path / "link to the model").symlink_to(model_file)
+    with closing(sqlite3.connect(tmp_path / "other")) as other:
+        other.executescript("CREATE TABLE usage (user, queries); PRAGMA user_version = 1")
+    Ledger(tmp_path / "ledger").close()
+    with Ledger(tmp_path / "open ledger"):
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        for name in ("one byte", "link to the model", "other", "ledger", "open ledger"):
+            code, err, _ = start("--usage-file", tmp_path / name)
+            assert code == 2 and "--overwrite" in err
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_usage_file_keeps_its_count_even_with_overwrite(start, tmp_path):
+    (path := tmp_path / "count?#%20").write_text("some notes")
+    for queries, options in enumerate([["--overwrite"], [], ["--overwrite"]], 1):
+        with start("--usage-file", path, *options)[2] as client:
+            client.post("/score", json={"texts": ["a"]})
+            assert client.get("/usage").json()["queries"] == queries

@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from shared.installs import advice_on
+from shared.web import host_names
 from tests.packaging.replay import instructions
 from tests.packaging.tools import ROOT
 
@@ -53,6 +54,7 @@ def test_compose_needs_no_settings_and_keeps_the_sides_apart(config):
     services = config()
     oracle, attacker = services["oracle"], services["attacker"]
     assert attacker["environment"]["DANCIN_ORACLE"] == "http://oracle:8000/score"
+    assert host_names("0.0.0.0", [oracle["environment"]["DANCIN_ORACLE_ALLOW_HOST"]])[1] == "oracle"
     assert attacker["depends_on"]["oracle"]["condition"] == "service_healthy"
     for name in ("NO_PROXY", "no_proxy"):
         assert "oracle" in attacker["environment"][name].split(",")
@@ -71,6 +73,8 @@ def test_the_example_env_reaches_the_right_containers(config, tmp_path):
     assert attacker["DANCIN_DATA"] == "/input/export.csv"
     assert (attacker["DANCIN_TRAIN_BUDGET"], attacker["DANCIN_BUDGET"]) == ("1", "2")
     assert oracle["DANCIN_ORACLE_BUDGET"] == "3"
+    assert oracle["DANCIN_ORACLE_ALLOW_HOST"] == "oracle,filter.example.com"
+    assert attacker["DANCIN_ALLOW_HOST"] == "attacker,dancin.example.com"
     assert "DANCIN_API_KEY" in attacker and "DANCIN_API_KEY" not in oracle
     assert str(tmp_path.parent / "messages") in sources(services["attacker"])
 
