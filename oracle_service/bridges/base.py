@@ -1,7 +1,10 @@
 """What the bridges share: how they fail, and the names of their classes."""
 
+import logging
 import re
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from shared.errors import InputError
 
@@ -10,6 +13,8 @@ USUAL_CLASSES = ("ham", "spam")
 QUOTED_CHARS = 200
 _POSITION = re.compile(r"(?:LABEL_)?([0-9]{1,6})")
 
+log = logging.getLogger(__name__)
+
 
 class NoScore(Exception):
     """The model gave no usable answer. The message says why, and is shown to the client."""
@@ -17,6 +22,19 @@ class NoScore(Exception):
 
 class Unavailable(Exception):
     """The model can't be reached, whatever the text. It is worth asking again later."""
+
+
+@contextmanager
+def failing_as(subject: str) -> Iterator[None]:
+    """Log whatever the model's code raises, and raise a `NoScore` that names it."""
+    try:
+        yield
+    except (NoScore, Unavailable):
+        raise
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        log.exception("Scoring failed in %s, line %s.", place.filename, place.lineno)
+        raise NoScore(f"{subject} raised {quoted(error)}") from error
 
 
 def quoted(said: object) -> str:

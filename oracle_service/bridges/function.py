@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from oracle_service.bridges import confidences
-from oracle_service.bridges.base import USUAL_CLASSES, NoScore, position_of, quoted, two_classes
+from oracle_service.bridges.base import (
+    USUAL_CLASSES,
+    NoScore,
+    failing_as,
+    position_of,
+    quoted,
+    two_classes,
+)
+from oracle_service.bridges.versions import reporting_mismatches
 from oracle_service.models.base import Floats
 from shared.errors import InputError
 
@@ -29,13 +37,10 @@ class Function:
         self._function, self._threshold = _imported(target), threshold
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
-        try:
+        with failing_as("the function"):
             answers = self._function(list(texts))
             if isinstance(answers, Iterable) and not isinstance(answers, str | bytes | Mapping):
                 answers = list(answers)
-        except (Exception, SystemExit) as error:
-            log.exception("The function failed.")
-            raise NoScore(f"the function raised {quoted(error)}") from error
         if not isinstance(answers, list) or len(answers) != len(texts):
             raise NoScore(f"expected a list of {len(texts)} answers, not {quoted(answers)}")
         return np.array([self._read(_plain(answer)) for answer in answers])
@@ -101,6 +106,42 @@ class Function:
         return np.array(confidences.with_threshold(scores[None], self._threshold)[0])
 
 
+class IndependentFunction(Function):
+    """Gives each class a probability of its own, which is passed on unchanged."""
+
+    _warned = False
+
+    def probabilities(self, texts: Sequence[str]) -> Floats:
+        scores = super().probabilities(texts)
+        if not self._warned and are_shares(scores[scores.max(axis=1) < 1]):
+            self._warned = True
+            log.warning(
+                "The function's scores add up to 1, as those of a softmax do. "
+                "If it chooses one class, leave out --scores independent."
+            )
+        return scores
+
+    def _read(self, answer: Any) -> Floats:
+        if _is_labelled(answer):
+            answer = {answer["label"]: answer["score"]}
+        if not isinstance(answer, dict | list) or not answer:
+            raise NoScore(f"--scores independent needs a score by class, not {quoted(answer)}")
+        named = answer if isinstance(answer, dict) else dict(enumerate(answer))
+        classes = self.classes or sorted(map(str, named))
+        scores = {_position(name, classes): _number(value) for name, value in named.items()}
+        if not len(named) == len(scores) == len(classes):
+            raise NoScore(f"expected one score for each class, not {quoted(answer)}")
+        if not all(0 <= score <= 1 + ROUNDING_ERROR for score in scores.values()):
+            raise NoScore(f"--scores independent needs scores from 0 to 1, not {quoted(answer)}")
+        self.classes = classes
+        return np.array([scores[place] for place in range(len(classes))])
+
+
+def are_shares(scores: Floats) -> bool:
+    """Whether there are rows, and each of them adds up to 1 over several classes."""
+    return len(scores) > 0 and scores.shape[1] > 1 and np.allclose(scores.sum(axis=1), 1)
+
+
 def _imported(target: str) -> Callable[[list[str]], Any]:
     module, _, name = target.rpartition(":")
     if not module or not name:
@@ -110,7 +151,8 @@ def _imported(target: str) -> Callable[[list[str]], Any]:
         folder, module = Path(module).absolute().parent, Path(module).stem
     sys.path.insert(0, str(folder))
     try:
-        function: object = reduce(getattr, name.split("."), importlib.import_module(module))
+        with reporting_mismatches(f"py:{target}"):
+            function: object = reduce(getattr, name.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:  # The user's module can raise anything.
         raise InputError(f"Can't load py:{target}: {type(error).__name__}: {error}") from error
     if not callable(function):

@@ -58,6 +58,10 @@ def serve(
             show_default="the model's own verdict, or 0.5",
         ),
     ] = None,
+    scores: Annotated[
+        Literal["probabilities", "independent"],
+        Option(help="With independent, each class is judged alone, as by a multi-label model."),
+    ] = "probabilities",
     mail: Annotated[
         Literal["text", "raw"],
         Option(help="With raw, a text is a whole mail, each byte as one Latin-1 character."),
@@ -131,6 +135,8 @@ def serve(
         concurrency = concurrency or USUAL_CONCURRENCY
     elif timeout or concurrency:
         raise InputError("--timeout and --concurrency are for cmd: and spamd:// only.")
+    if label_only and scores == "independent":
+        raise InputError("--label-only chooses one class: omit --scores independent.")
     raw = mail == "raw"
     spec = ModelSpec(
         model,
@@ -140,6 +146,7 @@ def serve(
         timeout=timeout or ModelSpec.timeout,
         guard=guard,
         guarded_labels=tuple(guard_label or ()),
+        independent=scores == "independent",
     )
     settings = ServiceSettings(
         budget=budget,
