@@ -2,12 +2,9 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
-import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +12,7 @@ from pathlib import Path
 from attacker.core.errors import OracleError
 from attacker.core.files import write_lines
 from attacker.oracle.settings import OracleSettings, ServedModel
-from shared.errors import InputError
+from attacker.oracle.watch import ServerWatch
 from shared.messages import Message
 
 GRACE_SECONDS = 3
@@ -23,7 +20,7 @@ GRACE_SECONDS = 3
 
 # The child ends its group when its stdin closes, so that not even kill -9 of the parent strands it.
 _LAUNCHER = f"""
-import os, runpy, signal, threading, time
+import os, runpy, signal, threading, time, warnings
 def leave(parent=os.dup(0)):
     os.read(parent, 1)
     os.killpg(0, signal.SIGTERM)
@@ -31,8 +28,14 @@ def leave(parent=os.dup(0)):
     os.killpg(0, signal.SIGKILL)
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 threading.Thread(target=leave, daemon=True).start()
+warnings.formatwarning = lambda message, category, *_: (
+    category.__name__ + ": " + " ".join(str(message).split()) + os.linesep
+)
 runpy.run_module("oracle_service", run_name="__main__")
 """
+_PLAIN_OUTPUT = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+_WATCHES: dict[str, ServerWatch] = {}
+"""The servers that this process runs, by their address."""
 
 
 @contextmanager
@@ -44,12 +47,14 @@ def serving_model(settings: OracleSettings) -> Iterator[OracleSettings]:
     options = [f"--classes={','.join(names)}"] if (names := _model_classes(settings)) else []
     if settings.threshold is not None and settings.model_decides:
         options.append(f"--threshold={settings.threshold!r}")
+    if settings.independent:
+        options.append("--scores=independent")
     if settings.mail == "raw":
         options.append("--mail=raw")
     if settings.one_text_at_a_time:
         options += [f"--timeout={settings.timeout!r}", f"--concurrency={settings.concurrency}"]
-    with serving_oracle(settings.model, *options) as address:
-        yield settings.served_as(ServedModel(address))
+    with _serving(settings.model, *options) as served:
+        yield settings.served_as(served)
 
 
 def _model_classes(settings: OracleSettings) -> list[str]:
@@ -68,8 +73,8 @@ def train_oracle(messages: Iterable[Message], model: Path, *command: str | Path)
     data = model.with_suffix(".data.jsonl")
     write_lines(data, (json.dumps({"text": m.text, "label": m.label}) for m in messages))
     try:
-        with _oracle(*command, "--data", data, "--out", model) as child:
-            said = "".join(child.stdout or ())
+        with _oracle(*command, "--data", data, "--out", model, stdout=subprocess.DEVNULL) as child:
+            said = b"".join(child.stderr or ()).decode(errors="replace")
             if child.wait():
                 raise OracleError(f"The oracle could not be trained: {said.strip()}")
     finally:
@@ -79,29 +84,45 @@ def train_oracle(messages: Iterable[Message], model: Path, *command: str | Path)
 @contextmanager
 def serving_oracle(model: Path | str, *options: str) -> Iterator[str]:
     """Yield the scoring URL, on a free loopback port."""
-    with _oracle("serve", "--model", model, "--port", "0", *options) as child:
-        assert child.stdout is not None
-        said = ""
-        while not (address := re.search(r"at (http://\S+/score)\b", said)):
-            if not (line := child.stdout.readline()):
-                kind = InputError if child.wait() == InputError.exit_code else OracleError
-                raise kind(f"The oracle did not start: {said.strip().removeprefix('Error: ')}")
-            said += line
-        # Unread output would fill the pipe and stall the oracle.
-        threading.Thread(target=deque, args=(child.stdout, 0), daemon=True).start()
-        yield address[1]
+    with _serving(model, *options) as served:
+        yield served.address
+
+
+def raise_if_dead(address: str) -> None:
+    """Raise an `OracleError` if the server of a `--model` was at `address`, and has died."""
+    if (watch := _WATCHES.get(address)) and watch.death:
+        raise OracleError(watch.death)
 
 
 @contextmanager
-def _oracle(*arguments: str | Path) -> Iterator["subprocess.Popen[str]"]:
+def _serving(model: Path | str, *options: str) -> Iterator[ServedModel]:
+    with _oracle("serve", "--model", model, "--port", "0", *options) as child:
+        watch = ServerWatch(child)
+        try:
+            served = watch.wait_for_start()
+            _WATCHES[served.address] = watch
+            try:
+                yield served
+            except OracleError:
+                raise_if_dead(served.address)
+                raise
+            finally:
+                del _WATCHES[served.address]
+        finally:
+            watch.close()
+
+
+@contextmanager
+def _oracle(
+    *arguments: str | Path, stdout: int = subprocess.PIPE
+) -> Iterator["subprocess.Popen[bytes]"]:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("DANCIN_ORACLE_")}
     child = subprocess.Popen(
-        [sys.executable, "-P", "-c", _LAUNCHER, *arguments],
-        env={k: v for k, v in os.environ.items() if not k.startswith("DANCIN_ORACLE_")},
+        [sys.executable, "-P", "-u", "-c", _LAUNCHER, *arguments],
+        env=inherited | _PLAIN_OUTPUT,
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
+        stdout=stdout,
+        stderr=subprocess.PIPE,
         start_new_session=True,  # After Ctrl-C, it has to outlive the step that is being finished.
     )
     with child:

@@ -1,10 +1,12 @@
 """`cmd:COMMAND`: a program that reads one text and prints its score."""
 
+import logging
 import re
 import shlex
 import shutil
 import signal
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from shared.errors import InputError
 
 _NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SHELL_WORDS = {"|", "||", "&&", "<", ">", ">>", "2>&1"}
+
+log = logging.getLogger(__name__)
 
 
 class Command:
@@ -33,6 +37,8 @@ class Command:
     def _score(self, text: str) -> float:
         """Any exit status will do, since filters give their verdict in it."""
         done = self._runner.run(self._words, text.encode(self._encoding))
+        if said := done.stderr.decode(errors="replace").strip():
+            _log_once(said)
         printed = done.stdout.strip()
         if done.returncode < 0:
             cause = f"was killed ({signal.strsignal(-done.returncode)})"
@@ -43,6 +49,11 @@ class Command:
             cause = f"printed {said} and exited with {done.returncode}"
         complaint = done.stderr.strip().rpartition(b"\n")[2]
         raise NoScore(f"the command {cause}" + (f": {quoted(complaint)}" if complaint else ""))
+
+
+@lru_cache(maxsize=256)
+def _log_once(stderr: str) -> None:
+    log.warning("%s", stderr)
 
 
 def _words(line: str) -> list[str]:

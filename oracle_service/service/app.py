@@ -11,7 +11,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, Response
 from pydantic import BaseModel
 
-from oracle_service.bridges.base import NoScore, Unavailable
+from oracle_service.bridges.base import NoScore, Unavailable, failing_as
 from oracle_service.models.base import Classifier
 from oracle_service.service.budget import Budget
 from oracle_service.service.settings import ServiceSettings
@@ -138,9 +138,9 @@ def _gathered(outcomes: Sequence[Scores | NoScore | Unavailable]) -> ScoreRespon
 def _scores(
     classifier: Classifier, texts: Sequence[str], settings: ServiceSettings
 ) -> list[Scores]:
-    scores = classifier.probabilities(
-        [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
-    )
+    whole = [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
+    with failing_as("the model"):
+        scores = classifier.probabilities(whole)
     if not np.isfinite(scores).all():
         raise ProblemError(500, "The model gave a score that is not a number.")
     if settings.label_only:

@@ -13,7 +13,7 @@ import pytest
 from attacker.cli.oracle_options import as_arguments, with_oracle_options
 from attacker.oracle import process
 from attacker.oracle.client import open_oracle
-from attacker.oracle.settings import OracleSettings
+from attacker.oracle.settings import OracleSettings, ServedModel
 from shared.errors import InputError
 from tests.oracle.fakes import FakeOracle
 from tests.oracle.test_commands import invoke, parse
@@ -34,11 +34,11 @@ def starts(monkeypatch, serve):
     started = []
 
     @contextmanager
-    def serving_oracle(*arguments):
+    def serving(*arguments):
         started.append(arguments)
-        yield f"{serve(FakeOracle())}/{len(started)}/score"
+        yield ServedModel(f"{serve(FakeOracle())}/{len(started)}/score")
 
-    monkeypatch.setattr(process, "serving_oracle", serving_oracle)
+    monkeypatch.setattr(process, "_serving", serving)
     return started
 
 
@@ -61,7 +61,7 @@ def test_independent_thresholds_stay_with_the_reader(starts, ledger_path):
     settings = OracleSettings(model="hf:m", scores="independent", threshold=0.99)
     with open_oracle(settings, ledger_path, "train", 5) as oracle:
         assert oracle.score(["free"])[0].verdict.label == "none"
-    assert starts == [("hf:m",)]
+    assert starts == [("hf:m", "--scores=independent")]
 
 
 def test_it_is_known_by_its_spec_and_not_its_port(starts, ledger_path):

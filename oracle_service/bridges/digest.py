@@ -1,0 +1,145 @@
+"""A SHA-256 of the files that a model was loaded from, whatever their folders and dates."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import source_from_cache
+from pathlib import Path
+
+import oracle_service
+import shared
+from oracle_service.bridges.auditing import listening
+
+MAX_SCRIPT_BYTES = 1 << 20
+_WEIGHTS = "joblib|pkl|pickle|skops|onnx|safetensors|gguf|pt|pth|bin|ftz|h5|keras|tflite|ubj|cbm"
+_NAMED_WEIGHTS = re.compile(rf"(?<![\w./-])[\w./-]+\.(?:{_WEIGHTS})\b")
+_HUGGING_FACE_FILE = re.compile(
+    r"(.*config|.*token.*|.*\.index|vocab.*)\.json|(vocab.*|merges|dict)\.txt"
+    r"|.*model.*\.bin|.*\.(safetensors|model|spm|codes|tiktoken)"
+)
+_NO_MODEL_FILE = re.compile(r"^/(proc|sys|dev)/|\.(egg|dist)-info/|\.log$")
+
+
+@contextmanager
+def recording_reads() -> Iterator[set[Path]]:
+    """Yield a set that, at the end, holds the modules imported and the files only read inside."""
+    reads: set[Path] = set()
+    writes: set[Path] = set()
+    modules = set(sys.modules)
+
+    def note(file: str | bytes | int, _: str | None, flags: int) -> None:
+        if isinstance(file, int):
+            return
+        name = os.fsdecode(file)
+        with suppress(ValueError):
+            name = source_from_cache(name) if name.endswith(".pyc") else name
+        (writes if flags & (os.O_WRONLY | os.O_CREAT) else reads).add(Path(name).absolute())
+
+    with listening("open", note):
+        yield reads
+    new = (sys.modules[name] for name in set(sys.modules) - modules)
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in new)
+    reads.update(Path(file).absolute() for file in files if isinstance(file, str))
+    reads -= writes
+
+
+def digest_of(source: str, reads: Iterable[Path]) -> str | None:
+    """`reads` were recorded while the `--model` called `source` was loaded. None for spamd."""
+    kind, _, target = source.partition(":")
+    if kind == "spamd":
+        return None
+    if kind == "hf" and not Path(target).is_dir():
+        return _hash([_commit(target)])
+    if kind == "hf":
+        named, others = [], _hugging_face_files(Path(target))
+    elif kind == "cmd":
+        named, others = _command_files(target), set()
+    elif kind == "py":
+        named, others = [], _users_files(reads, target.partition(":")[0].partition(".")[0])
+    else:
+        named = [Path(source).absolute()]
+        others = _users_files(reads)
+    others = others.union(*map(_files_named_in, [*named, *others])) - {*named}
+    # What `source` names is known by its place there, so a renamed model file stays the same.
+    labelled = sorted({f"{path.name} {_file_hash(path)}" for path in others})
+    return _hash([*map(_file_hash, named), *labelled])
+
+
+def _commit(name: str) -> str:
+    """The hub's cache keeps a model's files in a folder that is named after their commit."""
+    from transformers.utils.hub import cached_file
+
+    try:
+        config = cached_file(name, "config.json", local_files_only=True)
+    except OSError:  # An adapter has no config.json.
+        config = cached_file(name, "adapter_config.json", local_files_only=True)
+    return Path(str(config)).parent.name
+
+
+def _hugging_face_files(folder: Path) -> set[Path]:
+    """The weights, the config and the tokenizer, without a trainer's logs and checkpoints."""
+    return {
+        path
+        for path in folder.absolute().iterdir()
+        if _HUGGING_FACE_FILE.fullmatch(path.name) and _is_model_file(path)
+    }
+
+
+def _command_files(line: str) -> list[Path]:
+    program, *arguments = shlex.split(line)
+    words = [shutil.which(program) or program, *(word.split("=", 1)[-1] for word in arguments)]
+    return [path for word in words if _is_model_file(path := Path(word).absolute())]
+
+
+def _users_files(reads: Iterable[Path], package: str = "") -> set[Path]:
+    """Those outside Python's installation and dancin, and those of `package` wherever it is."""
+    foreign = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    foreign += [*oracle_service.__path__, *shared.__path__]
+    module = sys.modules.get(package)
+    own = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+
+    def lies_in(places: Iterable[str | None]) -> set[Path]:
+        roots = {Path(place).resolve() for place in places if place}
+        return {path for path, lineage in lineages.items() if not roots.isdisjoint(lineage)}
+
+    resolved = {path: path.resolve() for path in reads if _is_model_file(path)}
+    lineages = {path: (real, *real.parents) for path, real in resolved.items()}
+    return (resolved.keys() - lies_in(foreign)) | lies_in(own)
+
+
+def _files_named_in(path: Path) -> set[Path]:
+    """Weights that a script or a config points to.
+
+    Python sees no file that compiled code opens, that another process does, or that is read later.
+    """
+    with path.open("rb") as file:
+        content = file.read(MAX_SCRIPT_BYTES)
+    if path.name == "config.json" and b'"model_type"' in content:
+        return _hugging_face_files(path.parent)
+    if path.suffix not in (".py", ".sh") and not content.startswith(b"#!"):
+        return set()
+    names = _NAMED_WEIGHTS.findall(content.decode(errors="replace"))
+    places = (folder / name for name in names for folder in (Path.cwd(), path.parent))
+    return set(filter(_is_model_file, places))
+
+
+def _is_model_file(path: Path) -> bool:
+    with suppress(OSError):  # An argument may be too long for a file's name.
+        return path.is_file() and os.access(path, os.R_OK) and not _NO_MODEL_FILE.search(str(path))
+    return False
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _hash(parts: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()
