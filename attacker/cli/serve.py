@@ -22,6 +22,7 @@ from attacker.cli.oracle_options import with_oracle_options
 from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
+from shared.service_options import AllowHost
 
 
 @with_oracle_options
@@ -38,14 +39,7 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8001,
-    allow_host: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="A host name to answer to, besides localhost, IP addresses and --host. "
-            "Repeatable. * allows any.",
-        ),
-    ] = None,
+    allow_host: AllowHost = None,
     budget: Annotated[int | None, Option(min=0, help="Queries for all that it serves.")] = None,
     api_key: Annotated[str | None, Option(help="The key that callers have to send.")] = None,
     queue_size: Annotated[int, Option(min=1, help="Messages that may wait at a time.")] = 256,

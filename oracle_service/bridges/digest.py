@@ -24,7 +24,9 @@ _HUGGING_FACE_FILE = re.compile(
     r"(.*config|.*token.*|.*\.index|vocab.*)\.json|(vocab.*|merges|dict)\.txt"
     r"|.*model.*\.bin|.*\.(safetensors|model|spm|codes|tiktoken)"
 )
-_NO_MODEL_FILE = re.compile(r"^/(proc|sys|dev)/|\.(egg|dist)-info/|\.log$")
+_NO_MODEL_FILE = re.compile(
+    r"^/(proc|sys|dev)/|\.(egg|dist)-info/|\.log$|/\.cache/(matplotlib|huggingface)/[^/]*$"
+)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from oracle_service.service.server import run_server
 from oracle_service.service.settings import ServiceSettings
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
+from shared.service_options import AllowHost
 from shared.web import host_names
 
 USUAL_CONCURRENCY = 4
@@ -97,14 +98,7 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    allow_host: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="A host name to answer to, besides localhost, IP addresses and --host. "
-            "Repeatable. * allows any.",
-        ),
-    ] = None,
+    allow_host: AllowHost = None,
     workers: Annotated[int, Option(min=1, help="Processes, which share one budget.")] = 1,
     budget: Annotated[int | None, Option(min=0, max=10**18, help="Texts to score in all.")] = None,
     usage_file: Annotated[

@@ -113,8 +113,9 @@ def _head_mismatch(config: Any, independent: bool) -> str | None:
 
 def _window(model: Any, tokenizer: Any) -> int:
     """The most tokens in one input. XLNet states -1, and a tokenizer with no limit 1e30."""
-    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-    limits = [tokenizer.model_max_length, positions]
+    config = model.config.get_text_config()
+    limits = [getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len")]
+    limits.append(tokenizer.model_max_length)
     for name, module in model.named_modules():
         # RoBERTa and its kin number their positions from just after the padding index.
         padding = getattr(module, "padding_idx", None)

@@ -105,11 +105,14 @@ def test_with_no_run_the_suite_is_served_without_torch_until_sigterm(oracle, dat
     (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
     path = os.pathsep.join([str(tmp_path), *sys.path])
     command = ["serve", "--oracle", oracle.url, "--run", tmp_path / "run", "--data", data]
+    command += ["--allow-host", "own.example"]
     with (
         process("attacker", *command, "--port", 0, PYTHONPATH=path, DANCIN_API_KEY="") as child,
         httpx.Client(base_url=read_until(child, r"http://127\.0\.0\.1:\d+"), timeout=60) as client,
         ThreadPoolExecutor() as pool,
     ):
+        for host, status in [("own.example", 200), ("other.example", 403)]:
+            assert client.get("/options", headers={"Host": host}).status_code == status
         body = {"text": SPAM[0], "attacks": ["lookalikes"]}
         row = client.post("/attack", json=body).json()
         assert (row["status"], row["queries"]) == ("flipped", len(oracle.received))

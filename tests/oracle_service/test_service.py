@@ -139,9 +139,13 @@ class Stub:
         self.probabilities = probabilities
 
 
-@pytest.mark.parametrize("fault", [lambda _: np.full((2, 2), np.nan), lambda _: 1 / 0])
-def test_a_failing_model_gives_no_score(client_with, fault):
-    assert_problem(score(client_with(Stub(fault))), 500, "about:blank")
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(lambda _: np.full((2, 2), np.nan), "not a number"), (lambda _: 1 / 0, "ZeroDivisionError")],
+)
+def test_a_failing_model_gives_its_cause_and_no_score(client_with, fault, cause):
+    assert_problem(answer := score(client_with(Stub(fault))), 500, "about:blank")
+    assert cause in answer.json()["detail"]
 
 
 def test_health_and_usage_answer_while_the_model_works():

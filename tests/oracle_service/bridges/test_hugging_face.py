@@ -51,6 +51,7 @@ def logits_of(model, tokens):
         ("mpnet", ENCODER, {}, 16),
         ("xlnet", {"d_model": 8, "n_layer": 1, "n_head": 2, "d_inner": 8}, {}, 512),
         ("bart", BART | {"encoder_ffn_dim": 8, "decoder_ffn_dim": 8}, {}, 18),
+        ("mpt", SIZE | {"max_seq_len": 18}, {}, 18),
         ("gpt2", GPT2, {}, 18),
         ("gpt2", GPT2, {"pad_token": None}, 18),
         ("gpt2", GPT2 | {"pad_token_id": 1}, {"padding_side": "left"}, 18),
