@@ -8,10 +8,13 @@ import typer
 from typer import Option
 
 from oracle_service.bridges.spec import ModelSpec
+from oracle_service.service.budget import claim_usage_file
 from oracle_service.service.server import run_server
 from oracle_service.service.settings import ServiceSettings
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
+from shared.service_options import AllowHost
+from shared.web import host_names
 
 USUAL_CONCURRENCY = 4
 """Within spamd's usual five children."""
@@ -56,6 +59,10 @@ def serve(
             show_default="the model's own verdict, or 0.5",
         ),
     ] = None,
+    scores: Annotated[
+        Literal["probabilities", "independent"],
+        Option(help="With independent, each class is judged alone, as by a multi-label model."),
+    ] = "probabilities",
     mail: Annotated[
         Literal["text", "raw"],
         Option(help="With raw, a text is a whole mail, each byte as one Latin-1 character."),
@@ -91,11 +98,15 @@ def serve(
     ] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    allow_host: AllowHost = None,
     workers: Annotated[int, Option(min=1, help="Processes, which share one budget.")] = 1,
     budget: Annotated[int | None, Option(min=0, max=10**18, help="Texts to score in all.")] = None,
     usage_file: Annotated[
         Path | None, Option(help="Keep the count of queries here, across restarts.")
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a --usage-file that is some other file.")
+    ] = False,
     api_key: Annotated[
         str | None, Option(help="Require this key. Prefer the variable: `ps` shows flags.")
     ] = None,
@@ -118,6 +129,8 @@ def serve(
         concurrency = concurrency or USUAL_CONCURRENCY
     elif timeout or concurrency:
         raise InputError("--timeout and --concurrency are for cmd: and spamd:// only.")
+    if label_only and scores == "independent":
+        raise InputError("--label-only chooses one class: omit --scores independent.")
     raw = mail == "raw"
     spec = ModelSpec(
         model,
@@ -127,11 +140,13 @@ def serve(
         timeout=timeout or ModelSpec.timeout,
         guard=guard,
         guarded_labels=tuple(guard_label or ()),
+        independent=scores == "independent",
     )
     settings = ServiceSettings(
         budget=budget,
         usage_file=usage_file,
         api_key=api_key,
+        allowed_hosts=host_names(host, allow_host),
         decimals=decimals,
         label_only=label_only,
         raw_mail=raw,
@@ -140,4 +155,6 @@ def serve(
         max_text_chars=max_text_chars,
         max_body_bytes=max_body_bytes,
     )
+    if usage_file is not None:
+        claim_usage_file(usage_file, model, overwrite)
     run_server(spec, settings, host, port, workers)
