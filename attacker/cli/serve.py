@@ -88,7 +88,7 @@ def serve(
         budget=budget,
         queue_size=queue_size,
         max_seconds=max_seconds,
-        **vars(labels),
+        **labels.changes(),
         limits=limits.changes(),
         dilute=dilute,
     )

@@ -22,6 +22,7 @@ from attacker.oracle.formats.template import load_format
 from attacker.oracle.health import MAX_FAILURES, BatchLimits, Health
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.pacing import Pacer, retry_after
+from attacker.oracle.process import raise_if_dead
 from attacker.oracle.revision import revise
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import ONLY_IF_SET, OracleSettings
@@ -154,6 +155,7 @@ class Connection:
 
     def note_failure(self, fault: Fault, reply: Reply) -> None:
         """Back off, or raise if the oracle counts as dead."""
+        raise_if_dead(self.settings.address)
         asked = retry_after(reply.headers)
         with self._lock:
             pause = self.health.fail(fault, reply.started, asked)

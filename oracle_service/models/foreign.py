@@ -19,20 +19,6 @@ _SPARE_TOKENS = 256
 """Cutting a text can change its last tokens, so this many have to lie beyond the window."""
 
 
-class Pipeline:
-    """Takes raw texts. Without `predict_proba`, as with a linear SVM, it gives labels only."""
-
-    def __init__(self, pipeline: Any) -> None:
-        self.estimator = pipeline
-        self.classes = [str(name) for name in pipeline.classes_]
-
-    def probabilities(self, texts: Sequence[str]) -> Floats:
-        if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(self.estimator.predict_proba(list(texts)), np.float64)
-        chosen = np.asarray(self.estimator.predict(list(texts)))
-        return np.asarray(chosen[:, None] == np.asarray(self.estimator.classes_), np.float64)
-
-
 class HuggingFaceModel:
     """A sequence classifier from the hub or a folder. It reads only as far as its window.
 

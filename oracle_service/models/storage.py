@@ -15,7 +15,6 @@ from oracle_service.models.backstop import Backstopped
 from oracle_service.models.base import Arrays, Classifier, Model, require
 from oracle_service.models.estimator import Estimator
 from oracle_service.models.files import save_pickle
-from oracle_service.models.foreign import HuggingFaceModel
 from oracle_service.models.hardened import Hardened
 from oracle_service.models.logistic import Logistic
 from oracle_service.models.naive_bayes import NaiveBayes
@@ -27,7 +26,6 @@ from shared.terminal import printable
 _FORMAT = "dancin-oracle model"
 _VERSION = 2
 """Version 2 added `Hardened`. Other models are written as 1, which earlier releases read."""
-_HUB_PREFIX = "hf:"
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +40,7 @@ def save_model(model: Model, path: Path, hardened_for: ClassRoles | None = None)
 
 
 def load_classifier(source: str) -> Classifier:
-    """A model file, a pickled scikit-learn pipeline, or `hf:NAME`. Opening a file can run code."""
-    if source.startswith(_HUB_PREFIX):
-        return HuggingFaceModel(source.removeprefix(_HUB_PREFIX))
+    """Load a model file or a pickled scikit-learn pipeline. Opening a file can run code."""
     with _checking_versions(source, refuse=False):
         contents = _read(Path(source))
         if isinstance(contents, dict) and contents.get("format") == _FORMAT:
