@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
+from typing import TypeVar
 
 import regex
 
@@ -13,7 +14,14 @@ DIGITS_AS_LETTERS = dict(zip("0134578@$!|9", "oieastbasilg", strict=True))
 """A habit of writers, which no table of Unicode has."""
 ACCENT = regex.compile(r"[\p{M}&&\p{Script=Inherited}--[\u3099\u309a]]", regex.VERSION1)
 """A mark that belongs to no script. The voicing marks of kana make other letters."""
+RIGHT_TO_LEFT = r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]"
+MOST_MARKS = 30
+"""No language puts more on one letter, as UAX 15 notes."""
+CACHED_WORDS, LONGEST_CACHED = 2**16, 200
 
+_T = TypeVar("_T")
+_MARK = r"[\p{M}\uff9e\uff9f]"  # NFKC makes marks of the last two.
+_MARK_RUN = regex.compile(f"({_MARK}{{{MOST_MARKS}}}){_MARK}+")
 _LATIN_NAME = re.compile(
     r".*LATIN (?:LETTER )?(SMALL|CAPITAL) (?:LETTER |CAPITAL )(?:[A-Z]+ )?([A-Z])(?: WITH .+)?"
     r"|REGIONAL INDICATOR SYMBOL (LETTER) ([A-Z])"
@@ -31,6 +39,17 @@ class Table(dict[int, str]):
 
     def __missing__(self, point: int) -> str:
         return self.setdefault(point, self._convert(chr(point)))
+
+
+def word_cache(function: Callable[..., _T]) -> Callable[..., _T]:
+    """Caches a function whose first argument is a word. Huge words would fill the memory."""
+    cached = lru_cache(CACHED_WORDS)(function)
+    return lambda word, *rest: (function if len(word) > LONGEST_CACHED else cached)(word, *rest)
+
+
+def limit_marks(text: str) -> str:
+    """Cuts runs of combining marks short, since normalising a run takes quadratic time."""
+    return text if text.isascii() else str(_MARK_RUN.sub(r"\1", text))
 
 
 @cache
@@ -82,6 +101,13 @@ def _unstyled(character: str) -> str:
     return character
 
 
+def _plain(character: str) -> str:
+    """Removes a style, but keeps the ordinary letters that NFKC rewrites, such as Thai sara am."""
+    plain, parts = _unstyled(character), unicodedata.decomposition(character)
+    is_split = parts.startswith("<compat>") or len(unicodedata.normalize("NFC", character)) > 1
+    return character if is_split and character.isalpha() and not plain.isascii() else plain
+
+
 def _latin(character: str) -> str:
     """The nearest ASCII for a letter, without accents. Anything else stays."""
     if character.isascii():
@@ -109,6 +135,8 @@ def _shape(character: str) -> str:
 
 
 UNSTYLED = Table(_unstyled)
+"""Stored backstops depend on this and on `SHAPES`. Text for a model goes through `PLAIN`."""
+PLAIN = Table(_plain)
 LATIN = Table(_latin)
 SHAPES = Table(_shape)
 """A word and its disguises mostly have one shape, which is for matching and not for reading."""

@@ -8,13 +8,22 @@ import operator
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cached_property, lru_cache, partial
-from itertools import compress, count
+from functools import cached_property
+from itertools import compress, count, repeat
 
 import regex
 
-from oracle_service.guards.characters import ACCENT, DIGITS_AS_LETTERS, LATIN, SHAPES, UNSTYLED
-from oracle_service.guards.folding import CACHED_WORDS, may_be_spelt
+from oracle_service.guards.characters import (
+    ACCENT,
+    DIGITS_AS_LETTERS,
+    LATIN,
+    PLAIN,
+    SHAPES,
+    limit_marks,
+    word_cache,
+)
+from oracle_service.guards.folding import fold_doubtful
+from oracle_service.guards.spelling import may_be_spelt
 from shared.words import UNSPACED
 
 LONGEST_WORD = 24
@@ -28,14 +37,16 @@ LETTERS_A_WORD = 3
 _EDGES = regex.compile(r"([^\p{L}\p{N}\p{So}@$|]*+)(.*[\p{L}\p{N}\p{M}\p{So}@$|])?(.*)", regex.S)
 _LINK_OR_NUMBER = re.compile(r"://|\w\w\.\w\w|\d{3}")
 _ENDING = re.compile(r"\w+['’](?:[stdm]|re|ve|ll)", re.IGNORECASE)
-_BREAK = regex.compile(r"(?<=\p{L}\p{M}*)[^\p{L}\p{M}\p{N}、，。！？：；](?=\p{L})")
+_BREAK = regex.compile(r"(?<=\p{L}\p{M}*)[^\p{L}\p{M}\p{N}\u200b、，。！？：；](?=\p{L})")
 _STAND_IN = re.compile(f"[{re.escape(''.join(DIGITS_AS_LETTERS))}]")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _UNSPACED_GAP = regex.compile(rf"(?<=[{UNSPACED}]) +(?=[{UNSPACED}])")
 _LATIN = regex.compile(r"\p{Latin}+")
 _OTHER = regex.compile(r"[\p{L}--\p{Latin}]+", regex.VERSION1)
 _LEGIBLE = regex.compile(r"\p{L}|(?:\p{Regional_Indicator}\W?){3}")
-_FORMAT = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+# Khmer ends its words with a zero-width space, so there one is suspect only beside a lone letter.
+_KHMER_GAP = r"(?<=\p{Khmer})(?<!\u200b\p{L}\p{M}{0,3})\u200b(?!\p{L}\p{M}{0,3}\u200b)"
+_FORMAT = regex.compile(rf"(?!{_KHMER_GAP})\p{{Default_Ignorable_Code_Point}}")
 _THREE_SPELT = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 
 
@@ -44,12 +55,10 @@ class Guesser:
 
     def __init__(self, words: Iterable[str] = ()) -> None:
         self._words = dict.fromkeys(word.lower() for word in words if word.isalnum())
-        self._mend = {
-            in_latin: lru_cache(CACHED_WORDS)(partial(self._mended, in_latin))
-            for in_latin in (False, True)
-        }
+        self._mend = word_cache(self._mended)
 
     def guess(self, text: str) -> str:
+        text = fold_doubtful(text, self._is_word)
         in_latin = text.isascii() or len(_LATIN.findall(text)) >= len(_OTHER.findall(text))
         if not in_latin:
             text = _UNSPACED_GAP.sub("", text)
@@ -58,7 +67,13 @@ class Guesser:
         tokens = text.replace("\n", " \n ").split(" ")
         if self._words:
             self._join_halves(tokens)
-        return " ".join(map(self._mend[in_latin], tokens)).replace(" \n ", "\n")
+        return " ".join(map(self._mend, tokens, repeat(in_latin))).replace(" \n ", "\n")
+
+    def _is_word(self, word: str) -> bool:
+        """Whether the model may know a word, as it is or once it is mended."""
+        if not self._words or word.lower() in self._words or _UNSPACED.search(word):
+            return True
+        return self._mend(word, True) != word
 
     def _join_three(self, match: re.Match[str]) -> str:
         word = match[0][::2]
@@ -83,7 +98,7 @@ class Guesser:
                 end = start + 2
         tokens[:end] = kept
 
-    def _mended(self, in_latin: bool, token: str) -> str:
+    def _mended(self, token: str, in_latin: bool) -> str:
         """`in_latin`: the text is mostly in Latin letters, so this word may be meant in them."""
         before, word, after = _EDGES.fullmatch(token).groups("")
         if word.lower() in self._words or _ENDING.fullmatch(word) or not _LEGIBLE.search(word):
@@ -98,6 +113,8 @@ class Guesser:
         plain = plain.lower()
         if not (found := self._known(word, plain) or self._run_of_known(plain)):
             return token
+        if not in_latin and found.isascii() and len(word) < 3 and _OTHER.fullmatch(word):
+            return token  # Short words of Russian or Greek look like English ones by chance.
         return f"{before}{found.upper() if word.isupper() else found}{after}"
 
     def _known(self, word: str, plain: str) -> str:
@@ -126,7 +143,7 @@ class Guesser:
         return {_shape(word): word for word in reversed(self._words) if word.isalpha()}
 
 
-@lru_cache(CACHED_WORDS)
+@word_cache
 def _piece(token: str) -> str:
     """An empty one would let its neighbour pass for a joined word."""
     return token.lower().rstrip(".,!?:;") or " "
@@ -139,7 +156,7 @@ def _shape(word: str) -> str:
 def _plain(word: str, in_latin: bool) -> str:
     """Without accents, breaks and digits for letters."""
     if not word.isascii():
-        word = _FORMAT.sub("", word).translate(UNSTYLED)
+        word = limit_marks(_FORMAT.sub("", word).translate(PLAIN))
         latin = word.translate(LATIN)
         is_latin = in_latin and _BREAK.sub("", latin).isascii()
         word = latin if is_latin else ACCENT.sub("", unicodedata.normalize("NFC", word))
