@@ -16,7 +16,8 @@ _NEEDED = "|".join(
         rf"(?<={_JOINING}\p{{M}}?)[\u200c\u200d]",  # Spelling, in Persian and in India's scripts
         rf"(?<={RIGHT_TO_LEFT}\P{{L}}{{0,3}})\p{{Bidi_Control}}(?!\p{{L}})",
         rf"(?<!\p{{L}})\p{{Bidi_Control}}(?=\P{{L}}{{0,3}}{RIGHT_TO_LEFT})",
-        r"(?<=\p{Line_Break=Complex_Context})\u200b",  # It ends a word of Thai or Khmer.
+        # It ends a word of Thai or Khmer.
+        rf"(?<=\p{{Line_Break=Complex_Context}}(?:(?!\u200b)[{_UNSEEN}])?)\u200b",
         r"(?<=\p{Mongolian})[\u180b-\u180f]",
     ]
 )
