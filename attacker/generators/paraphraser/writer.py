@@ -2,11 +2,11 @@
 
 import heapq
 import logging
-import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib.metadata import version
 
 import httpx
@@ -15,6 +15,9 @@ import regex
 from attacker.generators.paraphraser.form import Form, split_at_facts
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.settings import WriterSettings
+from attacker.oracle.faults import excerpt
+from attacker.oracle.secrets import Secrets
+from attacker.oracle.transport import proxy_for
 from attacker.surrogate import read_words
 from attacker.text.edits import Edits
 from attacker.text.passages import passage_spans
@@ -52,14 +55,18 @@ class Writer:
         self.settings, self.calls, self._lock = settings, 0, threading.Lock()
         url = httpx.URL(settings.url)
         path = url.path.rstrip("/").removesuffix(_ROUTE) or "/v1"
-        self._url = url.copy_with(path=path + _ROUTE)
+        self._url = url.copy_with(userinfo=b"", path=path + _ROUTE)
+        self._secrets = Secrets(settings.url)
         self.address = f"{url.scheme}://{url.netloc.decode()}"
-        """Without a password or a query."""
+        """Without a password, a path or a query."""
         self._headers = {"User-Agent": f"dancin/{version('dancin')}"}
         if settings.key_env:
-            if not (key := os.environ.get(settings.key_env, "").strip()):
-                raise InputError(f"--writer-key-env names {settings.key_env}, which is not set.")
+            key = self._secrets.read(settings.key_env, "--writer-key-env")
+            if not (key.isascii() and key.isprintable()):
+                raise InputError("The key of --writer-key-env must be one line of ASCII.")
             self._headers["Authorization"] = f"Bearer {key}"
+        if self._secrets.basic_auth:
+            self._headers["Authorization"] = self._secrets.basic_auth
         logger.warning(
             "Your messages will be sent to the writer %s at %s, in at most %d calls.",
             settings.model,
@@ -71,11 +78,13 @@ class Writer:
         """None for a chat that it refused or cut off, and for all once its calls are used up."""
         if not chats:
             return []
-        with (
-            httpx.Client(headers=self._headers, timeout=self.settings.timeout) as client,
-            ThreadPoolExecutor(CONCURRENCY) as pool,
-        ):
-            return list(pool.map(lambda chat: self._ask(client, chat), chats))
+        # httpx's client would log the whole URL, and send loopback requests to a proxy.
+        try:
+            transport = httpx.HTTPTransport(proxy=proxy_for(self._url))
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise self._unusable("the proxy in the environment is no http(s):// URL") from None
+        with transport, ThreadPoolExecutor(CONCURRENCY) as pool:
+            return list(pool.map(lambda chat: self._ask(transport, chat), chats))
 
     def _may_call(self) -> bool:
         with self._lock:
@@ -86,20 +95,28 @@ class Writer:
                 logger.warning("The writer's calls are used up. See --writer-calls.")
             return True
 
-    def _ask(self, client: httpx.Client, chat: Chat) -> str | None:
+    def _ask(self, transport: httpx.HTTPTransport, chat: Chat) -> str | None:
         body = {"model": self.settings.model, "messages": chat, "temperature": 0}
+        request = httpx.Request(
+            "POST",
+            self._url,
+            headers=self._headers,
+            json=body | {"max_tokens": MOST_TOKENS},
+            extensions={"timeout": httpx.Timeout(self.settings.timeout).as_dict()},
+        )
         for attempt in range(TRIES):
             if not self._may_call():
                 return None
             wait = 2.0**attempt
             try:
-                answer = client.post(self._url, json=body | {"max_tokens": MOST_TOKENS})
+                with closing(transport.handle_request(request)) as answer:
+                    answer.read()
             except httpx.HTTPError as error:
                 cause = f"it can't be reached ({type(error).__name__})"
             else:
                 if answer.is_success:
                     return self._content(answer)
-                cause = f"it answers with status {answer.status_code}: {answer.text:.200}"
+                cause = f"it answers with status {answer.status_code}: {self._quote(answer)}"
                 if answer.status_code != 429 and answer.status_code < 500:
                     break
                 if (asked := answer.headers.get("Retry-After", "")).isdecimal():
@@ -114,8 +131,13 @@ class Writer:
             choice = answer.json()["choices"][0]
             content = _THINKING.sub("", choice["message"]["content"] or "").strip()
         except (ValueError, LookupError, TypeError):
-            raise self._unusable(f"this is no chat completion: {answer.text:.200}") from None
+            raise self._unusable(f"this is no chat completion: {self._quote(answer)}") from None
+        if self._secrets.hide(content) != content:  # A rewrite is stored, and sent to the oracle.
+            return None
         return content if content and choice.get("finish_reason") != "length" else None
+
+    def _quote(self, answer: httpx.Response) -> str:
+        return excerpt(answer.text, self._secrets)
 
     def _unusable(self, cause: str) -> InputError:
         return InputError(
