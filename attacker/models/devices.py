@@ -11,7 +11,7 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 def resolve_device(name: str) -> str:
-    """A torch device that this machine has. `auto` prefers CUDA, then MPS."""
+    """A torch device that this machine has. `auto` is CUDA or the CPU: MPS is untested."""
     if name not in get_args(Device):
         raise InputError(f"There is no device {name!r}. Use one of {', '.join(get_args(Device))}.")
     if name == "cpu":
@@ -19,10 +19,9 @@ def resolve_device(name: str) -> str:
 
     import torch
 
-    present = {"cuda": _cuda_works(), "mps": torch.backends.mps.is_available()}
     if name == "auto":
-        return next((device for device in present if present[device]), "cpu")
-    if not present[name]:
+        return "cuda" if _cuda_works() else "cpu"
+    if not (_cuda_works() if name == "cuda" else torch.backends.mps.is_available()):
         raise InputError(
             f"The device {name} is not available to torch {torch.__version__} on this machine. "
             "Use --device cpu, or install a build of torch for your GPU."

@@ -141,9 +141,9 @@ def test_a_bad_setting_is_named(changes, cause):
         override(TrainSettings(), changes)
 
 
-def test_auto_takes_a_gpu_and_an_absent_one_is_an_error(monkeypatch):
+def test_mps_has_to_be_asked_for_and_an_absent_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert resolve_device("auto") == "mps"
+    assert (resolve_device("auto"), resolve_device("mps")) == ("cpu", "mps")
     with pytest.raises(InputError, match="cuda is not available"):
         resolve_device("cuda")

@@ -75,7 +75,7 @@ class Reinforcer:
     ) -> Metrics:
         policy, size = self.trained.policy, self.trained.settings.group_size
         exercises = [exercise for exercise in batch for _ in range(size)]
-        chances = policy.styles.detach().double().softmax(0).cpu().numpy()
+        chances = policy.styles.detach().cpu().double().softmax(0).numpy()  # MPS has no float64.
         styles = rng.choice(len(STYLES), len(exercises), p=chances)
         pulls = {exercise.passage: self.pulls(exercise) for exercise in batch}
         requests = [
