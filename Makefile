@@ -1,12 +1,18 @@
 # Needs only Python 3.11+ and make. `make PYTHON=/path/to/python demo` picks the interpreter.
-PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-	&& echo $$python && break; done)
+# The pins have wheels for Python 3.11 to 3.14. So those come first, and a newer one gets no pins.
+PINNED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
+SUPPORTED := import sys; sys.exit(sys.version_info < (3, 11))
+FIRST_PYTHON = $(shell for python in python3 $(addprefix python3.,11 12 13 14 15 16); do \
+	$$python -c '$(1)' 2>/dev/null && echo $$python && break; done)
+PYTHON ?= $(or $(call FIRST_PYTHON,$(PINNED)),$(call FIRST_PYTHON,$(SUPPORTED)))
 NEW_VENV = $(or $(PYTHON),$(error Python 3.11 or newer is needed, and none is on PATH)) -m venv
 
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+# An environment that exists keeps its Python, whichever would be picked now.
+VENV_PYTHON = $(if $(wildcard $(BIN)/pip),$(BIN)/python,$(PYTHON))
+PINS = $(shell $(VENV_PYTHON) -c '$(PINNED)' && echo --constraint constraints.txt)
+INSTALL = $(BIN)/python -m pip install $(PINS)
 ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo install lint test test-servers test-browser test-slow constraints
