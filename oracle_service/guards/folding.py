@@ -25,8 +25,9 @@ _DECORATIVE = r"[\u24b6-\u24e9\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d7ff\U0
 _TECHNICAL = r"[[\p{Lm}\p{Cased}]&&\p{NFKC_QC=N}--\p{Nl}--\p{Katakana}--[\uff70\uff9e\uff9f]]"
 _SMALL_CAPITAL = r"[\u0262\u026a\u0274\u0280\u028f\u0299\u029c\u029f\u1d00-\u1d22\ua730\ua731]"
 _ITALIC = r"[\u210e\U0001d434-\U0001d467\U0001d6e2-\U0001d71b]"
+# Four styled letters that begin a word, or one inside a plain word. Three may be an acronym.
 _STYLED_WORD = regex.compile(
-    rf"(?<![\p{{L}}\p{{N}}])(?!{_ITALIC}{{3}}\b)[{_DECORATIVE}{_TECHNICAL}{_SMALL_CAPITAL}]{{3}}"
+    rf"(?<![\p{{L}}\p{{N}}])[{_DECORATIVE}{_TECHNICAL}{_SMALL_CAPITAL}]{{4}}"
     rf"|[a-z][{_DECORATIVE}--{_ITALIC}][a-z]",
     regex.VERSION1,
 )

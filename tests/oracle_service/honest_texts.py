@@ -73,5 +73,6 @@ HONEST = [
     "Hi\u200c\u00a0\u200c\u00a0\u034f \u034f your order shipped \x1b[0m\x00",
     "🏳\ufe0f\u200d🌈 🧑🏽\u200d💻 ❤\ufe0f\u200d🔥 🇹🇭🇯🇵🇧🇷",
     "#\ufe0f\u20e3 ™\ufe0f 🅰\ufe0f🅱\ufe0f ㊗\ufe0f ☺\ufe0e Ⓐ or Ⓑ",
+    "ＴＥＬ：０３ ｗｗｗ ⒶⒷⒸ 🅰🅱🅾",
     "⠓⠑⠇⠇⠕\u2800⠺⠕⠗⠇⠙",
 ]
