@@ -10,10 +10,10 @@ from attacker.attacks.common.knowledge import Knowledge
 from attacker.attacks.stuffing import Stuffing
 from attacker.core.generator import Attempt, Proposal
 from attacker.mail import marks
-from attacker.mail.transfer import BASE64, QUOTED
 from attacker.text.edits import Edit, Edits
 from shared.disguises import Disguise, Family
 from shared.disguises.family import put_between
+from shared.mail.transfer import BASE64, QUOTED
 
 HIDING, ALL = "markup: hidden text", "markup: all together"
 RECODING = {f"markup: {name}": name for name in (BASE64, QUOTED)}

@@ -4,16 +4,20 @@ They are Unicode's noncharacters, which are set aside for a program's own use. T
 search treats a comment inside a word, or hidden text, like any other edit.
 """
 
+import html
 import re
 
 from attacker.text.edits import Edit, Edits
+from shared.mail.markup import RESERVED
 
-COMMENT, TAG, ENTITY, HIDDEN, RECODE = map(chr, range(0xFDD0, 0xFDD5))
+COMMENT, TAG, ENTITY, HIDDEN, RECODE = tuple(RESERVED)
 """`ENTITY` stands before its character. `HIDDEN` opens an insertion that is not to be shown, and
 `RECODE` one that is the name of a transfer encoding."""
-ALL = COMMENT + TAG + ENTITY + HIDDEN + RECODE
+ALL = RESERVED
 
 _ANY = re.compile(f"[{ALL}]")
+_MARKUP = {COMMENT: "<!-- -->", TAG: "<span></span>"}
+_MARK = re.compile(f"{ENTITY}(&\\w+;|.)|[{''.join(_MARKUP)}]")
 _NAMES = {
     COMMENT: "comments inside words",
     TAG: "tags inside words",
@@ -42,6 +46,14 @@ def transfer_of(edit: Edit) -> str | None:
 
 def as_seen(new: str) -> str:
     return "" if new.startswith((HIDDEN, RECODE)) else _ANY.sub("", new)
+
+
+def as_html(new: str) -> str:
+    """Text as HTML, with its marks as the markup that they stand for."""
+    escaped = html.escape(new, quote=False)
+    if new.startswith(HIDDEN):
+        return f'<span style="display:none"> {escaped[1:].strip()} </span>'
+    return _MARK.sub(lambda m: _MARKUP.get(m[0]) or f"&#{ord(html.unescape(m[1]))};", escaped)
 
 
 def seen_edits(edits: Edits) -> Edits:

@@ -1,25 +1,19 @@
-"""A whole mail as the text that a reader sees, and edits of that text as edits of the mail."""
+"""Edits of the text that a reader sees, as edits of the whole mail."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 
 from attacker.mail import marks
 from attacker.mail.alignment import Alignment, differences, trimmed
 from attacker.mail.part import Part
-from attacker.mail.structure import Entity
 from attacker.mail.subject import Subject
 from attacker.text.edits import Edit, Edits, apply_edits, merge_edits
-from shared.data.mail import codec_for
 from shared.errors import InputError
+from shared.mail.view import ReaderView
 
-MOST_NESTING = 20
-MOST_ALTERNATIVES = 8
-"""Real mail stays far below both. They keep the time linear."""
-FEW_WORDS = 10
-"""An alternative with fewer is a picture or a stub, and one with more words stands for the mail."""
 CACHED_EDITS = 1024
 """The attacks try the same disguise of a word again and again."""
 
@@ -31,7 +25,7 @@ class _Body:
     """The parts that are shown one after another, with one of each set of alternatives."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
-        self.parts = [part for part in parts if part.text] or parts[:1]
+        self.parts = parts
         self.text = "\n".join(part.text for part in self.parts)
         self._starts = [0, *accumulate(len(part.text) + 1 for part in self.parts)]
 
@@ -48,15 +42,15 @@ class _Body:
 class Mail:
     def __init__(self, raw: str) -> None:
         require_bytes(raw)
-        self.raw, self._root = raw, Entity(raw, 0, len(raw))
+        view = ReaderView(raw)
+        self.raw, self._root = raw, view.root
         ending = raw.find("\n", raw.find("\n") + 1 if raw.startswith("From ") else 0)
         newline = "\r\n" if raw[ending - 1 : ending + 1] == "\r\n" else "\n"
-        self._body, *self._others = map(_Body, _alternatives(self._root, newline) or [[]])
-        self._subject = Subject(self._root, _header_charset(self._body.parts), newline)
-        subject = self._subject.text
-        self.text = "\n".join([subject] * bool(subject) + [self._body.text] * self.has_body)
+        writable = cache(lambda part: Part(part, newline))
+        self._body, *self._others = (_Body([*map(writable, parts)]) for parts in view.bodies)
+        self._subject, self.text = Subject(view, newline), view.text
         """The subject, and the body from the next line on."""
-        self.body_start = len(subject) + 1 if subject and self.has_body else 0
+        self.body_start = len(view.subject) + 1 if view.subject and self.has_body else 0
         self._placed = lru_cache(CACHED_EDITS)(self._place)
 
     @property
@@ -158,30 +152,6 @@ def require_bytes(raw: str) -> None:
             "With --mail raw a text is a whole mail, each byte as the character of the same "
             f"number (Latin-1). This one holds {max(raw)!a}."
         )
-
-
-def _alternatives(entity: Entity, newline: str, depth: int = 0) -> list[list[Part]]:
-    """The ways to show an entity, each as its text parts. The first is what most readers get."""
-    if depth > MOST_NESTING or entity.is_attachment:
-        return []
-    if entity.is_text:
-        return [[Part(entity, newline)]]
-    found = [each for c in entity.children if (each := _alternatives(c, newline, depth + 1))]
-    if entity.headers.get_content_type() == "multipart/alternative":
-        # The sender's favourite comes last (RFC 2046).
-        ways = [way for each in reversed(found) for way in each]
-        return sorted(ways, key=_substance, reverse=True)[:MOST_ALTERNATIVES]
-    count = max(map(len, found), default=0)
-    return [[p for each in found for p in each[min(n, len(each) - 1)]] for n in range(count)]
-
-
-def _substance(parts: Sequence[Part]) -> int:
-    return min(FEW_WORDS, sum(len(part.text.split(maxsplit=FEW_WORDS)) for part in parts))
-
-
-def _header_charset(parts: Sequence[Part]) -> str | None:
-    names = (part.entity.headers.get_content_charset() for part in parts)
-    return next((n for n in names if not (codec_for(n) or "utf").startswith("utf")), None)
 
 
 def _by_part(placed: Placed) -> dict[Part, list[Edit]]:

@@ -1,4 +1,4 @@
-"""One text part of a mail, through its three layers: transfer encoding, charset and markup."""
+"""Edits of one text part, written through its markup, its charset and its transfer encoding."""
 
 import codecs
 import re
@@ -9,38 +9,25 @@ from contextlib import suppress
 from functools import cached_property
 
 from attacker.mail import marks
-from attacker.mail.reading import read_html, read_plain, write_html
-from attacker.mail.structure import Entity
-from attacker.mail.transfer import BASE64, ENCODED_LINE, QUOTED, encode, open_transfer
+from attacker.mail.excerpt import erasing, locate
+from attacker.mail.transfer import ENCODED_LINE, encode, encode_edits
 from attacker.text.edits import Edit, apply_edits, merge_edits
-from shared.data.mail import codec_for
-from shared.data.text import encoding_of, is_utf8
+from shared.mail.charsets import codec_for, encode_charset
+from shared.mail.transfer import BASE64, QUOTED
+from shared.mail.view import TextPart
 
 LONGEST_LINE = 998
 """In bytes (RFC 5322)."""
-_KEEP = "surrogateescape"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LONG_LINE = re.compile(rf"(?=[^\r\n]{{{ENCODED_LINE + 1}}})([^\r\n]{{1,{ENCODED_LINE}}}) ")
 
 
 class Part:
-    def __init__(self, entity: Entity, newline: str) -> None:
-        self.entity, self._newline = entity, newline
-        headers, body = entity.headers, entity.raw[entity.body_start : entity.end]
-        self.is_html = headers.get_content_type() == "text/html"
-        self._is_encoded = entity.transfer in (BASE64, QUOTED)
-        self._transfer = open_transfer(entity.transfer, body, newline)
-        self._charset = headers.get_content_charset()
-        self._codec, self._source = _decode(self._transfer.data.encode("latin-1"), self._charset)
-        self._flowed = str(headers.get_param("format")).lower() == "flowed"
-        deletes_space = str(headers.get_param("delsp")).lower() == "yes"
-        self._soft_break = " " * (self._flowed + (self._flowed and deletes_space))
-        self._excerpt = (
-            read_html(self._source)
-            if self.is_html
-            else read_plain(self._source, flowed=self._flowed, deletes_space=deletes_space)
-        )
-        self.text = self._excerpt.text
+    def __init__(self, shown: TextPart, newline: str) -> None:
+        self.entity, self.text, self.is_html = shown.entity, shown.text, shown.is_html
+        self._shown, self._source, self._newline = shown, shown.excerpt.source, newline
+        self._is_encoded = shown.entity.transfer in (BASE64, QUOTED)
+        self._soft_break = " " * (shown.is_flowed + shown.deletes_space)
         self._holds: dict[str, bool] = {}
 
     def locate(self, edit: Edit) -> list[Edit] | None:
@@ -51,11 +38,11 @@ class Part:
         if _CONTROL.search(new) or any(f"--{b}" in new for b in self.entity.boundaries):
             return None
         if self.is_html:
-            new = "".join(c if self._can_write(c) else f"&#{ord(c)};" for c in write_html(new))
+            new = "".join(c if self._can_write(c) else f"&#{ord(c)};" for c in marks.as_html(new))
         elif not all(map(self._can_write, new)):
             return None
         newline = "\r\n" if self._has_crlf else "\n"
-        located = self._excerpt.locate(edit.start, edit.end, new.replace("\n", newline))
+        located = locate(self._shown.excerpt, edit.start, edit.end, new.replace("\n", newline))
         # With no empty line before it, a changed first line could pass for a header.
         is_bare = self.entity.body_start == self.entity.headers_end
         return None if located and is_bare and located[0].start < self._first_line else located
@@ -65,7 +52,7 @@ class Part:
         edits = [Edit(0, 0, "", word) for word in re.findall(r"\S+\s*", f"{text}\n")]
         written = [each for edit in edits for each in self.locate(edit) or ()]
         kept = self._first_line * (self.entity.body_start == self.entity.headers_end)
-        return [*written, *(edit for edit in self._excerpt.erasing() if edit.start >= kept)]
+        return [*written, *(edit for edit in erasing(self._shown.excerpt) if edit.start >= kept)]
 
     def can_recode(self, transfer: str) -> bool:
         entity = self.entity
@@ -98,11 +85,12 @@ class Part:
         if not self._is_encoded:
             edits = [Edit(e.start, e.end, e.old, self._wrapped(e.new)) for e in edits]
         in_bytes, entity = self._in_bytes(edits) if edits else [], self.entity
+        decoded = self._shown.decoded
         if recode is None or not self.can_recode(recode):
-            written = self._transfer.write(in_bytes) if in_bytes else []
+            written = in_bytes and encode_edits(in_bytes, decoded, entity.transfer, self._newline)
             return [edit.shifted(entity.body_start) for edit in written]
-        old = self._transfer.raw
-        new = encode(apply_edits(self._transfer.data, in_bytes), recode, self._newline)
+        old = decoded.source
+        new = encode(apply_edits(decoded.text, in_bytes), recode, self._newline)
         if old.endswith("\n") and not new.endswith("\n"):
             new += "=" * (recode == QUOTED) + self._newline
         return [self._header_for(recode), Edit(entity.body_start, entity.end, old, new)]
@@ -114,7 +102,7 @@ class Part:
         return Edit(at, at, "", f"Content-Transfer-Encoding: {transfer}{self._newline}")
 
     def _in_bytes(self, edits: Sequence[Edit]) -> list[Edit]:
-        data, whole = self._transfer.data, self._bytes(apply_edits(self._source, edits))
+        data, whole = self._shown.decoded.text, self._bytes(apply_edits(self._source, edits))
         moved, position, end = [], 0, 0
         for edit in edits:
             start = end + len(self._bytes(self._source[position : edit.start]))
@@ -125,7 +113,7 @@ class Part:
         return moved if exact else [Edit(0, len(data), data, whole)]
 
     def _bytes(self, text: str) -> str:
-        return text.encode(self._codec, _KEEP).decode("latin-1")
+        return encode_charset(text, self._shown.codec).decode("latin-1")
 
     def _can_write(self, character: str) -> bool:
         """By the charset as it is declared, and not the wider one that it is read in."""
@@ -133,9 +121,9 @@ class Part:
             self._holds[character] = character.isascii() or character in self._characters
             with suppress(LookupError, ValueError):
                 data = character.encode(self._declared)
-                character.encode(self._codec)
+                character.encode(self._shown.codec)
                 is_8bit = self._is_encoded or self.entity.transfer in ("8bit", "binary")
-                if data.decode(self._codec) == character and (is_8bit or data.isascii()):
+                if data.decode(self._shown.codec) == character and (is_8bit or data.isascii()):
                     self._holds[character] = True
         return self._holds[character]
 
@@ -148,9 +136,9 @@ class Part:
     def _declared(self) -> str:
         """A name that only mailers use, such as ks_c_5601-1987, means the wider charset."""
         try:
-            return codecs.lookup(self._charset or "ascii").name
+            return codecs.lookup(self._shown.charset or "ascii").name
         except (LookupError, ValueError):
-            return codec_for(self._charset) or "ascii"
+            return codec_for(self._shown.charset) or "ascii"
 
     @cached_property
     def _characters(self) -> set[str]:
@@ -171,22 +159,3 @@ class Part:
     @cached_property
     def _line_lengths(self) -> list[int]:
         return [len(self._bytes(line.rstrip("\r"))) for line in self._source.split("\n")]
-
-
-def _decode(data: bytes, charset: str | None) -> tuple[str, str]:
-    """The codec that the bytes are in, and a text from which it can write them again."""
-    codec = codec_for(charset)
-    if codec is None or (not _decodes(data, codec) and (codec == "utf-8" or is_utf8(data))):
-        codec = "ascii" if data.isascii() else encoding_of(data)
-    with suppress(UnicodeError):
-        source = data.decode(codec, _KEEP)
-        source.encode(codec, _KEEP)
-        return codec, source
-    return "ascii", data.decode("ascii", _KEEP)
-
-
-def _decodes(data: bytes, codec: str) -> bool:
-    with suppress(UnicodeError):
-        data.decode(codec)
-        return True
-    return False

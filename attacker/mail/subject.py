@@ -1,31 +1,26 @@
-"""A mail's subject, read as text and written as a header."""
+"""A mail's subject, written as a header."""
 
 import re
 from contextlib import suppress
 from email.header import Header
 
-from attacker.mail import marks
-from attacker.mail.structure import Entity
 from attacker.text.edits import Edit
-from shared.data.mail import header, read_headers
+from shared.mail.headers import header, read_headers
+from shared.mail.view import NOT_IN_SUBJECT, ReaderView
 
 _ENCODED_IN = re.compile(r"=\?([\w.:-]{1,40})(?:\*[\w-]{1,40})?\?[bq]\?", re.IGNORECASE)
-_UNFIT = re.compile(rf"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{marks.ALL}]")
 _LONG_LINE = re.compile(r"(?=.{70})(.{0,68}\S)(?= +\S)")
 _LONG_WORD = re.compile(r"(?<!\S)\S{900}|(?<!\s)\s{900}")
 """It would not fit on one line of a header."""
 
 
 class Subject:
-    def __init__(self, mail: Entity, charset: str | None, newline: str) -> None:
-        """`charset` is the body's, in which a sender may have written the subject unencoded."""
-        self._raw, self._newline, self._span = mail.raw, newline, mail.value_span("subject")
-        text = header(mail.headers, "subject", charset) if self._span else ""
-        self.text = _UNFIT.sub(" ", text).strip()
-        self._charset = charset
+    def __init__(self, view: ReaderView, newline: str) -> None:
+        self.text, self._charset, self._newline = view.subject, view.charset, newline
+        self._raw, self._span = view.root.raw, view.subject_span
 
     def holds(self, edit: Edit) -> bool:
-        return not _UNFIT.search(edit.new)
+        return not NOT_IN_SUBJECT.search(edit.new)
 
     def write(self, text: str) -> Edit:
         """Plain if it was and can be, else in its own charset, else in UTF-8."""

@@ -1,82 +1,44 @@
-"""Transfer encodings. Each reads a part's bytes, and writes edits of them into the raw part."""
+"""Edits of a part's bytes, written in its transfer encoding."""
 
 import base64
-import binascii
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from attacker.mail.excerpt import Excerpt
+from attacker.mail.excerpt import locate
 from attacker.text.edits import Edit, apply_edits
+from shared.mail.excerpt import Excerpt
+from shared.mail.transfer import BASE64, QUOTED
 
-BASE64, QUOTED = "base64", "quoted-printable"
 ENCODED_LINE = 76
-"""The longest line of either (RFC 2045)."""
+"""The longest line of base64 or quoted-printable (RFC 2045)."""
 
-_ESCAPE = re.compile(r"=(?:([\dA-Fa-f]{2})|[ \t]*+(?:\r?\n|\Z))")
 _TO_ESCAPE = re.compile(r"\r?\n|[^\t -<>-~]")
-_BASE64_BLOCK = re.compile(r"\s*+((?:\s*+[A-Za-z\d+/]++(?=[ \t]*+(?:[=\r\n]|\Z)))*+(?:\s*+=)*+)")
 
 
-class Transfer:
-    """7bit, 8bit and binary, in which the bytes stand as they are."""
-
-    def __init__(self, raw: str, newline: str) -> None:
-        self.raw, self.newline = raw, newline
-        self.data = raw
-
-    def write(self, edits: Sequence[Edit]) -> list[Edit]:
-        return list(edits)
+def encode_edits(edits: Sequence[Edit], decoded: Excerpt, name: str, newline: str) -> list[Edit]:
+    """Edits of `decoded.text` as edits of the raw part, whose transfer encoding is `name`."""
+    if name == BASE64:
+        start, end = decoded.opening, decoded.closing
+        new = encode(apply_edits(decoded.text, edits), BASE64, newline)
+        return [Edit(start, end, decoded.source[start:end], new)]
+    return _in_quoted(edits, decoded, newline) if name == QUOTED else list(edits)
 
 
-class Base64(Transfer):
-    """What follows the encoded block, such as a mailing list's footer, stays."""
-
-    def __init__(self, raw: str, newline: str) -> None:
-        super().__init__(raw, newline)
-        block = _BASE64_BLOCK.match(raw)
-        assert block is not None
-        self._span, self.data = block.span(1), ""
-        with suppress(ValueError):
-            self.data = binascii.a2b_base64(block[1] + "==").decode("latin-1")
-
-    def write(self, edits: Sequence[Edit]) -> list[Edit]:
-        start, end = self._span
-        new = encode(apply_edits(self.data, edits), BASE64, self.newline)
-        return [Edit(start, end, self.raw[start:end], new)]
-
-
-class QuotedPrintable(Transfer):
+def _in_quoted(edits: Sequence[Edit], decoded: Excerpt, newline: str) -> list[Edit]:
     """Only the lines that change are written anew."""
-
-    def __init__(self, raw: str, newline: str) -> None:
-        super().__init__(raw, newline)
-        self._excerpt, position = Excerpt(raw), 0
-        for match in _ESCAPE.finditer(raw):
-            self._excerpt.copy(position, match.start())
-            self._excerpt.add(chr(int(match[1], 16)) if match[1] else "", *match.span(), "symbol")
-            position = match.end()
-        self._excerpt.copy(position, len(raw))
-        self.data = self._excerpt.text
-
-    def write(self, edits: Sequence[Edit]) -> list[Edit]:
-        located, position = [], 0
-        for edit in edits:
-            # A sender's unescaped "=" would make an escape of the new characters after it.
-            stray = self.data.find("=", max(position, edit.start - 2), edit.start)
-            start, position = edit.start if stray < 0 else stray, edit.end
-            new = _escaped(self.data[start : edit.start] + edit.new, self.newline)
-            located += self._excerpt.locate(start, edit.end, new) or []
-        changed = []
-        for start, end, within in _by_lines(self.raw, located):
-            old = self.raw[start:end]
-            new = apply_edits(old, (edit.shifted(-start) for edit in within))
-            changed.append(Edit(start, end, old, _folded(new, self.newline)))
-        return changed
-
-
-def open_transfer(name: str, raw: str, newline: str) -> Transfer:
-    return {BASE64: Base64, QUOTED: QuotedPrintable}.get(name, Transfer)(raw, newline)
+    data, located, position = decoded.text, [], 0
+    for edit in edits:
+        # A sender's unescaped "=" would make an escape of the new characters after it.
+        stray = data.find("=", max(position, edit.start - 2), edit.start)
+        start, position = edit.start if stray < 0 else stray, edit.end
+        new = _escaped(data[start : edit.start] + edit.new, newline)
+        located += locate(decoded, start, edit.end, new) or []
+    changed = []
+    for start, end, within in _by_lines(decoded.source, located):
+        old = decoded.source[start:end]
+        new = apply_edits(old, (edit.shifted(-start) for edit in within))
+        changed.append(Edit(start, end, old, _folded(new, newline)))
+    return changed
 
 
 def encode(data: str, name: str, newline: str) -> str:

@@ -4,7 +4,7 @@ from shared.data.download import CorpusUnavailableError, cache_dir
 from shared.data.labels import match_label
 from shared.data.loading import load_messages
 from shared.data.splits import split_messages
-from shared.data.text import decode
+from shared.decoding import decode
 
 __all__ = [
     "CorpusUnavailableError",

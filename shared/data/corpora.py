@@ -6,7 +6,7 @@ from importlib.resources import files
 from shared.data.download import CorpusUnavailableError, fetch, find_local
 from shared.data.files import read_files
 from shared.data.labels import USUAL_CLASSES
-from shared.data.text import decode, split_lines
+from shared.decoding import decode, split_lines
 from shared.messages import Message
 
 ENRON_URL = "https://www2.aueb.gr/users/ion/data/enron-spam/preprocessed"

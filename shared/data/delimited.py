@@ -22,7 +22,7 @@ from shared.data.table import (
     header_key,
     names_text,
 )
-from shared.data.text import split_lines
+from shared.decoding import split_lines
 from shared.errors import InputError
 
 logger = logging.getLogger(__name__)

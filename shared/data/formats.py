@@ -9,12 +9,12 @@ from shared.data.files import File, is_workbook
 from shared.data.labels import usual_class
 from shared.data.lines import has_labelled_lines, line_entries
 from shared.data.mailboxes import mail_entries
-from shared.data.markup import html_text
 from shared.data.reading import Entry, Reading
 from shared.data.records import read_json
 from shared.data.rows import table_entries
-from shared.data.text import without_fence
+from shared.decoding import without_fence
 from shared.errors import InputError
+from shared.mail.markup import read_html
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
@@ -56,7 +56,7 @@ def read_file(file: File, reading: Reading, *, whole: bool | None) -> list[Entry
         return mails
     text = _text(file, reading)
     if suffix in (".html", ".htm"):
-        return [Entry(html_text(text), (), place)]
+        return [Entry(read_html(text).text, (), place)]
     if reading.one_per is not None:
         reading.used.add("--one-per")
         whole = reading.one_per == "file"

@@ -14,7 +14,7 @@ from shared.data.reading import Entry, Reading
 from shared.data.records import is_json, read_json
 from shared.data.rows import table_entries
 from shared.data.table import SAMPLE_ROWS, Columns, Row, from_grid
-from shared.data.text import split_lines
+from shared.decoding import split_lines
 
 logger = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ from shared.data.folders import read_folder
 from shared.data.formats import read_file, with_default_label
 from shared.data.labelling import final_labels
 from shared.data.labels import NO_COLUMN
-from shared.data.mail import read_mail
 from shared.data.reading import Entry, LabelSource, Reading, Unit, UnusedColumnError
 from shared.data.table import Columns
-from shared.data.text import check_encoding
+from shared.decoding import check_encoding
 from shared.errors import InputError
+from shared.mail.view import ReaderView
 from shared.messages import Message
 
 logger = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _check_sizes(entries: list[Entry], reading: Reading) -> None:
     for number, entry in enumerate(entries, 1):
         text = entry.text
         if reading.raw_mail and len(text) > limits.MAX_TEXT_LENGTH:
-            text = read_mail(text.encode("latin-1"), entry.id).text  # Attachments don't count.
+            text = ReaderView(text).text  # Attachments don't count.
         limits.check_length(text, reading.name, number)
 
 

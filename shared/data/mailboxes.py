@@ -11,10 +11,12 @@ from xml.parsers.expat import ExpatError
 from shared.data import limits
 from shared.data.files import File
 from shared.data.labels import NO_COLUMN, usual_class
-from shared.data.mail import codec_for, header, read_headers, read_mail
 from shared.data.reading import Entry, Reading
-from shared.data.text import decode, unify_line_ends
+from shared.decoding import decode, unify_line_ends
 from shared.errors import InputError
+from shared.mail.charsets import codec_for
+from shared.mail.headers import header, read_headers
+from shared.mail.view import ReaderView
 
 _HEADER_BLOCK = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t]+\S.*\n)*+)++(?:\r?\n|\Z)")
 _USUAL_HEADER = re.compile(
@@ -73,28 +75,28 @@ def mail_entries(file: File, reading: Reading) -> list[Entry] | None:
             continue
         own_id = len(mails) > 1 and header(headers, "Message-ID").strip("<>")
         labels = () if is_sorted and not reading.columns.label else _labels(headers, place, reading)
-        entries.append(Entry(_text(data, file.name, reading), labels, own_id or place, True))
+        entries.append(Entry(_text(data, reading), labels, own_id or place, True))
     return entries
 
 
-def decode_mail_cells(entries: Sequence[Entry], name: str, reading: Reading) -> None:
+def decode_mail_cells(entries: Sequence[Entry], reading: Reading) -> None:
     """Where a table's texts are whole mails, read each as its own file would be read."""
     sample = entries[:: len(entries) // _CELLS_SAMPLED + 1]
     if 2 * sum(_cell_mail(entry.text) is not None for entry in sample) <= len(sample):
         return
     for entry in entries:
         if (data := _cell_mail(entry.text)) is not None:
-            entry.text, entry.from_mail = _text(data, name, reading), True
+            entry.text, entry.from_mail = _text(data, reading), True
             if not reading.raw_mail:
                 note = "took the subject and text of the mail in {}. --mail raw keeps it whole"
                 reading.note(note, "row", entry.id)
 
 
-def _text(data: bytes, name: str, reading: Reading) -> str:
+def _text(data: bytes, reading: Reading) -> str:
     if reading.raw_mail:
         return data.decode("latin-1")
     reading.used.add("--encoding")
-    return read_mail(data, name, reading.encoding).text
+    return ReaderView(data.decode("latin-1"), reading.encoding).text
 
 
 def _mails(file: File, reading: Reading) -> list[bytes] | None:

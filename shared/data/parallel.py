@@ -9,7 +9,7 @@ from shared.data import limits
 from shared.data.files import File
 from shared.data.names import words
 from shared.data.reading import Entry, Reading
-from shared.data.text import split_lines
+from shared.decoding import split_lines
 from shared.errors import InputError
 
 _LABEL_WORDS = {"label", "labels", "lab", "y", "target", "targets", "classes", "cats", "gold"}

@@ -7,7 +7,7 @@ from typing import Literal
 
 from shared.data.files import File
 from shared.data.table import Columns
-from shared.data.text import decode, encoding_of, unify_line_ends
+from shared.decoding import decode, encoding_of, unify_line_ends
 from shared.errors import InputError
 
 logger = logging.getLogger(__name__)

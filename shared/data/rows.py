@@ -34,7 +34,7 @@ def table_entries(table: Table, place: str, reading: Reading) -> list[Entry]:
         )
         for row, row_labels in zip(table.rows, labels, strict=True)
     ]
-    decode_mail_cells(entries, table.name, reading)
+    decode_mail_cells(entries, reading)
     return entries
 
 

@@ -4,8 +4,8 @@ import plistlib
 import pytest
 
 from shared.data import limits, load_messages
-from shared.data.mail import read_mail
 from shared.errors import InputError
+from shared.mail.view import ReaderView
 from shared.messages import came_from_mail
 from tests.data.examples import delimited, mbox, plain_mail
 
@@ -76,7 +76,7 @@ def test_whole_mail_is_byte_for_byte_without_its_framing(load):
     box = mbox(quoted, TWO).encode("latin-1")
     assert load("a.mbox", box, raw_mail=True) == [(mail, None), (TWO, None)]
     assert load("1.emlx", emlx(ONE), raw_mail=True) == [(ONE, None)]
-    assert read_mail(mail.encode("latin-1")).subject == "Café"
+    assert ReaderView(mail).subject == "Café"
 
 
 def test_whole_mail_needs_mail(load, load_folder, caplog):

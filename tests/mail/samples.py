@@ -3,12 +3,12 @@
 import base64
 import email
 import email.policy
+import html
 import quopri
 import re
 
 from attacker.mail import Mail
 from attacker.text.edits import Edit
-from shared.data.markup import html_text
 
 HEAD = "From: Shop <shop@example.com>\nTo: you@example.org\nMessage-ID: <1@example.com>\n"
 TEXT = "Claim your free prize today, dear winner.\nThe offer ends soon: http://example.com/free\n"
@@ -77,6 +77,11 @@ def edits_of(message: Mail, old, new):
 
 def parse(raw):
     return email.message_from_bytes(raw.encode("latin-1"), policy=email.policy.compat32)
+
+
+def html_text(source):
+    source = re.sub(r"(?s)<head>.*</head>", "", source).replace("<p", " <p")
+    return html.unescape(_TAG.sub("", source))
 
 
 def shown(raw):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from email.message import Message
 from functools import cached_property
 
-from shared.data.mail import read_headers
+from shared.mail.headers import read_headers
 
 _HEADER_LINES = re.compile(r"(?:(?:From |[!-9;-~]*+:|[\t ])[^\n]*+(?:\n|\Z))*+")
 _BLANK_LINE = re.compile(r"(?:\r?\n)?")
@@ -22,6 +22,7 @@ class Entity:
     end: int
     boundaries: tuple[str, ...] = ()
     """Of the multiparts around it."""
+    default_type: str = "text/plain"
 
     @cached_property
     def headers_end(self) -> int:
@@ -33,7 +34,9 @@ class Entity:
 
     @cached_property
     def headers(self) -> Message:
-        return read_headers(self.raw[self.start : self.headers_end].encode("latin-1"))
+        headers = read_headers(self.raw[self.start : self.headers_end].encode("latin-1"))
+        headers.set_default_type(self.default_type)
+        return headers
 
     @property
     def transfer(self) -> str:
@@ -41,15 +44,15 @@ class Entity:
 
     @property
     def is_attachment(self) -> bool:
-        named = bool(self.boundaries) and self.headers.get_filename() is not None
-        return named or self.headers.get_content_disposition() == "attachment"
+        if disposition := self.headers.get_content_disposition():
+            return disposition == "attachment"
+        return bool(self.boundaries) and self.headers.get_filename() is not None
 
     @property
     def is_text(self) -> bool:
         """So is a multipart whose boundary is missing: mail programs show it as it is."""
-        kind = self.headers.get_content_type()
-        is_broken = kind.startswith("multipart/") and not self.children
-        is_shown = is_broken or kind in ("text/plain", "text/html")
+        kind = self.headers.get_content_maintype()
+        is_shown = kind == "text" or (kind == "multipart" and not self.children)
         has_body = self.headers_end < self.end  # Else added text would be taken for a header.
         return is_shown and has_body and self.transfer not in _NOT_TEXT
 
@@ -62,13 +65,15 @@ class Entity:
     @cached_property
     def children(self) -> list["Entity"]:
         """The parts of a multipart, or the mail that this part forwards."""
-        if self.headers.get_content_type() == "message/rfc822":
+        if self.headers.get_content_type() in ("message/rfc822", "message/global", "message/news"):
             return [Entity(self.raw, self.body_start, self.end, self.boundaries)]
         boundary = self.headers.get_boundary()
         if self.headers.get_content_maintype() != "multipart" or not boundary:
             return []
         around = (*self.boundaries, boundary)
-        return [Entity(self.raw, start, end, around) for start, end in self._between(boundary)]
+        is_digest = self.headers.get_content_subtype() == "digest"
+        default = "message/rfc822" if is_digest else "text/plain"
+        return [Entity(self.raw, *span, around, default) for span in self._between(boundary)]
 
     def _between(self, boundary: str) -> Iterator[tuple[int, int]]:
         """The line break before a boundary belongs to it. The closing one may be missing."""

@@ -6,18 +6,24 @@ HTML parsers build a tree and forget those places, so the markup is scanned here
 import html
 import re
 
-from attacker.mail import marks
-from attacker.mail.excerpt import Excerpt, Kind
-from shared.data.text import KEEP_STRAY_BYTES
+from shared.mail.charsets import without_stray_bytes
+from shared.mail.excerpt import Excerpt, Kind
 
-_ODD = f"[\udc80-\udcff{marks.ALL}]"
+RESERVED = "".join(map(chr, range(0xFDD0, 0xFDD5)))
+"""Unicode noncharacters with which edits ask for markup. In a mail they are read as U+FFFD."""
+_ODD = f"[\udc80-\udcff{RESERVED}]"
 """A byte that is not of the charset, or a character that would be taken for a mark."""
 _PLAIN = re.compile(rf"(?P<odd>{_ODD})|\r\n")
 _FLOWED = re.compile(rf"(?P<odd>{_ODD})|(?<!^--)(?P<soft> \r?\n)(?![>\r\n])|\r\n", re.MULTILINE)
+# With `delsp` a break may split a word, so the next line's quote marks and stuffed space go too.
+_SPLIT = re.compile(
+    rf"(?P<odd>{_ODD})|(?<!^--)(?P<soft> \r?\n(?P<quotes>>*+) ?+)(?![\r\n]|-- \r?\n)|\r\n",
+    re.MULTILINE,
+)
 
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+"""
 _NOT_TEXT = "script|style|title|template|textarea|xmp"
-_LETTERS = rf"[^<&\s\udc80-\udcff{marks.ALL}]++"
+_LETTERS = rf"[^<&\s\udc80-\udcff{RESERVED}]++"
 _HTML = re.compile(
     rf"(?P<text>{_LETTERS}(?: {_LETTERS})*+)|(?P<space>\s++)|(?P<odd>{_ODD})"
     rf"|<!--(?:-?>|.*?(?:--!?>|\Z))|<(?P<raw>{_NOT_TEXT})\b.*?(?:</(?P=raw)[^>]*+>?|\Z)"
@@ -30,21 +36,23 @@ _BLOCK = re.compile(
 )
 _VOID = re.compile(r"area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _HIDING = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden|\shidden/?$", re.IGNORECASE)
-_MARKUP = {marks.COMMENT: "<!-- -->", marks.TAG: "<span></span>"}
-_MARK = re.compile(f"{marks.ENTITY}(&\\w+;|.)|[{''.join(_MARKUP)}]")
 
 
 def read_plain(source: str, *, flowed: bool = False, deletes_space: bool = False) -> Excerpt:
     """In `flowed` text (RFC 3676), a line that ends in a space goes on in the next."""
     excerpt, end = Excerpt(source), len(source.rstrip())
     position = min(end, len(source) - len(source.lstrip()))
-    for match in (_FLOWED if flowed else _PLAIN).finditer(source, position, end):
+    pattern = _SPLIT if deletes_space else _FLOWED if flowed else _PLAIN
+    for match in pattern.finditer(source, position, end):
         excerpt.copy(position, match.start())
-        if match.lastgroup == "soft":
-            excerpt.add("" if deletes_space else " ", *match.span(), "symbol")
-        else:
-            excerpt.add(_shown(match[0]) if match["odd"] else "\n", *match.span(), "symbol")
         position = match.end()
+        if match.lastgroup != "soft":
+            excerpt.add(_shown(match[0]) if match["odd"] else "\n", *match.span(), "symbol")
+        elif not deletes_space:
+            excerpt.add(" ", *match.span(), "symbol")
+        elif _depth(source, match.start()) != len(match["quotes"]):
+            position = match.start("quotes")
+            excerpt.add("\n", match.start(), position, "symbol")
     excerpt.copy(position, end)
     return excerpt
 
@@ -56,18 +64,14 @@ def read_html(source: str) -> Excerpt:
     return (_Scan(source, obeys_hiding=False) if scan.hidden_depth else scan).excerpt
 
 
-def write_html(new: str) -> str:
-    """Text as HTML, with its marks as the markup that they stand for."""
-    escaped = html.escape(new, quote=False)
-    if new.startswith(marks.HIDDEN):
-        return f'<span style="display:none"> {escaped[1:].strip()} </span>'
-    return _MARK.sub(lambda m: _MARKUP.get(m[0]) or f"&#{ord(html.unescape(m[1]))};", escaped)
+def _depth(source: str, at: int) -> int:
+    """How many times the line that ends at `at` is quoted."""
+    line = source[source.rfind("\n", 0, at) + 1 : at]
+    return len(line) - len(line.lstrip(">"))
 
 
 def _shown(odd: str) -> str:
-    if odd in marks.ALL:
-        return "\ufffd"
-    return odd.encode("ascii", "surrogateescape").decode("ascii", KEEP_STRAY_BYTES)
+    return "\ufffd" if odd in RESERVED else without_stray_bytes(odd)
 
 
 class _Scan:
@@ -109,13 +113,13 @@ class _Scan:
             self._gap = (*gap[:3], "locked") if gap else (" ", *match.span(), "symbol")
             return
         excerpt = self.excerpt
-        is_first = not excerpt
+        is_first = not excerpt.runs
         if self._gap and not is_first:
             excerpt.add(*self._gap)
         self._gap = None
         if kind == "text":
             excerpt.copy(*match.span())
-        elif kind == "odd" or marks.is_marked(text):
+        elif kind == "odd" or text[0] in RESERVED:
             excerpt.add(_shown(text[0]), *match.span(), "symbol")
         else:
             # An edit within a stray "<" or "&" and what follows could make markup of it.

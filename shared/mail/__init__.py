@@ -1,0 +1,1 @@
+"""Mail as the text that a reader sees, with the place of each character in the raw message."""
