@@ -1,8 +1,8 @@
 """What the API accepts as messages, as an oracle and as settings."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,29 +10,39 @@ from pydantic import ValidationError
 from attacker.core.settings import describe_invalid
 from attacker.engine.mailing import TEXT_ALONE
 from attacker.oracle.settings import OracleSettings
-from shared.data import load_messages
+from shared.data.loading import Source, load_messages
+from shared.data.objects import as_items
 from shared.errors import InputError
 from shared.messages import Message, came_from_mail
 
 logger = logging.getLogger(__name__)
 
-Data = str | Path | Sequence[Message | str]
-"""A file, a folder or a corpus name; or messages, among which a plain text has no label."""
+Data = Source
+"""What `load_messages` reads; or messages, among which a plain text has no label."""
 OracleLike = str | OracleSettings
 """The scoring URL of a native oracle, or the settings of any other."""
 Changes = Mapping[str, Any]
 """Settings by name, nested or dotted: `{"preset": "paper", "limits.max_edit_rate": 0.2}`."""
+_PASSING_OPTIONS = (
+    "From Python, such options are arguments of shared.data.load_messages: pass "
+    "load_messages(data, text_column=..., label_column=...) as the data."
+)
 
 
 def as_messages(data: Data, oracle: OracleSettings | None = None) -> list[Message]:
-    """From files, whole mails are read if that is what `oracle` gets."""
-    if isinstance(data, str | Path):
+    """From files and tables, whole mails are read if that is what `oracle` gets."""
+    if isinstance(data, str | os.PathLike):
         return load_messages(data, raw_mail=gets_mail(oracle))
-    messages = [Message(item) if isinstance(item, str) else item for item in data]
-    for position, message in enumerate(messages):
-        if not isinstance(message, Message):
-            raise InputError(f"Item {position} is neither a text nor a Message: {message!r:.60}")
-    return messages
+    if (items := as_items(data)) is not None:
+        if all(isinstance(item, str | Message) for item in items):
+            return [Message(item) if isinstance(item, str) else item for item in items]
+        data = data if isinstance(data, tuple) else items
+    try:
+        return load_messages(data, raw_mail=gets_mail(oracle))
+    except InputError as error:
+        if " --" in str(error):
+            raise InputError(f"{error} {_PASSING_OPTIONS}") from None
+        raise
 
 
 def gets_mail(oracle: OracleSettings | None) -> bool:

@@ -4,7 +4,7 @@ import io
 import json
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -77,7 +77,8 @@ def read_parquet(file: File) -> Table:
         limits.check_count(parquet.metadata.num_rows, file.name)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         limits.check_size(sum(group.total_byte_size for group in groups), file.name)
-        return from_records(_records(parquet, file.name), file.name)
+        records, metadata = _records(parquet, file.name), parquet.schema_arrow.metadata
+        return from_records(with_class_names(records, metadata, file.name), file.name)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{file.name}: the Parquet file can't be read ({error}).") from error
 
@@ -85,17 +86,24 @@ def read_parquet(file: File) -> Table:
 def _records(parquet: Any, name: str) -> Iterator[dict[str, Any]]:
     # A repeated text is stored once, so the declared size can be far below the real one.
     size = 0
-    classes = _class_names(parquet.schema_arrow.metadata or {})
-    for column, names in classes.items():
-        logger.warning(
-            "%s: took the class names of %r from the file: %s. --rename-label changes them.",
-            *(name, column, ", ".join(f"{n} is {each!r}" for n, each in enumerate(names[:5]))),
-        )
     for batch in parquet.iter_batches(batch_size=256):
         size += batch.nbytes
         limits.check_size(size, name)
-        for record in batch.to_pylist():
-            yield record | {key: _named(record.get(key), names) for key, names in classes.items()}
+        yield from batch.to_pylist()
+
+
+def with_class_names(
+    records: Iterable[dict[str, Any]], metadata: dict[bytes, bytes] | None, name: str
+) -> Iterator[dict[str, Any]]:
+    """The records, with the names that an Arrow schema's metadata has for numbered classes."""
+    classes = _class_names(metadata or {})
+    for column, names in classes.items():
+        logger.warning(
+            "%s: took the class names of %r from its schema: %s. --rename-label changes them.",
+            *(name, column, ", ".join(f"{n} is {each!r}" for n, each in enumerate(names[:5]))),
+        )
+    for record in records:
+        yield record | {key: _named(record.get(key), names) for key, names in classes.items()}
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[Any]]:

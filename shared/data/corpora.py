@@ -1,13 +1,19 @@
 """The corpora that are known by name."""
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 
-from shared.data.download import CorpusUnavailableError, fetch, find_local
+from shared.data.delimited import read_delimited
+from shared.data.download import CorpusUnavailableError, cache_path, fetch, find_local
 from shared.data.files import read_files
 from shared.data.labels import USUAL_CLASSES
+from shared.data.table import Columns
 from shared.decoding import decode, split_lines
 from shared.messages import Message
+
+logger = logging.getLogger(__name__)
 
 ENRON_URL = "https://www2.aueb.gr/users/ion/data/enron-spam/preprocessed"
 ENRON_SHA256 = {
@@ -18,6 +24,13 @@ ENRON_SHA256 = {
     "enron5": "d7b839c2a7071b6d52f1d76be8d05e66733d872614475fad7522740d7c60540d",
     "enron6": "283f70c45a7d819e0b988536fbb8e21cc17c17a22998403c2255d2c38cbfc5a0",
 }
+# The same messages in the same order, as one table.
+ENRON_COPY = "enron-spam/enron_spam_data.csv"
+ENRON_COPY_URL = (
+    "https://huggingface.co/datasets/SetFit/enron_spam/resolve/"
+    "1916f66c89d52221ae33eb57d44498b4f3a5df22/enron_spam_data.csv"
+)
+ENRON_COPY_SHA256 = "009c86359b5bd6ec142a9b9ca85075ec864fd8c7c1c378c9a430e9427d0f7d57"
 SMS_URL = "https://archive.ics.uci.edu/static/public/228/sms+spam+collection.zip"
 SMS_SHA256 = "1587ea43e58e82b14ff1f5425c88e17f8496bfcdb67a583dbff9eefaf9963ce3"
 
@@ -43,7 +56,34 @@ def enron_set(number: int) -> list[Message]:
 
 
 def _enron() -> list[Message]:
-    return [message for number in range(1, len(ENRON_SHA256) + 1) for message in enron_set(number)]
+    """From the publisher's archives, or from the copy if those fail or only the copy is at hand."""
+    has_own_sets = find_local("enron-spam/enron1") or find_local("enron-spam/enron1.tar.gz")
+    if not has_own_sets and (find_local(ENRON_COPY) or cache_path(ENRON_COPY).exists()):
+        with suppress(CorpusUnavailableError):
+            return _enron_copy()
+    try:
+        return [message for n in range(1, len(ENRON_SHA256) + 1) for message in enron_set(n)]
+    except CorpusUnavailableError as first:
+        try:
+            messages = _enron_copy()
+        except CorpusUnavailableError as second:
+            raise CorpusUnavailableError(
+                f"{first} The second source failed too. {second}"
+            ) from None
+        logger.warning("Took Enron from its second source, which has the same messages. %s", first)
+        return messages
+
+
+def _enron_copy() -> list[Message]:
+    source = fetch(ENRON_COPY, ENRON_COPY_URL, ENRON_COPY_SHA256)
+    [file] = read_files(source)
+    table = read_delimited(decode(file.data, file.name, "utf-8"), file.name, Columns())
+    if tuple(table.header or ())[:4] != ("Message ID", "Subject", "Message", "Spam/Ham"):
+        raise CorpusUnavailableError(f"{source} is not the table of the Enron-Spam corpus.")
+    return [
+        Message(f"Subject: {row.cell(1)}\n{row.cell(2)}", row.cell(3), f"enron:{row.cell(0)}")
+        for row in table.rows
+    ]
 
 
 def _sms() -> list[Message]:

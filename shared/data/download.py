@@ -15,8 +15,8 @@ from shared.errors import InputError
 logger = logging.getLogger(__name__)
 
 TIMEOUT = httpx.Timeout(5, connect=3)
-MAX_DOWNLOAD_BYTES = 2**25
-MAX_DOWNLOAD_SECONDS = 300
+MAX_DOWNLOAD_BYTES = 2**26
+MAX_DOWNLOAD_SECONDS = 900
 
 
 class CorpusUnavailableError(InputError):
@@ -28,6 +28,10 @@ def cache_dir() -> Path:
     return Path(os.environ.get("DANCIN_CACHE_DIR") or user_cache_path("dancin")).expanduser()
 
 
+def cache_path(place: str) -> Path:
+    return cache_dir() / "data" / place
+
+
 def fetch(place: str, publisher_url: str, sha256: str) -> Path:
     """The file that the data folder or the cache has at `place`, downloaded if neither has it.
 
@@ -35,7 +39,7 @@ def fetch(place: str, publisher_url: str, sha256: str) -> Path:
     """
     if local := find_local(place):
         return local
-    path = cache_dir() / "data" / place
+    path = cache_path(place)
     try:
         if not _is_intact(path, sha256):
             url = _address(place, publisher_url)
@@ -70,15 +74,29 @@ def _address(place: str, publisher_url: str) -> str:
     return publisher_url
 
 
+def _client(place: str) -> httpx.Client:
+    try:
+        return httpx.Client(
+            headers={"User-Agent": "dancin"}, timeout=TIMEOUT, follow_redirects=True
+        )
+    # httpx's own words could quote a proxy's password.
+    except (httpx.InvalidURL, ImportError, ValueError):
+        reason = (
+            "the proxy variables can't be used. HTTP_PROXY, HTTPS_PROXY and ALL_PROXY have to be "
+            "http(s):// URLs, and NO_PROXY may hold no IPv6 range"
+        )
+    except OSError as error:
+        reason = f"the certificates in SSL_CERT_FILE can't be loaded ({error.strerror})"
+    raise _unavailable(place, reason)
+
+
 def _download(place: str, url: str, sha256: str) -> bytes:
     data = bytearray()
     deadline = time.monotonic() + MAX_DOWNLOAD_SECONDS
     try:
         # A mirror's address may hold a password, so only its host is ever shown.
         host = httpx.URL(url).host or "DANCIN_DATA_MIRROR"
-        with httpx.stream(
-            "GET", url, headers={"User-Agent": "dancin"}, timeout=TIMEOUT, follow_redirects=True
-        ) as response:
+        with _client(place) as client, client.stream("GET", url) as response:
             if not response.is_success:
                 raise _unavailable(place, f"{host} answered with status {response.status_code}")
             logger.info("Downloading %s from %s.", place, host)

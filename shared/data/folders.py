@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from shared.data import names, parallel
+from shared.data.class_files import find_class_files, may_hold_lines
 from shared.data.files import File
 from shared.data.formats import (
     BINARY_SUFFIXES,
@@ -29,6 +30,7 @@ _NOTES = re.compile(
 _TABLES = (*BINARY_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES)
 _MAILBOXES = ("inbox", "junk", "trash", "bulk", "junk e-mail", "junk email")
 _NOT_MESSAGES = "not messages"
+_BY_LINE = "read {} as a class, with one message per line. --one-per changes that"
 
 
 def read_folder(files: Sequence[File], reading: Reading) -> Iterator[Entry]:
@@ -40,12 +42,23 @@ def read_folder(files: Sequence[File], reading: Reading) -> Iterator[Entry]:
     aside = {file.path for file in (*indexes, *mappings.values(), *(b for _, b in pairs.values()))}
     kept = _without_notes([f for f in files if f.path not in aside], {*pairs, *listed}, reading)
     places = _Places([file for file in kept if file.path not in pairs], files, listed, reading)
+    plans = {file: places.of(file) for file in kept if file.path not in pairs}
+    if not reading.one_per:
+        single = {
+            file: label
+            for file, (label, whole) in plans.items()
+            if whole is not False and file.path not in listed and _is_text(file)
+        }
+        for file, name in find_class_files(single, reading).items():
+            plans[file] = name, False
+            reading.note(_BY_LINE, "file", file.path)
     for file in kept:
         if file.path in pairs:
             mapping = mappings.get(file.path.parent)
             yield from parallel.paired_entries(*pairs[file.path], mapping, reading)
             continue
-        label, whole = places.of(file)
+        label, whole = plans[file]
+        reading.unlabelled_files += (label, whole) == (None, None) and _is_plain(file)
         try:
             yield from with_default_label(read_file(file, reading, whole=whole), label)
         except NotTextError:
@@ -64,6 +77,7 @@ class _Places:
     ) -> None:
         self._reading, self._listed = reading, listed
         self._is_lone = len(kept) == 1
+        self._share_stem = len({f.path.stem for f in kept}) == 1 < len({f.path.name for f in kept})
         places = {names.folders(file.path) for file in kept}
         last = {place[-1] for place in places if place}
         self._are_folds = bool(last) and all(map(names.is_fold, last))
@@ -74,6 +88,8 @@ class _Places:
         )
         paths = [file.path for file in (kept if reading.label_from == "file" else unnamed)]
         self._named = names.classes_in_names(paths) if by_name else {}
+        if len(self._named) < len(paths):
+            self._named = _twins(kept)
         self._are_splits = all(names.names_split(f.path) for f in unnamed if _is_plain(f))
         self._are_mailboxes = any(
             file.path.suffix == ".msf"
@@ -97,7 +113,8 @@ class _Places:
             if source == "folder":
                 return folder, True
             if named is None:
-                return path.stem, False if usual_class(path.stem) else None
+                name = path.suffix[1:] if self._share_stem else path.stem
+                return name, False if usual_class(path.stem) else None
             return named.label, not named.has_lines
         if path in self._listed:
             return self._listed[path], True
@@ -108,15 +125,13 @@ class _Places:
         if self._are_mailboxes and path.name != "mbox" and is_mbox(file.data):
             return path.name.removesuffix(".mbox"), None
         if named is not None:
-            unit = "line" if named.has_lines else "file"
-            note = f"labelled {{}} by name, with one message per {unit}. --one-per changes that"
-            self._reading.note(note if _is_plain(file) else "labelled {} by name", "file", path)
+            has_lines = named.has_lines and _is_plain(file)
+            self._reading.note(_BY_LINE if has_lines else "labelled {} by name", "file", path)
             return named.label, not named.has_lines
         if self._has_classes and folder and not names.is_split(folder):
             return folder, None if names.names_split(path) else True
         if self._is_lone or self._are_splits:
             return None, False
-        self._reading.unlabelled_files += _is_plain(file)
         return None, None
 
 
@@ -129,12 +144,16 @@ def _without_notes(
         file.path.suffix in (".msf", ".emlx") or file.path.parent.suffix == ".mbox"
         for file in files
     )
+    twins = _twins(files)
+    class_folders = {path.parent for path in twins if reading.one_per != "file"}
     kept = []
     for file in files:
         if _NOTES.fullmatch(file.path.name):
             is_note = True
         elif is_mail_store:
             is_note = not holds_mail(file) and file.path.suffix.lower() not in (".eml", ".emlx")
+        elif file.path.parent in class_folders:
+            is_note = not (file.path in twins or _is_data(file) or may_hold_lines(file, reading))
         else:
             is_note = file.path.parent in parents and not _is_data(file)
         if is_note and file.path not in wanted:
@@ -144,8 +163,17 @@ def _without_notes(
     return kept
 
 
+def _twins(files: Sequence[File]) -> dict[PurePosixPath, names.NamedClass]:
+    twins = names.class_twins([file.path for file in files])
+    return {file.path: twins[file.path] for file in files if file.path in twins and _is_text(file)}
+
+
 def _is_plain(file: File) -> bool:
     return file.path.suffix.lower() not in (*_TABLES, ".eml", ".mbox") and not holds_mail(file)
+
+
+def _is_text(file: File) -> bool:
+    return _is_plain(file) and file.path.suffix.lower() not in (".html", ".htm")
 
 
 def _is_data(file: File) -> bool:

@@ -80,11 +80,15 @@ def _sheet_entries(file: File, reading: Reading) -> Iterator[Entry]:
         yield from with_default_label(entries, usual_class(title) and title)
 
 
-def _text(file: File, reading: Reading) -> str:
+def is_binary(data: bytes, text: str) -> bool:
     """Real mail has a stray control character now and then, but not one in twenty."""
-    text = reading.text(file)
     head = text[:4096]
-    if len(_CONTROL.findall(head)) > max(8, len(head) / 20):
+    return bool(_OTHER_FORMAT.match(data)) or len(_CONTROL.findall(head)) > max(8, len(head) / 20)
+
+
+def _text(file: File, reading: Reading) -> str:
+    text = reading.text(file)
+    if is_binary(file.data, text):
         raise _not_text(file)
     return text
 

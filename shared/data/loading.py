@@ -1,11 +1,12 @@
-"""The way in: a file, a folder or a corpus name becomes messages."""
+"""The way in: a file, a folder, a corpus name or a table in memory becomes messages."""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from shared.data import limits
+from shared.data import limits, objects
 from shared.data.corpora import CORPORA
 from shared.data.files import read_files
 from shared.data.folders import read_folder
@@ -13,6 +14,7 @@ from shared.data.formats import read_file, with_default_label
 from shared.data.labelling import final_labels
 from shared.data.labels import NO_COLUMN
 from shared.data.reading import Entry, LabelSource, Reading, Unit, UnusedColumnError
+from shared.data.rows import table_entries
 from shared.data.table import Columns
 from shared.decoding import check_encoding
 from shared.errors import InputError
@@ -21,9 +23,12 @@ from shared.messages import Message
 
 logger = logging.getLogger(__name__)
 
+Source = str | os.PathLike[str] | Iterable[Any]
+"""A file, a folder or a corpus name; or a data frame, a data set, columns, records or pairs."""
+
 
 def load_messages(
-    source: str | Path,
+    source: Source,
     *,
     text_column: str | None = None,
     label_column: str | None = None,
@@ -35,20 +40,23 @@ def load_messages(
     keep_case: bool | None = None,
     raw_mail: bool = False,
 ) -> list[Message]:
-    """Every message in a file, a folder or a known corpus, in order.
+    """Every message in a file, a folder, a known corpus or a table in memory, in order.
 
     Each argument does what the command-line option of its name does. With `raw_mail`, a text is a
     whole mail, each byte as the code point of the same number. Guesses, and anything left out, are
     logged as warnings. Input that can't be read, is ambiguous or holds no message raises
     `InputError`.
     """
-    name = str(source)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else objects.NAME
     if encoding:
         check_encoding(encoding)
     columns = Columns(text_column or None, label_column or None)
     reading = Reading(name, columns, encoding, label_from, one_per, bool(pick_label), raw_mail)
     is_corpus = name in CORPORA and not (isinstance(source, Path) and source.exists())
-    entries = _corpus(name) if is_corpus else _files(Path(source).expanduser(), reading)
+    if isinstance(source, str | os.PathLike):
+        entries = _corpus(name) if is_corpus else _files(Path(source).expanduser(), reading)
+    else:
+        entries = table_entries(objects.read_object(source, columns), "row", reading)
     if raw_mail:
         entries = _only_mail(entries, reading)
     reading.tell()

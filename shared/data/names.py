@@ -16,6 +16,8 @@ _CLASS_WORD = re.compile(
 )
 # Ling-Spam and the PU corpora start or mark the name of each spam file so.
 _SPAM_MARK = "spmsg"
+SMALL_FOLDER = 12
+"""A folder with more files than this is one of single messages."""
 _NOT_A_CLASS = {"txt", "text", "md", "log", "bak", "old", "orig", "html", "htm", "eml", "mbox"}
 
 
@@ -78,6 +80,18 @@ def classes_in_names(paths: Sequence[PurePosixPath]) -> dict[PurePosixPath, Name
         path: NamedClass(label, len(classes_of[rest]) > 1 and not re.search(r"\d(\.\w*)?$", rest))
         for path, (label, rest) in split.items()
     }
+
+
+def class_twins(paths: Sequence[PurePosixPath]) -> dict[PurePosixPath, NamedClass]:
+    """Files of one small folder whose names differ only by class, whatever lies beside them."""
+    groups: defaultdict[tuple[PurePosixPath, str], list[PurePosixPath]] = defaultdict(list)
+    sizes = Counter(path.parent for path in paths)
+    for path in paths:
+        is_candidate = sizes[path.parent] <= SMALL_FOLDER and not usual_folder(path)
+        if is_candidate and (found := _class_word(path.name)):
+            groups[path.parent, found[1]].append(path)
+    named = (classes_in_names(group) for group in groups.values() if len(group) > 1)
+    return {path: each for group in named for path, each in group.items() if each.has_lines}
 
 
 def _class_word(name: str) -> tuple[str, str] | None:

@@ -91,6 +91,18 @@ def from_records(records: Iterable[dict[str, Any] | None], name: str) -> Table:
     return Table(name, header, _mend(rows, name))
 
 
+def from_rows(rows: list[list[Any]], name: str, columns: Columns) -> Table:
+    """Rows from a program, which have no title, and a header only if the first names the text."""
+    grid = _grid(rows, name)
+    if names_text(grid[0].cells, columns):
+        return from_grid(grid, name, columns)
+    return Table(name, None, grid)
+
+
+def _grid(rows: list[list[Any]], name: str) -> list[Row]:
+    return _mend([Row(number, [*map(_cell, row)]) for number, row in enumerate(rows, 1)], name)
+
+
 def _check_lengths(text: str, name: str) -> None:
     """Refuse a first document with too many records as it streams by, before they are built.
 
@@ -182,8 +194,7 @@ def _list(value: Any) -> list[Any]:
 
 def _table(records: list[Any], name: str, columns: Columns) -> Table:
     if records and all(isinstance(record, list) for record in records):
-        grid = [Row(number, [*map(_cell, record)]) for number, record in enumerate(records, 1)]
-        return from_grid(_mend(grid, name), name, columns)
+        return from_grid(_grid(records, name), name, columns)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict | str):
             raise InputError(

@@ -1,10 +1,17 @@
 """Downloads go to a server on loopback, never to the publishers."""
 
 import asyncio
+import csv
 import hashlib
 import os
+import shutil
 import socket
+import ssl
+import subprocess
+import sys
+import threading
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,11 +27,18 @@ from tests.servers import serve_app
 ENRON = tarred(
     {
         "enron1/Summary.txt": b"Two mails",
-        "enron1/ham/1.ham.txt": b"Subject: caf\xe9\r\nat noon \x00",
-        "enron1/spam/2.spam.txt": b"Subject: win",
+        "enron1/ham/1.ham.txt": b'Subject: caf\xe9\r\nat noon, "sharp"\r\n\x00',
+        "enron1/spam/2.spam.txt": b"Subject: win\r\n",
     }
 )
-ENRON_MESSAGES = [Message("Subject: café\nat noon \0", "ham"), Message("Subject: win", "spam")]
+ENRON_MESSAGES = [
+    Message('Subject: café\nat noon, "sharp"\n\0', "ham"),
+    Message("Subject: win\n", "spam"),
+]
+COPY = (
+    "Message ID,Subject,Message,Spam/Ham,Date\r\n"
+    '0,café,"at noon, ""sharp""\n\0",ham,2001-01-01\r\n1,win,,spam,2001-01-02\r\n'
+).encode()
 SMS = zipped({"SMSSpamCollection": 'ham\t"Wait\nspam\tWin £5\tnow\n', "readme": "Credit"})
 
 
@@ -55,6 +69,8 @@ def mirror(server, monkeypatch, tmp_path):
     monkeypatch.setenv("DANCIN_DATA_MIRROR", server.url)
     monkeypatch.setattr(corpora, "ENRON_URL", f"{server.url}/moved/enron-spam")
     monkeypatch.setattr(corpora, "ENRON_SHA256", {"enron1": hashlib.sha256(ENRON).hexdigest()})
+    monkeypatch.setattr(corpora, "ENRON_COPY_URL", f"{server.url}/moved/{corpora.ENRON_COPY}")
+    monkeypatch.setattr(corpora, "ENRON_COPY_SHA256", hashlib.sha256(COPY).hexdigest())
     monkeypatch.setattr(corpora, "SMS_SHA256", hashlib.sha256(SMS).hexdigest())
     return server
 
@@ -124,6 +140,96 @@ def test_a_refused_connection_does_not_show_the_mirrors_password(mirror, monkeyp
     assert "secret" not in str(error.value)
 
 
+@pytest.fixture
+def online(mirror, monkeypatch):
+    """Both sources at their own addresses, which are on loopback."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.delenv("DANCIN_DATA_MIRROR")
+    monkeypatch.setenv("DANCIN_DATA_OFFLINE", "0")
+    mirror.files[corpora.ENRON_COPY] = COPY
+    return mirror
+
+
+@pytest.mark.parametrize("cause", ["wrong checksum", "status 404", "timed out"])
+def test_the_second_source_has_the_same_messages(online, monkeypatch, caplog, cause):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        match cause:
+            case "wrong checksum":
+                online.files["enron-spam/enron1.tar.gz"] += b"\0"
+            case "status 404":
+                del online.files["enron-spam/enron1.tar.gz"]
+            case "timed out":
+                monkeypatch.setattr(download, "TIMEOUT", 1)
+                url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+                monkeypatch.setattr(corpora, "ENRON_URL", url)
+        assert load_messages("enron") == ENRON_MESSAGES
+    assert "second source" in caplog.text and cause in caplog.text
+    online.requests.clear()
+    assert load_messages("enron") == ENRON_MESSAGES
+    assert online.requests == []
+
+
+def test_the_second_source_is_held_to_its_checksum(online):
+    online.files = {corpora.ENRON_COPY: COPY.replace(b"win", b"won")}
+    with pytest.raises(CorpusUnavailableError, match=r"status 404.*wrong checksum"):
+        load_messages("enron")
+
+
+def certificate(folder, name, issuer=None):
+    command = (
+        f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
+        f"-keyout {name}.key -out {name}.pem -addext subjectAltName=IP:127.0.0.1 "
+        "-addext keyUsage=keyCertSign,digitalSignature "
+    ) + (f"-CA {issuer}.pem -CAkey {issuer}.key" if issuer else "")
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return (folder / f"{name}.pem").read_text()
+
+
+class Publisher(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(ENRON)))
+        self.end_headers()
+        self.wfile.write(ENRON)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make certificates")
+@pytest.mark.parametrize("is_complete", [True, False])
+def test_an_incomplete_chain_is_not_trusted(online, monkeypatch, tmp_path, caplog, is_complete):
+    certificate(tmp_path, "root")
+    middle = certificate(tmp_path, "middle", "root")
+    chain = certificate(tmp_path, "leaf", "middle") + middle * is_complete
+    (tmp_path / "chain.pem").write_text(chain)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "chain.pem", tmp_path / "leaf.key")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "root.pem"))
+    with HTTPServer(("127.0.0.1", 0), Publisher) as publisher:
+        publisher.socket = context.wrap_socket(publisher.socket, server_side=True)
+        monkeypatch.setattr(corpora, "ENRON_URL", f"https://127.0.0.1:{publisher.server_port}")
+        threading.Thread(target=publisher.handle_request, daemon=True).start()
+        assert load_messages("enron") == ENRON_MESSAGES
+    assert online.requests == ([] if is_complete else [corpora.ENRON_COPY])
+    assert ("CERTIFICATE_VERIFY_FAILED" in caplog.text) != is_complete
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("NO_PROXY", "fd00::/8"),
+        ("ALL_PROXY", "socks5://me:secret@127.0.0.1:{port}"),
+        ("HTTP_PROXY", "ftp://me:secret@127.0.0.1:{port}"),
+        ("SSL_CERT_FILE", "missing.pem"),
+    ],
+)
+def test_variables_that_httpx_rejects_are_named(online, monkeypatch, name, value):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv(name, value.format(port=online.url.rpartition(":")[2]))
+    with pytest.raises(CorpusUnavailableError, match=f"{name}.*second source") as error:
+        load_messages("enron")
+    assert "secret" not in str(error.value) and "MIRROR" not in str(error.value)
+
+
 def test_a_cache_that_cannot_be_written_is_named(mirror, tmp_path):
     (tmp_path / "cache").write_text("a file, not a folder")
     with pytest.raises(CorpusUnavailableError, match=r"the cache .* can't be used"):
@@ -139,6 +245,23 @@ def test_the_real_corpora_are_whole(name, ham, spam):
     assert Counter(message.label for message in messages) == {"ham": ham, "spam": spam}
     if name == "sms":
         assert load_messages(Path(folder, "sms-spam")) == messages
+
+
+def test_the_pinned_copy_is_the_real_corpus_as_a_table(monkeypatch, tmp_path):
+    """The table is built here from the corpus, and has the checksum of the second source."""
+    if not Path(os.environ.get("DANCIN_DATA_DIR", "missing"), "enron-spam/enron1.tar.gz").exists():
+        pytest.skip("needs the archives under DANCIN_DATA_DIR")
+    messages, copy = load_messages("enron"), tmp_path / corpora.ENRON_COPY
+    copy.parent.mkdir()
+    with copy.open("w", encoding="utf-8", newline="") as stream:
+        table = csv.writer(stream)
+        table.writerow(["Message ID", "Subject", "Message", "Spam/Ham", "Date"])
+        for number, message in enumerate(messages):
+            parts = message.text.removeprefix("Subject: ").split("\n", 1)
+            table.writerow([number, *parts, message.label, message.id.split(".")[1]])
+    assert hashlib.sha256(copy.read_bytes()).hexdigest() == corpora.ENRON_COPY_SHA256
+    monkeypatch.setenv("DANCIN_DATA_DIR", str(tmp_path))
+    assert load_messages("enron") == messages
 
 
 def test_the_sample_is_balanced_and_no_two_messages_are_alike():

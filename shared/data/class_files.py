@@ -1,0 +1,108 @@
+"""Tells a file that holds a class, a message on each line, from a file of one message."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import mean
+
+from shared.classes import class_roles, is_opinion
+from shared.data import names
+from shared.data.files import File
+from shared.data.formats import is_binary
+from shared.data.lines import has_labelled_lines
+from shared.data.reading import Reading
+from shared.decoding import encoding_of, split_lines, unify_line_ends
+from shared.errors import InputError
+
+# A class with more files than this has a message in each.
+_FEW_FILES = 4
+# From these numbers of lines, a file may be a list of messages, and likely is one.
+_SOME_LINES, _MANY_LINES = 5, 10
+_MANY_LINES_IF_NUMBERED = 20
+_COLLECTIONS = {"all", "data", "dataset", "corpus", "lines", "list", "texts", "messages", "sms"}
+_COLLECTIONS |= {"samples", "examples", "sentences", "tweets", "reviews", "comments"}
+_NOT_DATA = re.compile(r"\.(?:md|rst|py|sh|ya?ml|toml|cfg|ini|log|readme|info)", re.IGNORECASE)
+_HEAD_BYTES = 2**16
+_HEADER = re.compile(r"(?:subject|from|to|date):", re.IGNORECASE)
+
+
+def find_class_files(labels: Mapping[File, str | None], reading: Reading) -> dict[File, str]:
+    """Those of the files that have a message on each line, and the class of each.
+
+    `labels` has the files that their names leave as one message each, with their places' labels.
+    Raises `InputError` where both readings are likely.
+    """
+    groups: defaultdict[str | None, list[File]] = defaultdict(list)
+    for file, label in labels.items():
+        groups[label].append(file)
+    few = {
+        label: group
+        for label, group in groups.items()
+        if len(group) <= (_FEW_FILES if label else names.SMALL_FOLDER)
+    }
+    lines = {file: _list_length(file, reading) for group in few.values() for file in group}
+    found = {
+        file: label
+        for label, group in few.items()
+        if label and all(_names_collection(file, label) and lines[file] for file in group)
+        for file in group
+    }
+    found = found if any(lines[file] > 1 for file in found) else {}
+    rest = [file for file in labels if file not in found]
+    if len(few) < len(groups) or not rest or not all(lines[file] for file in rest):
+        return found
+    length = mean(lines[file] for file in rest)
+    named = _telling_names(rest) if None in groups else None
+    is_numbered = not named and any(re.search(r"\d", file.path.name) for file in rest)
+    classes = named or [labels[file] or "" for file in rest]
+    is_one_each = all(classes) and (named or len(set(classes)) == len(rest))
+    if is_one_each and not is_numbered and length >= (2 if named or found else _MANY_LINES):
+        return found | dict(zip(rest, classes, strict=True))
+    if length >= (_MANY_LINES_IF_NUMBERED if is_numbered else _SOME_LINES):
+        longest = max(rest, key=lines.__getitem__)
+        labelling = "" if all(classes) else " --label-from file takes a file's name as its label."
+        raise InputError(
+            f"{reading.name}: {str(longest.path)!r} could be one message, or have a message on "
+            f"each line. Say which with --one-per file or --one-per line.{labelling}"
+        )
+    return found
+
+
+def may_hold_lines(file: File, reading: Reading) -> bool:
+    """Whether a file beside those of the classes may hold messages too, unlike a note."""
+    if _NOT_DATA.fullmatch(file.path.suffix):
+        return False
+    return names.names_split(file.path) or _list_length(file, reading) >= _SOME_LINES
+
+
+def _names_collection(file: File, label: str) -> bool:
+    """Whether the name is like `all.txt`, `train.txt` or `spam_messages.txt`."""
+    own = {*_COLLECTIONS, *names.words(label), "txt"}
+    return all(word in own or names.is_split(word) for word in names.words(file.path.name))
+
+
+def _telling_names(files: Sequence[File]) -> list[str] | None:
+    """The files' stems or suffixes, if they are named like classes: `fine.txt` and `scam.txt`."""
+    for found in ([f.path.stem for f in files], [f.path.suffix[1:] for f in files]):
+        classes = {name.lower() for name in found}
+        is_telling = all(is_opinion(n) or class_roles([n, "other"]).unwanted for n in classes)
+        if len(classes) > 1 and all(map(str.isalpha, classes)) and is_telling:
+            return found
+    return None
+
+
+def _list_length(file: File, reading: Reading) -> int:
+    """How many lines the file's head has, or 0 if it is laid out like one message."""
+    head = file.data[:_HEAD_BYTES]
+    text = head.decode(reading.encoding or encoding_of(head), "replace").removeprefix("\ufeff")
+    text = "" if is_binary(file.data, text) else unify_line_ends(text).strip()
+    lines = [line.strip() for line in split_lines(text)]
+    filled = [line for line in lines if line]
+    if len(filled) < 2 or has_labelled_lines(text):
+        return int(len(filled) == 1 and not _HEADER.match(text))
+    has_opening = filled[0].endswith(",") or (_HEADER.match(text) and filled[1][:4] != text[:4])
+    has_paragraphs = len(lines) > 1.1 * len(filled) and len(filled) < 5 * _MANY_LINES
+    width = max(map(len, filled))
+    full = sum(len(line) > width - 12 and line[-1] not in ".!?" for line in filled)
+    is_wrapped = 60 <= width <= 80 and 2 * full > len(filled)
+    return 0 if has_opening or has_paragraphs or is_wrapped else len(filled)
