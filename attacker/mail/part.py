@@ -41,6 +41,8 @@ class Part:
             new = "".join(c if self._can_write(c) else f"&#{ord(c)};" for c in marks.as_html(new))
         elif not all(map(self._can_write, new)):
             return None
+        if self._shown.deletes_space:
+            new = new.replace(" \n", "  \n")  # A reader deletes one space with the line break.
         newline = "\r\n" if self._has_crlf else "\n"
         located = locate(self._shown.excerpt, edit.start, edit.end, new.replace("\n", newline))
         # With no empty line before it, a changed first line could pass for a header.

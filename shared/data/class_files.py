@@ -16,9 +16,10 @@ from shared.errors import InputError
 
 # A class with more files than this has a message in each.
 _FEW_FILES = 4
-# From these numbers of lines, a file may be a list of messages, and likely is one.
+# How many lines suggest a list of messages: with a name that suggests it too, and without.
 _SOME_LINES, _MANY_LINES = 5, 10
 _MANY_LINES_IF_NUMBERED = 20
+_LONG_MESSAGE = 200
 _COLLECTIONS = {"all", "data", "dataset", "corpus", "lines", "list", "texts", "messages", "sms"}
 _COLLECTIONS |= {"samples", "examples", "sentences", "tweets", "reviews", "comments"}
 _NOT_DATA = re.compile(r"\.(?:md|rst|py|sh|ya?ml|toml|cfg|ini|log|readme|info)", re.IGNORECASE)
@@ -40,13 +41,18 @@ def find_class_files(labels: Mapping[File, str | None], reading: Reading) -> dic
         for label, group in groups.items()
         if len(group) <= (_FEW_FILES if label else names.SMALL_FOLDER)
     }
-    lines = {file: _list_length(file, reading) for group in few.values() for file in group}
     found = {
         file: label
         for label, group in few.items()
-        if label and all(_names_collection(file, label) and lines[file] for file in group)
+        if label and all(_names_collection(file, label) for file in group)
         for file in group
     }
+    lines = {
+        file: _list_length(file, reading, _MANY_LINES if file in found else _LONG_MESSAGE)
+        for group in few.values()
+        for file in group
+    }
+    found = {file: label for file, label in found.items() if lines[file]}
     found = found if any(lines[file] > 1 for file in found) else {}
     rest = [file for file in labels if file not in found]
     if len(few) < len(groups) or not rest or not all(lines[file] for file in rest):
@@ -55,10 +61,15 @@ def find_class_files(labels: Mapping[File, str | None], reading: Reading) -> dic
     named = _telling_names(rest) if None in groups else None
     is_numbered = not named and any(re.search(r"\d", file.path.name) for file in rest)
     classes = named or [labels[file] or "" for file in rest]
-    is_one_each = all(classes) and (named or len(set(classes)) == len(rest))
-    if is_one_each and not is_numbered and length >= (2 if named or found else _MANY_LINES):
+    # `ham/export.txt` and `inbox.ham` may stand for their class, and `ham/lunch.txt` hardly does.
+    is_alike = len({file.path.name for file in rest}) == 1 or all(
+        name.lower() in names.words(file.path.name)
+        for file, name in zip(rest, classes, strict=True)
+    )
+    is_one_each = is_alike and all(classes) and len(set(classes)) == len(rest) and not is_numbered
+    if (named and length >= 2) or (is_one_each and length >= _SOME_LINES):
         return found | dict(zip(rest, classes, strict=True))
-    if length >= (_MANY_LINES_IF_NUMBERED if is_numbered else _SOME_LINES):
+    if length >= (_MANY_LINES_IF_NUMBERED if is_numbered else _MANY_LINES):
         longest = max(rest, key=lines.__getitem__)
         labelling = "" if all(classes) else " --label-from file takes a file's name as its label."
         raise InputError(
@@ -91,8 +102,11 @@ def _telling_names(files: Sequence[File]) -> list[str] | None:
     return None
 
 
-def _list_length(file: File, reading: Reading) -> int:
-    """How many lines the file's head has, or 0 if it is laid out like one message."""
+def _list_length(file: File, reading: Reading, longest: int = _LONG_MESSAGE) -> int:
+    """How many lines the file's head has, or 0 if it is laid out like one message.
+
+    Beyond `longest` lines, a greeting or an empty line is no sign of a single message.
+    """
     head = file.data[:_HEAD_BYTES]
     text = head.decode(reading.encoding or encoding_of(head), "replace").removeprefix("\ufeff")
     text = "" if is_binary(file.data, text) else unify_line_ends(text).strip()
@@ -100,9 +114,14 @@ def _list_length(file: File, reading: Reading) -> int:
     filled = [line for line in lines if line]
     if len(filled) < 2 or has_labelled_lines(text):
         return int(len(filled) == 1 and not _HEADER.match(text))
-    has_opening = filled[0].endswith(",") or (_HEADER.match(text) and filled[1][:4] != text[:4])
-    has_paragraphs = len(lines) > 1.1 * len(filled) and len(filled) < 5 * _MANY_LINES
+    # A mail has one subject, and a list of mails has many.
+    subjects = sum(line.lower().startswith("subject:") for line in filled)
+    has_opening = filled[0].endswith(",") or (
+        _HEADER.match(text) and 5 * subjects < len(filled) + 5
+    )
+    has_paragraphs = len(lines) > 1.1 * len(filled)
     width = max(map(len, filled))
     full = sum(len(line) > width - 12 and line[-1] not in ".!?" for line in filled)
     is_wrapped = 60 <= width <= 80 and 2 * full > len(filled)
-    return 0 if has_opening or has_paragraphs or is_wrapped else len(filled)
+    is_message = is_wrapped or ((has_opening or has_paragraphs) and len(filled) <= longest)
+    return 0 if is_message else len(filled)

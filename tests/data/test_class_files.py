@@ -65,6 +65,7 @@ def test_other_files_beside_the_classes_are_left_out(load_folder, caplog, other)
         ("texts.0 texts.1", "0 1"),
         ("billing.txt login.txt", "billing login"),
         ("ham_1.txt spam_1.txt", "ham spam"),
+        ("ham/lunch.txt spam/offer.txt", "lunch offer"),
     ],
 )
 def test_where_both_readings_are_likely_the_user_is_asked(load_folder, names, classes):
@@ -80,6 +81,12 @@ def test_where_both_readings_are_likely_the_user_is_asked(load_folder, names, cl
 )
 def test_a_file_that_is_laid_out_like_a_message_is_one(load_folder, names, text):
     assert [found for found, _ in load_folder(dict.fromkeys(names.split(), text))] == [text] * 2
+
+
+@pytest.mark.parametrize("first", ["Subject: lunch", "Hello there,", "Lunch?\n\n\n\n"])
+def test_a_collection_may_start_like_a_message(load_folder, first):
+    found = load_folder({"ham/all.txt": "\n".join([first, *HONEST]), "spam/all.txt": "Win\nCall"})
+    assert [text for text, _ in found] == [first.strip(), *HONEST, "Win", "Call"]
 
 
 def test_many_files_in_a_class_are_messages_whatever_they_hold(load_folder):

@@ -40,6 +40,7 @@ ATTACHMENT = "Content-Type: text/plain\nContent-Disposition: attachment; filenam
 BOTH = multipart(
     "alternative", part(TEXT, transfer="quoted-printable"), part(HTML, "html", transfer="base64")
 )
+DELSP = "; format=flowed; delsp=yes"
 RUSSIAN = "Заберите свой бесплатный приз сегодня.\n" * 3
 JAPANESE = "今すぐ無料の賞品を受け取ってください。\nお早めにどうぞ free prize\n"
 SAMPLES = {
@@ -54,6 +55,7 @@ SAMPLES = {
     "JIS": mail(part(JAPANESE, "plain", "iso-2022-jp", "7bit"), "=?utf-8?B?54Sh5paZ?= prize"),
     "UTF-16": mail(part(TEXT, charset="utf-16", transfer="base64")),
     "flowed": mail(part("Claim your \nfree prize \ntoday.\n\nBye\n", more="; format=flowed")),
+    "delsp": mail(part("Claim your fr \nee  \nprize.\n> Now  \n> go\n", more=DELSP)),
     "forwarded": mail(multipart("mixed", f"Content-Type: message/rfc822\n\n{mail(part(TEXT))}")),
     "folded subject": mail(part(TEXT), "Your free prize\n\tis waiting " + "for you " * 20),
     "no subject": HEAD + part(TEXT),
