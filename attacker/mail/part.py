@@ -54,7 +54,12 @@ class Part:
         edits = [Edit(0, 0, "", word) for word in re.findall(r"\S+\s*", f"{text}\n")]
         written = [each for edit in edits for each in self.locate(edit) or ()]
         kept = self._first_line * (self.entity.body_start == self.entity.headers_end)
-        return [*written, *(edit for edit in erasing(self._shown.excerpt) if edit.start >= kept)]
+        excerpt = self._shown.excerpt
+        erased = erasing(excerpt)
+        if self._shown.deletes_space and not self.is_html:  # Its soft breaks belong to no run.
+            start, end = excerpt.opening, excerpt.closing
+            erased = [Edit(start, end, self._source[start:end], "")]
+        return [*written, *(edit for edit in erased if edit.start >= kept)]
 
     def can_recode(self, transfer: str) -> bool:
         entity = self.entity

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
 from statistics import mean
 
 from shared.classes import class_roles, is_opinion
@@ -79,11 +80,12 @@ def find_class_files(labels: Mapping[File, str | None], reading: Reading) -> dic
     return found
 
 
-def may_hold_lines(file: File, reading: Reading) -> bool:
-    """Whether a file beside those of the classes may hold messages too, unlike a note."""
+def may_hold_lines(file: File, classes: Iterable[PurePosixPath], reading: Reading) -> bool:
+    """Whether a file beside the files of `classes` may hold messages too, unlike a note."""
     if _NOT_DATA.fullmatch(file.path.suffix):
         return False
-    return names.names_split(file.path) or _list_length(file, reading) >= _SOME_LINES
+    is_named = names.names_split(file.path) or file.path.stem in (path.stem for path in classes)
+    return is_named or _list_length(file, reading) >= _SOME_LINES
 
 
 def _names_collection(file: File, label: str) -> bool:

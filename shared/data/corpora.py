@@ -76,8 +76,8 @@ def _enron() -> list[Message]:
 
 def _enron_copy() -> list[Message]:
     source = fetch(ENRON_COPY, ENRON_COPY_URL, ENRON_COPY_SHA256)
-    [file] = read_files(source)
-    table = read_delimited(decode(file.data, file.name, "utf-8"), file.name, Columns())
+    text = "".join(decode(file.data, file.name, "utf-8") for file in read_files(source))
+    table = read_delimited(text, str(source), Columns())
     if tuple(table.header or ())[:4] != ("Message ID", "Subject", "Message", "Spam/Ham"):
         raise CorpusUnavailableError(f"{source} is not the table of the Enron-Spam corpus.")
     return [

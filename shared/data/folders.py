@@ -77,7 +77,7 @@ class _Places:
     ) -> None:
         self._reading, self._listed = reading, listed
         self._is_lone = len(kept) == 1
-        self._share_stem = len({f.path.stem for f in kept}) == 1 < len({f.path.name for f in kept})
+        self._share_stem = len({file.path.stem for file in kept}) == 1
         places = {names.folders(file.path) for file in kept}
         last = {place[-1] for place in places if place}
         self._are_folds = bool(last) and all(map(names.is_fold, last))
@@ -113,7 +113,8 @@ class _Places:
             if source == "folder":
                 return folder, True
             if named is None:
-                name = path.suffix[1:] if self._share_stem else path.stem
+                is_numbered = self._share_stem and path.suffix[1:].isdecimal()
+                name = path.suffix[1:] if is_numbered else path.stem
                 return name, False if usual_class(path.stem) else None
             return named.label, not named.has_lines
         if path in self._listed:
@@ -153,7 +154,8 @@ def _without_notes(
         elif is_mail_store:
             is_note = not holds_mail(file) and file.path.suffix.lower() not in (".eml", ".emlx")
         elif file.path.parent in class_folders:
-            is_note = not (file.path in twins or _is_data(file) or may_hold_lines(file, reading))
+            is_class = file.path in twins or may_hold_lines(file, twins, reading)
+            is_note = not is_class and not _is_data(file)
         else:
             is_note = file.path.parent in parents and not _is_data(file)
         if is_note and file.path not in wanted:

@@ -89,6 +89,11 @@ def test_a_collection_may_start_like_a_message(load_folder, first):
     assert [text for text, _ in found] == [first.strip(), *HONEST, "Win", "Call"]
 
 
+def test_a_small_third_class_is_kept(load_folder):
+    found = load_folder(files("texts.ham texts.spam") | {"texts.tricks": "One\nTwo"})
+    assert found == [*pairs("ham", "spam"), ("One", "tricks"), ("Two", "tricks")]
+
+
 def test_many_files_in_a_class_are_messages_whatever_they_hold(load_folder):
     names = [f"neg/{n}.txt" for n in range(5)] + ["neg/all.txt", "pos/0.txt"]
     assert len(load_folder(files(" ".join(names)))) == 7

@@ -41,7 +41,7 @@ def test_without_a_file_the_budget_covers_one_call(oracle, trained):
     ("call", "cause"),
     [
         (lambda run: attacker.train("localhost:8000", MESSAGES, run, 10), "full address"),
-        (lambda run: attacker.load(run).attack([("a", "spam")], max_queries=0), "Item 0"),
+        (lambda run: attacker.load(run).attack([3], max_queries=0), "Item 0"),
         (lambda run: attacker.load(run).rewrite("a", max_queries=-1), "at least 0"),
         (lambda run: attacker.load(run, device="tpu"), "no device 'tpu'"),
         (lambda run: attacker.load(run / "absent"), "no run in"),
