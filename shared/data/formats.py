@@ -9,12 +9,12 @@ from shared.data.files import File, is_workbook
 from shared.data.labels import usual_class
 from shared.data.lines import has_labelled_lines, line_entries
 from shared.data.mailboxes import mail_entries
-from shared.data.markup import html_text
 from shared.data.reading import Entry, Reading
 from shared.data.records import read_json
 from shared.data.rows import table_entries
-from shared.data.text import without_fence
+from shared.decoding import without_fence
 from shared.errors import InputError
+from shared.mail.markup import read_html
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
@@ -56,7 +56,7 @@ def read_file(file: File, reading: Reading, *, whole: bool | None) -> list[Entry
         return mails
     text = _text(file, reading)
     if suffix in (".html", ".htm"):
-        return [Entry(html_text(text), (), place)]
+        return [Entry(read_html(text).text, (), place)]
     if reading.one_per is not None:
         reading.used.add("--one-per")
         whole = reading.one_per == "file"
@@ -80,11 +80,15 @@ def _sheet_entries(file: File, reading: Reading) -> Iterator[Entry]:
         yield from with_default_label(entries, usual_class(title) and title)
 
 
-def _text(file: File, reading: Reading) -> str:
+def is_binary(data: bytes, text: str) -> bool:
     """Real mail has a stray control character now and then, but not one in twenty."""
-    text = reading.text(file)
     head = text[:4096]
-    if len(_CONTROL.findall(head)) > max(8, len(head) / 20):
+    return bool(_OTHER_FORMAT.match(data)) or len(_CONTROL.findall(head)) > max(8, len(head) / 20)
+
+
+def _text(file: File, reading: Reading) -> str:
+    text = reading.text(file)
+    if is_binary(file.data, text):
         raise _not_text(file)
     return text
 
