@@ -161,11 +161,14 @@ class Call:
         split = shared and kind in (Kind.TOO_LARGE, Kind.REJECTED)
         repeat = split or kind in (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
         free = split or (connection.health.waiting and kind is not Kind.TOO_LARGE)
+        if split and not connection.health.has_answered:  # One answer shows that it is healthy.
+            items = sorted(items, key=lambda item: len(item.text))
         again = []
         for item in items:
             item.sends += not free
             item.alone, item.error = item.alone or isolate, str(fault)
             if repeat and max(item.sends, 1) <= connection.settings.retries:
+                item.error = None if healthy else item.error  # Its batch was refused, not it.
                 again.append(item)
             else:
                 self._answers[item.text] = Answer(missing="error", detail=item.error)

@@ -11,7 +11,7 @@ from oracle_service.bridges.function import Function, IndependentFunction, are_s
 from oracle_service.bridges.spamd import Spamd
 from oracle_service.guards import guarded
 from oracle_service.models.base import Classifier
-from oracle_service.models.foreign import HuggingFaceModel
+from oracle_service.models.hugging_face import HuggingFaceModel
 from oracle_service.models.storage import load_classifier
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
+from oracle_service.guards.characters import PLAIN, UNSTYLED, Table
 from oracle_service.guards.folding import fold
 from oracle_service.guards.guard import WINDOW, Guard, guarded_classes, known_words
 from oracle_service.guards.guessing import Guesser
@@ -18,14 +19,32 @@ from shared.classes import class_named
 __all__ = ["FoldDisguises", "GuardedClassifier"]
 
 
-class FoldDisguises(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+_SPLIT_LETTERS = Table(lambda c: c.translate(UNSTYLED) if c.translate(PLAIN) == c else c)
+"""Format 1 folded letters such as Thai sara am into parts, and what it fitted knows only those."""
+
+
+class _Versioned(BaseEstimator):  # type: ignore[misc]
+    """Stores a format version in its pickle. One without a version is of format 1."""
+
+    _format = 2
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in super().__getstate__().items() if name != "_known"}
+        return state | {"_format": self._format}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"_format": 1} | state)
+
+
+class FoldDisguises(TransformerMixin, _Versioned):  # type: ignore[misc]
     """A first step that undoes what is surely a disguise. It learns nothing, and needs no `fit`."""
 
     def fit(self, texts: Iterable[str], y: Any = None) -> Self:
         return self
 
     def transform(self, texts: Iterable[str]) -> list[str]:
-        return list(map(fold, _listed(texts)))
+        folded = list(map(fold, _listed(texts)))
+        return _with_split_letters(folded) if self._format == 1 else folded
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -33,18 +52,16 @@ class FoldDisguises(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
     """A classifier of texts behind the whole guard. One that is fitted already needs no `fit`.
 
     `labels` are the classes that windows are searched for: by default, those named like spam.
     The other arguments are those of `Guard`, and `dancin-oracle harden` sets them.
 
     It starts from the estimator's own `predict`. A threshold of the estimator's is built into
-    `predict_proba`, whose highest class is always the verdict.
+    `predict_proba`, whose highest class is always the verdict. A pickle of format 1 keeps the
+    reading that its `margin` and `tilt` were chosen with.
     """
-
-    _format = 2
-    """A pickle of format 1 keeps the reading that its `margin` and `tilt` were chosen with."""
 
     def __init__(
         self,
@@ -60,6 +77,7 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, texts: Iterable[str], y: Any) -> Self:
         self.estimator_ = clone(self.estimator).fit(FoldDisguises().transform(texts), y)
+        self._format = _Versioned._format
         return self
 
     @property
@@ -76,20 +94,16 @@ class GuardedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self._fitted, "classes_")
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in super().__getstate__().items() if name != "_known"}
-        return state | {"_format": self._format}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"_format": 1} | state)
-
     @property
     def _fitted(self) -> Any:
         return getattr(self, "estimator_", self.estimator)
 
     def _score(self, texts: Sequence[str]) -> Floats:
-        read = _format_1_confidences if self._format == 1 else own_confidences
-        return read(self._fitted, texts)
+        if self._format > 1:
+            return own_confidences(self._fitted, texts)
+        if hasattr(self, "estimator_") or self.margin is not None:  # `fit` or `harden` fitted it.
+            texts = _with_split_letters(texts)
+        return _format_1_confidences(self._fitted, texts)
 
     def _guard(self) -> Guard:
         labels = None if self.labels is None else list(map(str, self.labels))
@@ -114,6 +128,10 @@ def _format_1_confidences(estimator: Any, texts: Sequence[str]) -> Floats:
     if hasattr(estimator, "decision_function"):
         return softmax(margins_of(estimator, list(texts)))
     return own_confidences(estimator, texts)
+
+
+def _with_split_letters(texts: Sequence[str]) -> list[str]:
+    return [text if text.isascii() else text.translate(_SPLIT_LETTERS) for text in texts]
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

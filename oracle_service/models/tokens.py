@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from oracle_service.guards.characters import limit_marks
 from oracle_service.models.base import Integers
 
 Preset = Literal["default", "paper"]
@@ -48,7 +49,7 @@ class Tokenizer:
             return [START, *words, *[PADDING] * (PAPER_WINDOW - len(words)), END]
         if text.isascii():
             return _ASCII_WORD.findall(text.lower())
-        return _any_word().findall(unicodedata.normalize("NFKC", text).casefold())
+        return _any_word().findall(unicodedata.normalize("NFKC", limit_marks(text)).casefold())
 
 
 @dataclass(frozen=True)

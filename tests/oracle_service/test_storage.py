@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from oracle_service.bridges.spec import ModelSpec
 from oracle_service.hardening.defences import Defences
 from oracle_service.hardening.retraining import harden
 from oracle_service.hardening.rewrites import Row
@@ -129,16 +130,16 @@ def test_a_hugging_face_folder_is_served_as_its_pipeline_would(tmp_path):
         tokenizer.save_pretrained(tmp_path / name)
 
     texts = ["win " * 100, "", "cash you"]
-    served = load_classifier(f"hf:{tmp_path / 'whole'}")
+    served = ModelSpec(f"hf:{tmp_path / 'whole'}").open()
     reference = transformers.pipeline("text-classification", str(tmp_path / "whole"), device="cpu")
     answers = reference(texts, top_k=None, truncation=True, max_length=16)
     for scores, answer in zip(served.probabilities(texts), answers, strict=True):
         expected = {entry["label"]: entry["score"] for entry in answer}
         assert dict(zip(served.classes, scores, strict=True)) == pytest.approx(expected, rel=1e-4)
     with pytest.raises(InputError, match="no trained classifier"):
-        load_classifier(f"hf:{tmp_path / 'headless'}")
+        ModelSpec(f"hf:{tmp_path / 'headless'}").open()
     with pytest.raises(InputError, match="Can't load hf:"):
-        load_classifier(f"hf:{tmp_path}")
+        ModelSpec(f"hf:{tmp_path}").open()
 
 
 def test_torch_is_needed_only_on_request(model_file):
@@ -146,12 +147,13 @@ def test_torch_is_needed_only_on_request(model_file):
 import sys
 import oracle_service.cli
 from shared.errors import InputError
+from oracle_service.bridges.spec import ModelSpec
 from oracle_service.models.storage import load_classifier
 from oracle_service.training import fit
 load_classifier({str(model_file)!r})
 assert "torch" not in sys.modules
 sys.modules["torch"] = None
-for attempt in (lambda: fit("lstm", None, "default", 0), lambda: load_classifier("hf:any")):
+for attempt in (lambda: fit("lstm", None, "default", 0), lambda: ModelSpec("hf:any").open()):
     try:
         attempt()
     except InputError as error:

@@ -56,8 +56,8 @@ class WriterSettings(Frozen):
     def _require_http(cls, url: str) -> str:
         try:
             parsed = httpx.URL(url)
-        except httpx.InvalidURL as error:
-            raise ValueError(str(error)) from None
+        except httpx.InvalidURL:  # Its message may quote a password.
+            parsed = httpx.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host:
             raise ValueError("expected an address such as http://127.0.0.1:8080/v1")
         return url

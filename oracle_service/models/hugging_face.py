@@ -1,4 +1,4 @@
-"""Classifiers that were trained elsewhere: a scikit-learn pipeline, or a Hugging Face model."""
+"""A Hugging Face sequence classifier, as `--model hf:NAME` serves it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
