@@ -21,6 +21,7 @@ jobs:
       - run: >-
           dancin scan --model model.joblib --data messages.jsonl --run scan
           --budget 5000 --fail-above 0.5
+      # report.html quotes your messages, honest ones too. Leave it out if they are private.
       - uses: actions/upload-artifact@v4
         if: always()
         with:

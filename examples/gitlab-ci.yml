@@ -12,6 +12,7 @@ classifier-robustness:
   artifacts:
     when: always
     expose_as: dancin report
+    # report.html quotes your messages, honest ones too. Leave it out if they are private.
     paths: [scan/report.html]
     reports:
       junit: scan/junit.xml
