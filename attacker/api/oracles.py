@@ -22,6 +22,7 @@ from attacker.oracle.probe import Diagnosis as Diagnosis
 from attacker.oracle.probe import probe
 from attacker.oracle.probe import require_usable as require_usable
 from attacker.oracle.process import serving_model
+from attacker.oracle.secrets import public_name
 from attacker.oracle.settings import OracleSettings
 from attacker.store.run import Run
 from shared.errors import InputError
@@ -99,6 +100,7 @@ def _row(entry: Entry) -> dict[str, Any]:
     verdict = entry.verdict
     values = vars(entry) | {
         "version": EXPORT_VERSION,
+        "url": public_name(entry.url),  # Earlier releases stored it with its whole path.
         "sent": datetime.fromtimestamp(entry.sent, UTC).isoformat(timespec="milliseconds"),
         "status": "answered" if verdict else "failed" if entry.error else "unanswered",
         "label": verdict and verdict.label,

@@ -1,6 +1,7 @@
 """The one record of an audit or a scan. Every report is rendered from it alone."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -71,12 +72,13 @@ UNFINISHED = Stop(
 )
 
 
-_STOPS = {
-    "unfinished": "It stopped on an error.",
-    "oracle_unusable": "The oracle's answers were not usable.",
-    "budget_exhausted": "The budget was too small, or the oracle's own ended.",
-}
-_SEE_REPORT = "The cause is in report.html."
+_KNOWN_CAUSE = re.compile(r"HTTP \d{3}|can't connect|timed out|The (oracle|model) has changed")
+
+
+def _known_cause(error: str) -> str:
+    """Keep of an error only a phrase that is known to hold no part of a message."""
+    cause = f": {found[0]}" if (found := _KNOWN_CAUSE.search(error)) else ""
+    return f"It stopped on an error{cause}. The details are in report.html."
 
 
 class Findings(Frozen):
@@ -162,9 +164,9 @@ class Record(Frozen):
     def without_quotes(self) -> "Record":
         """Return a copy without the oracle's own words, in which a message may be echoed."""
         stop = self.stop
-        if stop and stop != UNFINISHED:
-            stop = stop.model_copy(update={"reason": f"{_STOPS[stop.status]} {_SEE_REPORT}"})
-        unconfirmed = self.unconfirmed and f"The oracle failed its re-check. {_SEE_REPORT}"
+        if stop and stop != UNFINISHED and stop.status != "budget_exhausted":
+            stop = stop.model_copy(update={"reason": _known_cause(stop.reason)})
+        unconfirmed = self.unconfirmed and _known_cause(self.unconfirmed)
         return self.model_copy(update={"stop": stop, "unconfirmed": unconfirmed})
 
     @property

@@ -34,7 +34,7 @@ def test_the_files_for_ci_quote_no_message_from_an_error(scan, oracle, dancin, s
     outcome = scan("--attacks", "typos", "--fail-above", "50%")
     assert outcome.code == 3 and echoed in outcome.output
     assert "report.html" in holding(echoed) and not {"summary.md", "junit.xml"} & holding(echoed)
-    assert "report.html" in Path("run/summary.md").read_text()
+    assert f"HTTP {status}. The details are in report.html" in Path("run/junit.xml").read_text()
     if dancin("compare", "run", "run", "--markdown", "change.md").code == 0:
         assert echoed not in Path("change.md").read_text()
 

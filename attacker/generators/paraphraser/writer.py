@@ -132,7 +132,7 @@ class Writer:
             content = _THINKING.sub("", choice["message"]["content"] or "").strip()
         except (ValueError, LookupError, TypeError):
             raise self._unusable(f"this is no chat completion: {self._quote(answer)}") from None
-        if self._secrets.hide(content) != content:  # A rewrite is stored, and sent to the oracle.
+        if self._secrets.credential_in(content):  # A rewrite is stored, and sent to the oracle.
             return None
         return content if content and choice.get("finish_reason") != "length" else None
 
