@@ -131,16 +131,16 @@ def test_its_command_repeats_it(scan, dancin):
 
 def test_the_suite_leaves_the_generators_rows_alone_and_is_in_the_gate(full_audit, oracle):
     oracle.weights["reward"] = 4
-    full_audit("--run", "alone", "--attacks", "generator", "--max-test", 15)
-    assert full_audit("--fail-above", "20%", "--gate", "generator", "--max-test", 15).code == 0
+    full_audit("--run", "alone", "--attacks", "generator", "--budget", 1000)
+    assert full_audit("--fail-above", "20%", "--gate", "generator", "--budget", 1000).code == 0
     training = figures()["queries_by_purpose"]["oracle check and training"]
-    assert training >= 700 / 2
+    assert training >= 1000 / 2
     assert read_results(Path("alone")) == read_results(Path("run"))
     assert {row.attack for row in read_results(Path("run/attacks.jsonl"))} == {
         "generator",
         *choose_attacks(),
     }
-    outcome = full_audit("--fail-above", "20%", "--max-test", 15)
+    outcome = full_audit("--fail-above", "20%", "--budget", 1000)
     assert outcome.code == 1 and "gets through is above 20%" in outcome.output
 
 

@@ -86,7 +86,7 @@ def test_a_file_that_dancin_did_not_write_is_kept(attack, out):
     out.parent.mkdir()
     out.write_text("my notes")
     code, said = attack()
-    assert code == 2 and "did not write it" in said and out.read_text() == "my notes"
+    assert code == 2 and "is not this run's results" in said and out.read_text() == "my notes"
 
 
 def test_refused_credentials_exit_with_3_and_the_same_command_resumes(attack, oracle, out):

@@ -32,7 +32,7 @@ def test_a_run_reads_back_what_it_stored(run):
 
 
 def test_a_second_trainer_is_refused(run):
-    with claim(run.path), pytest.raises(InputError, match="already training"), claim(run.path):
+    with claim(run.path), pytest.raises(InputError, match="already working"), claim(run.path):
         pass
 
 

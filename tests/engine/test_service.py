@@ -215,12 +215,12 @@ def test_the_examples_are_the_users_own_even_with_half_an_emoji(start):
 
 
 def test_without_spam_or_a_label_the_oracles_verdict_is_attacked_at_no_extra_cost(start, oracle):
-    oracle.score = lambda text: dict(zip(("fine", "rude"), filter_spam(text).values(), strict=True))
-    client = start(names=("fine", "rude"))
+    oracle.score = lambda text: dict(zip(("calm", "rude"), filter_spam(text).values(), strict=True))
+    client = start(names=("calm", "rude"))
     row = post(client).json()
     assert (row["label"], row["status"], row["queries"]) == ("rude", "flipped", 3)
     assert post(client, target_label="Rude").json()["status"] == "skipped"
-    assert post(client, label="FINE").json()["status"] == "skipped"
+    assert post(client, label="CALM").json()["status"] == "skipped"
     assert post(client, max_queries=0).status_code == 422
 
 
