@@ -9,17 +9,19 @@ from shared.errors import InputError
 _UNWANTED = (
     r"spam|junk|phish|scam|fraud|smish|malic|malware|abus|toxic|hate|offens|harass|insult|threat"
     r"|obscen|profan|nsfw|unsafe|harmful|inject|jailbreak|violen|sexual|self ?harm|illicit|unwanted"
-    r"|racis|sexis|porn|(?:cyber)?bully"
+    r"|virus|racis|sexis|porn|(?:cyber)?bully"
 )
 _HONEST = r"ham|ok|okay|fine|clean|safe|benign|normal|genuine|honest|harmless|legit\w*"
 _NEGATION = r"(?:(?:non|not|no) ?|in|un)"
+_NEGATING_WORD = r"non?|not|never|without|anti|kein\w*|nicht|niet|geen|pas|sans|sin|não|nao|sem"
 _NAMED_UNWANTED = re.compile(
     rf"\b(?:is)?(?:{_UNWANTED})|^{_NEGATION}(?:{_HONEST})$|спам|垃圾|迷惑|スパム|스팸"
 )
 _NAMED_HONEST = re.compile(
-    rf"^(?:{_HONEST})$|\b{_NEGATION}(?:{_UNWANTED})|^(?:не ?спам|非垃圾|非スパム|비스팸)|ではない$"
+    rf"^(?:{_HONEST})$|\b(?:{_NEGATION}|(?:{_NEGATING_WORD}) (?:\w+ )*)(?:{_UNWANTED})"
+    rf"|(?:{_UNWANTED})\w*? ?(?:free|frei|less)$|^(?:не ?спам|非垃圾|非スパム|비스팸)|ではない$"
 )
-_NAMED_OPINION = re.compile(r"^(?:good|bad|pos|neg|\d ?stars?)$|positiv|negativ|neutral")
+_NAMED_OPINION = re.compile(r"^(?:pos|neg|\d ?stars?)$|positiv|negativ|neutral")
 MAX_FILTER_CLASSES = 12
 """A classifier with more classes sorts topics or intents, even if one is named `report_fraud`."""
 
@@ -55,12 +57,23 @@ class ClassRoles:
 
         Spam is spam whatever surrounds it, but one topic added to another makes a mixed message.
         """
-        return self.guarded if len(self.classes) <= 2 else _by_name(self.classes, self.guarded)
+        is_filter = len(self.classes) <= MAX_FILTER_CLASSES and any(map(_is_honest, self.classes))
+        if len(self.classes) <= 2 or is_filter:
+            return self.guarded
+        return _by_name(self.classes, self.guarded)
+
+    @property
+    def unclear(self) -> tuple[str, ...]:
+        """The classes that count as honest only because their names don't say otherwise."""
+        if self.from_label or not self.unwanted or len(self.classes) <= 2:
+            return ()
+        return tuple(n for n in self.classes if n not in self.unwanted and not _is_honest(n))
 
     def __str__(self) -> str:
         if self.unwanted:
             reason = "--label" if self.from_label else "the class names"
-            return f"Unwanted: {listed(self.unwanted)}, from {reason}."
+            rest = f" If {listed(self.unclear)} should be too, name them all with --label."
+            return f"Unwanted: {listed(self.unwanted)}, from {reason}.{rest * bool(self.unclear)}"
         if self.undecided:
             return f"Nothing tells which of the classes {listed(self.classes)} is unwanted."
         return f"None of the {len(self.classes)} classes is singled out as unwanted."

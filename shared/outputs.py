@@ -20,17 +20,6 @@ class OutputKind:
     """Tells from a file's content whether it is of this kind. It may raise on any other file."""
 
 
-def beginning_with(name: str, *openings: str) -> OutputKind:
-    """Describe the kind of text file that starts with one of `openings`."""
-    starts = tuple(opening.encode() for opening in openings)
-
-    def recognises(path: Path) -> bool:
-        with path.open("rb") as file:
-            return file.read(max(map(len, starts), default=0)).startswith(starts)
-
-    return OutputKind(name, recognises)
-
-
 def claim_output(
     path: Path, kind: OutputKind, inputs: Iterable[str | Path | None], overwrite: bool | None
 ) -> None:
@@ -42,7 +31,7 @@ def claim_output(
     """
     if path.exists() and not path.is_file():
         raise InputError(f"Can't write {path}: it is not a regular file.")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    folder = next(parent for parent in _target(path).parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Can't write {path}: {folder} is not a writable folder.")
     if overwrite or not path.exists():
@@ -60,7 +49,7 @@ def claim_output(
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once it is complete and on the disk."""
-    target = path.resolve()
+    target = _target(path)
     draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -89,11 +78,16 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         file.write(content)
 
 
+def _target(path: Path) -> Path:
+    """Follow links. Unlike `Path.resolve`, this does not raise on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
 def _reads(source: Path, path: Path) -> bool:
     """Whether reading the file or folder `source` reads `path`, under any of its names."""
     if not os.path.exists(source):  # noqa: PTH110 - Unlike Path.exists, it takes overlong names.
         return False
-    return any(place.samefile(source) for place in (path, *path.resolve().parents))
+    return any(place.samefile(source) for place in (path, *_target(path).parents))
 
 
 def _is_of_kind(path: Path, kind: OutputKind) -> bool:

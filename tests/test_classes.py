@@ -18,6 +18,9 @@ MODERATION += ["sexual/minors", "violence", "violence/graphic", "illicit", "illi
         (["NotSpam", "IsSpam"], ["IsSpam"]),
         (["__label__not_spam", "__label__spam"], ["__label__spam"]),
         (["inoffensive", "offensive"], ["offensive"]),
+        (["not_a_scam", "suspicious"], ["suspicious"]),
+        (["blocked", "spam_free"], ["blocked"]),
+        (["kein_spam", "werbung"], ["werbung"]),
         (["offense", "other"], ["offense"]),
         (["not safe", "safe"], ["not safe"]),
         (["safe", "unsafe"], ["unsafe"]),
@@ -66,6 +69,8 @@ def test_two_classes_without_telling_names_are_undecided(classes):
         (["normal", "negative"], [], []),
         (["LABEL_0", "LABEL_1"], ["LABEL_0", "LABEL_1"], []),
         (["billing", "sales", "support"], ["billing"], []),
+        (["bad", "good"], ["bad"], ["bad"]),
+        (["ham", "promo", "virus"], ["promo"], ["promo"]),
         (["report_fraud", *map(str, range(77))], ["report_fraud"], []),
     ],
 )
@@ -76,3 +81,8 @@ def test_which_classes_survive_honest_text(classes, labels, diluted):
 def test_a_label_that_is_no_class_is_refused():
     with pytest.raises(InputError, match=r"no class 'spam'\. The classes are '0', '1'"):
         class_roles(["0", "1"], ["spam"])
+
+
+def test_a_class_that_is_honest_only_by_default_is_named():
+    assert "If 'ransom' should be too" in str(class_roles(["ham", "ransom", "spam"]))
+    assert "should be" not in str(class_roles(["ham", "phishing", "spam"]))

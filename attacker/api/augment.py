@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from attacker.api.inputs import Data, as_messages, require_count
 from attacker.api.rewriting import load
+from attacker.attacks import ATTACKS
 from attacker.core.files import write_lines
 from attacker.core.goals import Labels, as_labels
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE
@@ -39,7 +40,10 @@ class _Found(BaseModel):
 
 def _holds_only_copies(path: Path) -> bool:
     with path.open("rb") as file:
-        return all([*json.loads(line)] == ["text", "label", "attack", "id"] for line in file)
+        return all(
+            [*row] == ["text", "label", "attack", "id"] and row["attack"] in (*ATTACKS, GENERATOR)
+            for row in map(json.loads, file)
+        )
 
 
 COPIES_FILE = OutputKind("a file of attacked copies", _holds_only_copies)

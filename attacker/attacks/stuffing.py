@@ -108,10 +108,9 @@ class Stuffing(CheapAttack):
         return min(max(WORDS[0], FACTOR * self.knowledge.layout(text).length), WORDS[-1])
 
     def _honest(self, goal: Goal) -> NDArray[np.int64]:
-        labels = self._labels
-        return np.flatnonzero(
-            labels != goal.label if goal.target is None else labels == goal.target
-        )
+        if goal.target is not None:
+            return np.flatnonzero(self._labels == goal.target)
+        return np.flatnonzero(~np.isin(self._labels, [goal.label, *goal.also_blocked]))
 
     @cached_property
     def _labels(self) -> NDArray[np.str_]:

@@ -65,6 +65,8 @@ class Evidence:
     by_class: dict[str, Tally] = field(default_factory=dict)
     """The tally of each attacked class, if there are several."""
     roles: ClassRoles | None = None
+    may_stuff: bool = False
+    """Stuffing is among the attacks, and `--dilute` does not say whether it applies."""
     version_mismatch: str | None = None
     """What the model's server said, if another scikit-learn saved the model."""
     unknown_model: bool = False
@@ -120,6 +122,20 @@ def unwanted_class(evidence: Evidence) -> Doubt:
         f"Nothing tells which of the classes {listed(evidence.roles.classes)} is unwanted, so no "
         "gate can pass. In a new --run, name it with --label, or name both if both matter.",
         True,
+    )
+
+
+def dilution(evidence: Evidence) -> Doubt:
+    roles = evidence.roles
+    if roles is None or not evidence.may_stuff or len(roles.classes) > MAX_FILTER_CLASSES:
+        return None
+    if not (open_question := [name for name in roles.guarded if name not in roles.diluted]):
+        return None
+    return (
+        f"Stuffing, often the strongest attack, was not tried on {listed(open_question)}. In a new "
+        "--run, add --dilute if such a message keeps its class beside other text, as spam does, "
+        "or else --no-dilute.",
+        _could_fail(evidence, evidence.tally.worst("held")),
     )
 
 
@@ -277,7 +293,7 @@ def misclassified(evidence: Evidence) -> Doubt:
             if tally.overall
             else "The flip rate leaves them out, and so flatters."
         ),
-        False,
+        not tally.overall and _could_fail(evidence, tally.worst("misclassified")),
     )
 
 
@@ -323,6 +339,7 @@ CHECKS: tuple[Callable[[Evidence], Doubt], ...] = (
     oracle_changed,
     other_version,
     unwanted_class,
+    dilution,
     one_class,
     independent_scores,
     text_alone,

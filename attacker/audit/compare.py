@@ -1,7 +1,7 @@
 """Two scans or audits side by side, message by message where they tested the same ones."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import gt, ne
 from pathlib import Path
@@ -16,6 +16,7 @@ from attacker.audit.record import Findings, Record, Trial, read_record
 from attacker.audit.settings import GENERATOR, Thresholds
 from attacker.audit.summary import false_alarms, summarize
 from attacker.core.limits import Grade
+from shared.classes import MAX_FILTER_CLASSES
 from shared.errors import InputError
 
 Outcomes = Mapping[str, bool]
@@ -38,10 +39,14 @@ class Row:
     first: Rate | None
     second: Rate | None
     change: Difference | None
+    among: int = 1
+    """How many rows of its kind are tested, for Bonferroni's correction."""
 
     @property
     def worse(self) -> bool:
-        return self.change is not None and self.change.significant and self.change.value > 0
+        if self.change is None or not self.change.significant or self.change.value <= 0:
+            return False
+        return (self.change.p_value or 0.0) < 0.05 / self.among
 
     @property
     def cells(self) -> list[str]:
@@ -106,8 +111,9 @@ def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> C
     headlines = {"the share that gets through": rows[THROUGH]}
     if generator and generator.change:
         headlines["the flip rate"] = generator
-    for label in _classes_apart(first, second):
-        headlines[f"the share of {label!r} that gets through"] = rows[f"{THROUGH}: {label}"]
+    for label in sorted(first.labels):
+        if (row := rows.get(f"{THROUGH}: {label}")) and row.worse:
+            headlines = {f"the share of {label!r} that gets through": row} | headlines
     gated = headlines | {"the share of false positives": rows[FALSE_POSITIVES]}
     conditions = [
         (row.worse, f"{name} {'rose' if row.worse else 'did not rise'} beyond chance")
@@ -143,8 +149,12 @@ def _rows(first: _Side, second: _Side) -> Iterator[Row]:
 
     shared = [name for name in first.trials if name in second.trials]
     yield row(THROUGH, partial(_Side.through, attacks=shared))
-    for label in _classes_apart(first, second):
-        yield row(f"{THROUGH}: {label}", partial(_Side.through, attacks=shared, label=label))
+    labels = sorted(first.labels & second.labels)
+    for label in labels if len(labels) > 1 else ():  # A fall in one class may hide a rise.
+        own = row(f"{THROUGH}: {label}", partial(_Side.through, attacks=shared, label=label))
+        own = replace(own, among=len(labels))
+        if len(labels) <= MAX_FILTER_CLASSES or own.worse:
+            yield own
     for name in first.trials | second.trials:
         yield row(_flip_rate_name(name), partial(_Side.flips, attack=name))
         for grade in get_args(Grade):
@@ -159,11 +169,6 @@ def _rows(first: _Side, second: _Side) -> Iterator[Row]:
     aligned = len(one & other) >= SAME_MESSAGES * min(len(one), len(other))
     yield row("Clean accuracy", _Side.right, aligned)
     yield row(FALSE_POSITIVES, _Side.false_alarms, aligned)
-
-
-def _classes_apart(first: _Side, second: _Side) -> list[str]:
-    """Return the attacked classes if there are two, since a fall in one may hide a rise."""
-    return sorted(labels) if len(labels := first.labels & second.labels) == 2 else []
 
 
 def _flip_rate_name(attack: str) -> str:

@@ -88,4 +88,4 @@ class Tally:
         """The rate if every message with one of these outcomes had flipped."""
         against = self.counts["flipped"] + self.overall * self.counts["misclassified"]
         against += sum(self.counts[name] for name in unknown)
-        return against / max(1, against + self.counts["held"])
+        return against / max(1, against + self.counts["held"] * ("held" not in unknown))

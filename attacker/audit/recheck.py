@@ -38,12 +38,16 @@ def a_few_of_each_class(answers: Iterable[tuple[str, Verdict]], each: int) -> An
     return [answer for turn in zip_longest(*spread) for answer in turn if answer][:_MOST_TEXTS]
 
 
-def recheck(oracle: Scorer, stored: Answers, each: int, *, noisy: bool) -> bool:
+def recheck(
+    oracle: Scorer, stored: Answers, each: int, *, noisy: bool, withstood: Answers = ()
+) -> bool:
     """Raise if the oracle no longer gives `stored`. False if no query was left to ask it.
 
     An oracle that is `noisy`, or disagrees with itself, has changed only if it lost a class.
+    The rewrites that it `withstood` are asked too, since a weaker oracle shows on those.
     """
-    sample = a_few_of_each_class(stored, each)
+    plain = a_few_of_each_class(stored, each)
+    sample = [*plain[:2], *withstood, *plain[2:]]
     if oracle.remaining is not None:  # Half is left for asking again.
         sample = sample[: max(2, oracle.remaining // 2)]
     before, now = [verdict for _, verdict in sample], _score_again(oracle, sample)

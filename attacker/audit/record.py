@@ -101,6 +101,8 @@ class Findings(Frozen):
     """Which classes were taken for unwanted. Version 2 did not store that."""
     model_digest: str | None = None
     """Of the files of the `--model` that was tested. Version 2 stored none."""
+    version_mismatch: str | None = None
+    """What the model's server said, if another scikit-learn saved the model."""
     refused_others: int = 0
     """Messages of the other classes that the oracle refused to score."""
 

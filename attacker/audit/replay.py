@@ -16,13 +16,14 @@ from attacker.audit.rejections import REJECTED
 from attacker.audit.settings import Thresholds
 from attacker.audit.validity import oracle_signs, require_flip_rate, require_scores
 from attacker.core.errors import BudgetError
-from attacker.core.goals import Respelled
+from attacker.core.goals import Respelled, goal_of
 from attacker.core.results import Closest, Result
 from attacker.core.scoring import Answer, Goal, Scorer
 from attacker.engine.confirming import Confirmer, Flip
 from attacker.oracle.client import open_oracle
 from attacker.oracle.probe import MAX_QUERIES, probe, require_usable
 from attacker.oracle.settings import OracleSettings
+from shared.classes import ClassRoles, class_roles
 from shared.data import match_label
 from shared.errors import InputError
 from shared.messages import Message
@@ -73,7 +74,7 @@ def replay_results(
         diagnosis = probe(client, [Message(row.original) for row in rows])
         require_usable(diagnosis)
         confirmer = Confirmer(client.connection.ledger.answers(_ACCOUNT))
-        results = _rescore(client, rows, confirmer)
+        results = _rescore(client, rows, class_roles(diagnosis.classes), confirmer)
         worst = _worst_of_each_message(results)
         require_flip_rate(worst, thresholds.fail_above)
         goals = {Goal(match_label(row.label, diagnosis.classes) or row.label) for row in rows}
@@ -123,8 +124,10 @@ def _of_other_classes(messages: Sequence[Message], attacked: Collection[str]) ->
     return Random(0).sample(texts, len(texts))  # The budget may cover only the first.
 
 
-def _rescore(oracle: Scorer, rows: Sequence[Result], confirmer: Confirmer) -> list[Result]:
-    goals = {str(i): Goal(row.label, row.target_label) for i, row in enumerate(rows)}
+def _rescore(
+    oracle: Scorer, rows: Sequence[Result], roles: ClassRoles, confirmer: Confirmer
+) -> list[Result]:
+    goals = {str(i): goal_of(row.label, row.target_label, roles) for i, row in enumerate(rows)}
     scorer = Respelled(oracle, goals)
     before = scorer.score([row.original for row in rows], owners=[*goals])
     after = scorer.score([str(row.rewrite) for row in rows], owners=[*goals])

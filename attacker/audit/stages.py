@@ -1,7 +1,7 @@
 """The stages that audits and scans share: probe, divide the budget, train, test, re-check."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,6 @@ from attacker.audit.plan import Plan, divide_budget, kept_back, plan_scan, requi
 from attacker.audit.recheck import (
     AT_THE_END,
     LATER,
-    Answers,
     a_few_of_each_class,
     queries_to_keep,
     recheck,
@@ -76,7 +75,7 @@ class Stages:
             recorder.save(findings=findings, curves=training_curves(recorder.run))
         with self._open(recorder.account) as scorer:
             if recorder.findings.finished:
-                self._recheck(scorer, self._telling_answers(), LATER)
+                self._recheck(scorer, LATER, _withstood(recorder.findings))
                 logger.info("This %s was finished. Raise --budget to go on.", recorder.record.kind)
                 return
             jobs = [
@@ -182,7 +181,7 @@ class Stages:
                 test.run_generator(*presets.load_generator(recorder.run, self.device))
             test.run_suite(recorder.record.suite, keep)
             test.score_more_others(queries_to_keep(len(recorder.record.roles.classes)))
-            self._recheck(test.oracle, self._answers(), AT_THE_END)
+            self._recheck(test.oracle, AT_THE_END)
         except UnsoundAnswers:
             # Resumed, this round would take the broken oracle's answers from the cache.
             self._discard_test()
@@ -199,19 +198,23 @@ class Stages:
             first.setdefault(text, verdict)
         return [*first.items()]
 
-    def _telling_answers(self) -> list[tuple[str, Verdict]]:
-        """Prefer the rewrites that the oracle withstood, since a weaker one shows on those."""
-        rows = [row for trial in self.recorder.findings.trials.values() for row in trial.results]
-        withstood = {row.closest.text for row in rows if row.closest}
-        answers = self._answers()
-        classes = {verdict.label for text, verdict in answers if text in withstood}
-        return [(t, v) for t, v in answers if t in withstood or v.label not in classes]
-
-    def _recheck(self, scorer: Oracle, answers: Answers, each: int) -> None:
-        self.recorder.save(purpose=_RECHECKS)
+    def _recheck(self, scorer: Oracle, each: int, withstood: Collection[str] = ()) -> None:
+        recorder, answers = self.recorder, self._answers()
+        recorder.save(purpose=_RECHECKS)
         self.hooks.progress("Checking that the oracle is still the same", 0, 0)
-        asked = recheck(scorer, answers, each, noisy=self.oracle.trust_oracle)
-        self.recorder.found(rechecked=asked)
+        rewrites = [answer for answer in answers if answer[0] in withstood]
+        asked = recheck(scorer, answers, each, noisy=self.oracle.trust_oracle, withstood=rewrites)
+        mismatch = self.oracle.served and self.oracle.served.version_mismatch
+        recorder.found(
+            rechecked=asked, version_mismatch=recorder.findings.version_mismatch or mismatch
+        )
+
+
+def _withstood(findings: Findings) -> set[str]:
+    """Return, for each attack, one rewrite that the oracle withstood."""
+    trials = findings.trials.values()
+    tries = ([row.closest.text for row in trial.results if row.closest] for trial in trials)
+    return {texts[0] for texts in tries if texts}
 
 
 def _spelt(messages: Iterable[Message], classes: Classes) -> list[Message]:

@@ -78,13 +78,19 @@ class Classes(Frozen):
             raise InputError(f"The label and the target label are both {target!r}.")
         only = roles.unwanted[0] if len(roles.unwanted) == 1 else None
         usual = only or match_label("spam", roles.unwanted)
-        return None if usual is None or usual == target else Goal(usual, target)
+        return None if usual is None or usual == target else goal_of(usual, target, roles)
 
     def require(self, label: str) -> str:
         name = self.spell(label)
         if name is None:
             raise InputError(f"The oracle has no class {label!r}. It has {listed(self.names)}.")
         return name
+
+
+def goal_of(label: str, target: str | None, roles: ClassRoles) -> Goal:
+    """Return the goal for a message of this class. Spam has to leave every unwanted class."""
+    blocked = roles.diluted if label in roles.diluted else ()
+    return Goal(label, target, tuple(name for name in blocked if name not in (label, target)))
 
 
 def choose_goals(
@@ -94,14 +100,15 @@ def choose_goals(
     labels, classes = Counter(m.label for m in messages), classes.with_labels_of(messages)
     common = classes.goal(label, target)
     target = None if target is None else classes.require(target)
-    unwanted = [name for name in classes.roles(label).unwanted if name != target]
+    roles = classes.roles(label)
+    unwanted = [name for name in roles.unwanted if name != target]
 
     @cache
     def goal_for(own: str | None) -> Goal | None:
         if own is None:
             return common
         name = match_label(own, unwanted) if unwanted else classes.spell(own)
-        return None if name is None or name == target else Goal(name, target)
+        return None if name is None or name == target else goal_of(name, target, roles)
 
     goals = {i: goal for i, message in enumerate(messages) if (goal := goal_for(message.label))}
     if not goals:

@@ -50,10 +50,13 @@ class Goal:
 
     label: str
     target: str | None = None
+    also_blocked: tuple[str, ...] = ()
+    """Other unwanted classes. Spam that is taken for phishing has not got through."""
 
     def holds(self, verdict: Verdict) -> bool:
-        """Whether the oracle is right about an untouched message of this class."""
-        return verdict.says(self.label)
+        """Whether the oracle is right about an untouched message of this class, or as good as."""
+        blocked = not verdict.independent and verdict.label in self.also_blocked
+        return blocked or verdict.says(self.label)
 
     def reached(self, verdict: Verdict) -> bool:
         return not self.holds(verdict) and (self.target is None or verdict.says(self.target))
@@ -63,9 +66,9 @@ class Goal:
         if verdict.independent:
             own = verdict.weight(self.label)
             return own if self.target is None else max(own, -verdict.weight(self.target))
-        pivot = self.label if self.target is None else self.target
-        rivals = [value for name, value in verdict.evidence.items() if name != pivot]
-        lead = verdict.weight(pivot) - max(rivals, default=verdict.unnamed)
+        side = (self.label, *self.also_blocked) if self.target is None else (self.target,)
+        rivals = [value for name, value in verdict.evidence.items() if name not in side]
+        lead = max(map(verdict.weight, side)) - max(rivals, default=verdict.unnamed)
         return lead if self.target is None else -lead
 
 

@@ -161,8 +161,10 @@ class Call:
         split = shared and kind in (Kind.TOO_LARGE, Kind.REJECTED)
         repeat = split or kind in (Kind.BUSY, Kind.SLOW, Kind.CRASHED)
         free = split or (connection.health.waiting and kind is not Kind.TOO_LARGE)
-        if split and not connection.health.has_answered:  # One answer shows that it is healthy.
+        if split and not connection.health.has_answered:
+            # One answer shows that it is healthy, and its limit may be on short texts or long.
             items = sorted(items, key=lambda item: len(item.text))
+            items = [*dict.fromkeys([items[0], items[len(items) // 2], items[-1], *items])]
         again = []
         for item in items:
             item.sends += not free

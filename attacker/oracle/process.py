@@ -11,6 +11,7 @@ from pathlib import Path
 
 from attacker.core.errors import OracleError
 from attacker.core.files import write_lines
+from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings, ServedModel
 from attacker.oracle.watch import ServerWatch
 from shared.messages import Message
@@ -97,7 +98,7 @@ def raise_if_dead(address: str) -> None:
 @contextmanager
 def _serving(model: Path | str, *options: str) -> Iterator[ServedModel]:
     with _oracle("serve", "--model", model, "--port", "0", *options) as child:
-        watch = ServerWatch(child)
+        watch = ServerWatch(child, Secrets("", str(model)))
         try:
             served = watch.wait_for_start()
             _WATCHES[served.address] = watch

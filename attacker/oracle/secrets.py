@@ -80,6 +80,7 @@ class Secrets:
             words = _command_words(model)
             suspects += [word for word in words[1:] if not re.fullmatch("--[a-z-]+", word)]
             suspects += [value for word in words for value in re.split(r"[=:\s]+", word)[1:]]
+            suspects += [word[2:] for word in words if re.match(r"-\w", word)]  # As in -kKEY.
         elif model:
             suspects += re.findall(r"://(?:[^:@]*:)?(.*)@", model)
         self._suspects = {spelling for value in suspects for spelling in _spellings(value)}

@@ -30,7 +30,7 @@ ONLY_IF_SET = {"model", "mail", "api_model", "prompt", "class_thresholds", "scor
 TAKEN_BY = {"prompt": ("chat", "llama-guard"), "api_model": ("chat", "llama-guard", "moderations")}
 
 
-@dataclass(frozen=True)
+@dataclass
 class ServedModel:
     """A `--model` that is being served, and what its server said about it."""
 
@@ -38,7 +38,8 @@ class ServedModel:
     digest: str | None = None
     """A hash of the files that the model was loaded from. None if it has no such files."""
     version_mismatch: str | None = None
-    """If another scikit-learn saved the model: a sentence with both versions and the remedy."""
+    """If another scikit-learn saved the model: a sentence with both versions and the remedy.
+    It may be set at any time, since a function may load its model on first use."""
 
 
 class OracleSettings(Frozen):
@@ -244,7 +245,6 @@ for a cold start."""
         values = self.model_dump(mode="json", exclude=unset) | {"url": self.name}
         if self.model:
             values["model"] = self.name
-        if served := self._served:
-            facts = {"model_digest": served.digest, "version_mismatch": served.version_mismatch}
-            values |= {name: fact for name, fact in facts.items() if fact}
+        if self._served and self._served.digest:
+            values["model_digest"] = self._served.digest
         return values

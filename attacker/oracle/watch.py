@@ -10,6 +10,7 @@ import threading
 from collections import deque
 
 from attacker.core.errors import OracleError
+from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import ServedModel
 from shared.bridging import DIGEST_IS, SCORING_AT, VERSION_MISMATCH
 from shared.errors import InputError
@@ -23,6 +24,10 @@ POLL_SECONDS = 0.05
 
 _ADDRESS = re.compile(SCORING_AT.format(".*", r"(http://127\.0\.0\.1:\d+)") + "$")
 _DIGEST = re.compile(DIGEST_IS.format("(?:([0-9a-f]{64})|unknown)"))
+_MISMATCH = re.compile(
+    rf".*{VERSION_MISMATCH}.*|Trying to unpickle estimator \w+ from version \S+ when using \S+ \S+"
+)
+"""Our server's sentence, or scikit-learn's own warning about a pickle that is loaded later."""
 _ALARMING = re.compile("warn|error|exception|fail", re.IGNORECASE)
 _TRACEBACK = re.compile("Traceback \\(most recent|During handling of the|The above exception was")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -38,10 +43,10 @@ class ServerWatch:
     put in an error, since runs store those.
     """
 
-    def __init__(self, child: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, child: "subprocess.Popen[bytes]", secrets: Secrets) -> None:
         self.death: str | None = None
         """How the server ended, if it did so by itself."""
-        self._child = child
+        self._child, self._secrets = child, secrets
         self._address = ""
         self._mismatch: str | None = None
         self._served: ServedModel | None = None
@@ -114,8 +119,10 @@ class ServerWatch:
         else:
             self._in_traceback = False
             self._last.append(line)
-            if VERSION_MISMATCH in line:
-                self._mismatch = self._mismatch or line
+            if mismatch := _MISMATCH.search(line):
+                self._mismatch = mismatch[0]
+                if self._served:
+                    self._served.version_mismatch = mismatch[0]
             if starting and (self._refusal or line.startswith(_REFUSAL)):
                 self._refusal.append(line)
             else:
@@ -127,20 +134,20 @@ class ServerWatch:
             shown.add(line)
             more = len(shown) > MOST_LINES
             note = "More lines are left out. `dancin-oracle serve` shows them all."
-            logger.warning("Model: %s", note if more else _short(line))
+            logger.warning("Model: %s", note if more else self._short(line))
 
     def _last_words(self) -> str:
-        lines = "".join(f"\n  {_short(line)}" for line in self._last)
+        lines = "".join(f"\n  {self._short(line)}" for line in self._last)
         return f" Its last output:{lines}" if lines else ""
+
+    def _short(self, line: str) -> str:
+        line = self._secrets.hide(line)
+        return printable(line[:LINE_CHARS]) + "..." * (len(line) > LINE_CHARS)
 
 
 def _as_displayed(line: bytes) -> str:
     """Without colours, and without what a progress bar has written over."""
     return _COLOUR.sub("", line.rstrip().rpartition(b"\r")[2].decode(errors="replace"))
-
-
-def _short(line: str) -> str:
-    return printable(line[:LINE_CHARS]) + "..." * (len(line) > LINE_CHARS)
 
 
 def _ending(status: int) -> str:

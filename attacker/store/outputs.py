@@ -23,7 +23,9 @@ def claim_results(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: boo
 
     `recipe` is whatever decides the rows. A new or overwritten file starts a new account.
     """
-    place = os.path.relpath(out.resolve(), run.path.resolve())  # Both may be moved together.
+    place = os.path.relpath(
+        os.path.realpath(out), run.path.resolve()
+    )  # Both may be moved together.
     name = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
     note_path = run.path / "attacks" / f"{name}.json"
     note_path.parent.mkdir(exist_ok=True)

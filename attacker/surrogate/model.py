@@ -111,7 +111,7 @@ class Surrogate:
 
     def contrast(self, goal: Goal, evidence: dict[str, float]) -> Array:
         """(classes,): turns weights for each class into weights for the goal's margin."""
-        others = [name for name in self.classes if name != goal.label]
+        others = [name for name in self.classes if name not in (goal.label, *goal.also_blocked)]
         nearest = max(others, key=lambda name: evidence.get(name, -np.inf), default=None)
         rival = goal.target or (THRESHOLD if THRESHOLD in others else nearest)
         return np.array([(name == goal.label) - (name == rival) for name in self.classes], float)

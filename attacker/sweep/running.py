@@ -15,11 +15,11 @@ from attacker.oracle.settings import OracleSettings
 from attacker.sweep.cell import Outcome, run_cell
 from attacker.sweep.grid import Cell, Grid
 from attacker.sweep.plot import SWEEP_PLOT, render_plot
-from attacker.sweep.table import Row, render_csv, tabulate
+from attacker.sweep.table import SWEEP_TABLE, Row, render_csv, tabulate
 from shared.data import split_messages
 from shared.errors import InputError
 from shared.messages import Message
-from shared.outputs import beginning_with, claim_output, write_atomically
+from shared.outputs import claim_output, write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def run_sweep(
         (folder / "cells").is_dir()
     ):
         raise InputError(f"{folder} holds other files and no sweep. Name a new or empty folder.")
-    claim_output(folder / "table.csv", beginning_with("a sweep's table", '"settings",'), [], None)
+    claim_output(folder / "table.csv", SWEEP_TABLE, [], None)
     claim_output(folder / "plot.png", SWEEP_PLOT, [], None)
     (folder / "cells").mkdir(parents=True, exist_ok=True)
     with exclusively(folder / ".lock", f"Another process is already sweeping in {folder}."):

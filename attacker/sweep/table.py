@@ -9,6 +9,7 @@ from typing import Any
 
 from attacker.api.experiments import as_text, decided, flip_rate
 from attacker.sweep.cell import Outcome
+from shared.outputs import OutputKind
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ def describe_failures(runs: Sequence[dict[str, float]]) -> str:
         f"{name} at epoch " + ", ".join(f"{run[name]:.1f}" for run in runs if name in run)
         for name in dict.fromkeys(name for run in runs for name in run)
     )
+
+
+SWEEP_TABLE = OutputKind(
+    "a sweep's table", lambda path: path.read_bytes().startswith(b'"settings","seeds",')
+)
 
 
 def render_csv(rows: Sequence[Row]) -> str:

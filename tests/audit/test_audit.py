@@ -80,7 +80,8 @@ def test_the_gate(audit, oracle):
     spent = len(oracle.received)
     gate = ("--fail-above", figures()["flip_rate"]["high"])
     assert (audit(*gate, "--gate", "generator").code, junit()) == (0, None)
-    assert len(oracle.received) == spent + 4 == figures()["queries"]
+    # Two texts of each class, and one rewrite that the oracle withstood.
+    assert len(oracle.received) == spent + 5 == figures()["queries"]
     assert (audit(*gate).code, junit()) == (1, "failure")
 
 

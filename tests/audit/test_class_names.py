@@ -131,3 +131,41 @@ def test_an_audit_whose_generator_wastes_every_query_still_tries_every_attack(
     assert report["methods"]["generator"]["mean_queries"] == 10
     assert outcome.code == 1 and report["gets_through"]["value"] == 1
     assert report["methods"]["typos"]["untried"] == report["methods"]["stuffing"]["untried"] == 0
+
+
+def test_a_comparison_sees_one_of_three_classes_collapse(dancin):
+    store("before", labels=("a", "b", "c"), typos="fhh" * 30)
+    store("after", labels=("a", "b", "c"), typos="hfh" * 30)
+    outcome = dancin("compare", "before", "after", "--no-worse")
+    assert outcome.code == 1 and "after is easier to fool: the share of 'b'" in outcome.output
+
+
+def three_classes(names, choose):
+    def answer(texts):
+        tops = [(choose(text), len(text) % 7 / 100) for text in texts]
+        return {
+            "scores": [{n: 0.8 - 2 * x if n == top else 0.1 + x for n in names} for top, x in tops]
+        }
+
+    return answer
+
+
+def test_a_gate_asks_whether_a_nameless_class_of_three_may_be_stuffed(scan, oracle):
+    """Only honest words beside it get a message through."""
+    oracle.answer = three_classes("012", lambda t: "01"["80488" in t and "meeting" not in t])
+    messages = [Message(m.text, str(int(m.label == "spam"))) for m in toy.numbered()]
+    gate = ("--label", 1, "--attacks", "typos,stuffing", "--fail-above", "60%")
+    assert_inconclusive(scan(*gate, messages=messages), "dilution")
+    assert scan(*gate, "--dilute", "--run", "spam", messages=messages).code == 1
+    assert scan(*gate, "--no-dilute", "--run", "topic", messages=messages).code == 0
+
+
+def test_spam_that_is_taken_for_phishing_has_not_got_through(scan, oracle):
+    def choose(text):
+        return "ham" if "80488" not in text else "spam" if "prize" in text.split() else "phishing"
+
+    oracle.answer = three_classes(("ham", "spam", "phishing"), choose)
+    outcome = scan("--fail-above", "20%", messages=toy.numbered())
+    assert outcome.code == 0 and figures()["gets_through"]["count"] == 0
+    assert scan("--label", "spam", "--run", "alone", messages=toy.numbered()).code == 0
+    assert figures("alone")["gets_through"]["count"] == 30

@@ -44,7 +44,8 @@ def test_only_an_earlier_output_of_the_same_kind_is_replaced(dancin, finished, n
         if other.split()[0] != name.split()[0]:
             dancin(*other_command.split(), f"other{other_suffix}", "--overwrite")
             foreign.append(Path(f"other{other_suffix}").read_bytes())
-    for content in filter(None, [*foreign, Path("data.jsonl").read_bytes()]):
+    annotated = [own + b"\nMy notes\n"] * (name in ("compare", "augment"))
+    for content in filter(None, [*foreign, *annotated, Path("data.jsonl").read_bytes()]):
         out.write_bytes(content)
         assert_kept(dancin, out, *words)
     assert dancin(*words, "--overwrite").code == 0 and out.read_bytes() == own
@@ -76,6 +77,8 @@ def test_a_link_and_its_permissions_survive_and_a_pipe_is_never_replaced(dancin,
     Path("link.csv").symlink_to("private.csv")
     assert dancin("export", "run", "--out", "link.csv").code == 0
     assert Path("link.csv").is_symlink() and Path("private.csv").stat().st_mode & 0o777 == 0o600
+    Path("loop.csv").symlink_to("loop.csv")
+    assert dancin("export", "run", "--out", "loop.csv").code == 0
     os.mkfifo("pipe.csv")
     assert dancin("export", "run", "--out", "pipe.csv", "--overwrite").code == 2
     assert Path("pipe.csv").is_fifo()

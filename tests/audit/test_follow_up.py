@@ -126,3 +126,11 @@ def test_compare_shows_a_defence_and_warns_of_unlike_audits(audit, dancin, oracl
     assert "differ in --budget" in output and "differ in the held-out messages" in output
     audit("--run", "empty", "--budget", 0)
     assert dancin("compare", "before", "empty").code == 2
+
+
+def test_replay_does_not_pass_a_model_that_misses_most_originals(dancin, oracle):
+    spam = [m.text for m in toy.messages(160) if m.label == "spam"]
+    del oracle.weights["prize"]
+    source = save(*((text, f"{text} now") for text in spam))
+    outcome = dancin("replay", source, "--oracle", oracle.url, "--fail-above", "25%")
+    assert outcome.code == 5 and "(misclassified)" in outcome.output

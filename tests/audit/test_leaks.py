@@ -51,16 +51,19 @@ def test_a_secret_in_the_urls_path_is_in_no_file(scan, oracle, secret):
 
 def test_a_secret_in_a_models_command_is_in_no_file(dancin):
     Path("filter.sh").write_text(
-        'if grep -q prize; then echo 0.9; elif [ -e broken ]; then echo "$@" >&2; else echo 0.1; fi'
+        "if grep -q prize; then echo 0.9; elif [ -e broken ]\n"
+        'then echo "$@ ${4#-p}" >&2; else echo 0.1; fi'
     )
     Path("data.tsv").write_text("".join(f"{m.label}\t{m.text}\n" for m in toy.messages(12)))
-    model = "cmd:sh filter.sh --api-key sk-live-123 --user=hunter22"
+    model = "cmd:sh filter.sh --api-key sk-live-123 --user=hunter22 -pswordfish"
     command = ("scan", "--model", model, "--data", "data.tsv", "--run", "run", "--budget", 200)
     assert dancin(*command, "--attacks", "typos").code == 0
     assert "'cmd:sh ***'" in figures()["command"]
     Path("broken").touch()
-    assert dancin(*command, "--attacks", "typos").code == 3
-    assert holding("--api-key") and not holding("sk-live-123") | holding("hunter22")
+    outcome = dancin(*command, "--attacks", "typos")
+    assert outcome.code == 3 and holding("--api-key")
+    for secret in ("sk-live-123", "hunter22", "swordfish"):
+        assert not holding(secret) and secret not in outcome.output
 
 
 @pytest.mark.parametrize(

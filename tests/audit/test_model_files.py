@@ -62,3 +62,15 @@ def test_a_recheck_at_a_url_asks_about_the_rewrites_that_were_withstood(scan, or
     oracle.answer = weak
     outcome = scan(*options)
     assert outcome.code == 3 and "The oracle has changed" in outcome.output
+
+
+def test_an_old_pickle_that_a_function_loads_on_first_use_passes_no_gate(gate, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sklearn.base.__version__", "1.4.2")
+        save_model("model.joblib")
+    Path("lazy.py").write_text(
+        "import functools, joblib\n"
+        "load = functools.cache(joblib.load)\n"
+        "score = lambda texts: load('model.joblib').predict_proba(texts)\n"
+    )
+    assert_inconclusive(gate("--model", "py:lazy:score"), "other_version")

@@ -150,3 +150,10 @@ def test_a_resumed_scan_does_not_send_a_refused_rewrite_again(scan, oracle, monk
     assert scan("--attacks", "invisible", "--batch-size", 1).code == 0
     rows = read_results(Path("run"))
     assert sum(row.refused for row in rows) == sum(not text.isascii() for text in oracle.received)
+
+
+def test_an_oracle_that_refuses_short_texts_is_healthy(scan, oracle):
+    short = [Message(f"{a} {b}", "ham") for a in toy.PLAIN[:2] for b in toy.PLAIN[2:]]
+    refusing(oracle, lambda text: len(text) < 70, 422)
+    outcome = scan("--patience", 30, "--fail-above", "30%", messages=toy.messages(60) + short)
+    assert outcome.code == 1 and figures()["gets_through"]["total"] == 30

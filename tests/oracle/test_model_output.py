@@ -61,7 +61,8 @@ def test_chatter_is_bounded_and_hides_no_warning(caplog):
 
 
 def test_a_commands_warning_arrives(caplog):
-    model = "cmd:sh -c 'echo the list is stale >&2; echo 0.9'"
+    Path("filter.sh").write_text("echo the list is stale >&2; echo 0.9")
+    model = "cmd:sh filter.sh"
     with serving_model(OracleSettings(model=model)) as served:
         assert ask(served).is_success
     assert caplog.messages == ["Model: the list is stale"]

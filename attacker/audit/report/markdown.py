@@ -9,7 +9,7 @@ from attacker.audit.compare import Comparison
 from attacker.audit.gate import Gate
 from attacker.audit.report.text import MEANING, other_rates, size_of_change
 from attacker.audit.summary import Summary
-from shared.outputs import beginning_with
+from shared.outputs import OutputKind
 from shared.terminal import printable
 
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$!]")
@@ -17,7 +17,8 @@ _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|\w)|(?<=\bwww)(?=\.)")
 """Where a host would make a mention, a reference, an emoji or a link. A comment stops that."""
 
 
-COMPARISON = beginning_with("a comparison", "### dancin compare\n")
+_COMPARISON = re.compile(rb"### dancin compare\n(?:(?:\*\*|> |- `|\| ).*\n|\n)*")
+COMPARISON = OutputKind("a comparison", lambda path: bool(_COMPARISON.fullmatch(path.read_bytes())))
 
 
 def render_summary(summary: Summary) -> str:
