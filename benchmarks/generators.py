@@ -42,7 +42,7 @@ def main(
         training = time.process_time() - start
         if writer:
             rewriter = attacker.load(folder / key, writer=json.loads(writer))
-        _ = rewriter.models
+        _ = rewriter.generator
         start, chosen = time.process_time(), (it.tuning if tuning else it.test)[:messages]
         results = rewriter.attack(chosen, it.url, max_queries=it.max_queries)
         seconds = time.process_time() - start

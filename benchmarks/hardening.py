@@ -19,8 +19,8 @@ from random import Random
 import joblib
 import typer
 
+from attacker.attacks import choose_attacks
 from attacker.audit.rates import wilson
-from attacker.engine.suite import choose_attacks
 from benchmarks.harness.hardening_tasks import FOREIGN, Case, small_transformer
 from benchmarks.harness.scan_tasks import HONEST, LocalOracle, Task
 from benchmarks.scan import default_budget, scan

@@ -23,7 +23,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import attacker
 from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
-from attacker.engine.dispatch import OUT_OF_TIME
+from attacker.service.queue import OUT_OF_TIME
 from attacker.service.schemas import MAX_TEXT_CHARACTERS, MOST_SECONDS
 from benchmarks.harness.services import demo_oracle
 

@@ -19,7 +19,6 @@ import joblib
 import typer
 
 from attacker.api import training as api
-from attacker.api.experiments import spent_in
 from attacker.core.files import append_lines, whole_lines
 from attacker.core.generator import State, Task
 from attacker.core.limits import Limits
@@ -34,6 +33,7 @@ from attacker.generators.paper.rewriting import Window
 from attacker.generators.paper.settings import PaperSettings
 from attacker.generators.settings import TrainSettings
 from attacker.quality.checker import QualityChecker
+from attacker.sweep.cells import spent_in
 from attacker.sweep.table import first_failures
 from attacker.text.edits import apply_edits
 from benchmarks.harness.services import served_filter
@@ -109,7 +109,7 @@ def raw_output(packed: State, device: str) -> list[str]:
     checker = QualityChecker(Limits(enabled=False), load_judge(packed, device))
     texts = held_out_messages()[:REPORTED]
     windows = [Window(text, network.vocabulary, network.shape.window) for text in texts]
-    return [*map(apply_edits, texts, PaperGenerator(network, checker, 0).propose(windows))]
+    return [*map(apply_edits, texts, PaperGenerator(network, checker, 0).rewrite(windows))]
 
 
 @dataclass(frozen=True)

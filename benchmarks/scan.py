@@ -26,19 +26,22 @@ from tempfile import TemporaryDirectory
 import typer
 from rapidfuzz.distance import Levenshtein
 
+from attacker.attacks import Knowledge, build_attack, choose_attacks
 from attacker.audit.rates import wilson
 from attacker.core.files import write_lines
 from attacker.core.goals import Job
+from attacker.core.results import Result
 from attacker.core.scoring import Goal
-from attacker.engine.suite import AttackResult, choose_attacks, queries_wanted, run_suite
-from attacker.engine.suite_log import Step, SuiteLog
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import Rounds, queries_wanted
 from attacker.oracle.process import serving_oracle
+from attacker.store.log import LOG_FILE, Log
 from attacker.store.results_file import write_results
 from benchmarks.harness.scan_tasks import LocalOracle, Task, load_task
 from shared.messages import Message
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-Rows = dict[str, list[AttackResult]]
+Rows = dict[str, list[Result]]
 
 
 def scan(
@@ -51,15 +54,11 @@ def scan(
         (t, a.verdict) for t, a in zip(scored, oracle.score(scored), strict=True) if a.verdict
     ]
     with TemporaryDirectory() as folder:
-        rows = run_suite(
-            names,
-            jobs,
-            oracle,
-            honest=task.honest,
-            answers=answers,
-            max_queries=max_queries,
-            folder=Path(folder),
-        )
+        knowledge, log = Knowledge.about_jobs(jobs, task.honest), Log(Path(folder, LOG_FILE))
+        knowledge.learn(answers)
+        attacks = [build_attack(name, knowledge, names) for name in names]
+        runners = [Runner(each, oracle, max_queries, prepaid=True, log=log) for each in attacks]
+        rows = Rounds(runners, jobs, knowledge).run(oracle.score([job.text for job in jobs]))
         return rows, _queries_to_first_flip(Path(folder))
 
 
@@ -121,11 +120,11 @@ def _queries_to_first_flip(folder: Path) -> float:
     flipped it. Its first scoring counts, and the queries that all messages share don't."""
     spent: Counter[str] = Counter()
     flipped: set[str] = set()
-    for step in SuiteLog(folder).read():
-        if isinstance(step, Step) and step.verdict and step.job not in flipped:
-            spent[step.job] += 1
-            if step.queries:
-                flipped.add(step.job)
+    for step in map(json.loads, (folder / LOG_FILE).read_text().splitlines()):
+        if "job" in step and step["verdict"] and step["job"] not in flipped:
+            spent[step["job"]] += 1
+            if step["queries"]:
+                flipped.add(step["job"])
     return 1 + fmean([spent[job] for job in flipped] or [0])
 
 

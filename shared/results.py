@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,28 +21,21 @@ def read_rows(path: Path, model: type[Row]) -> dict[int, Row]:
         text = content.decode(json.detect_encoding(content), "surrogatepass")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not a results file: it is not UTF-8 text.") from None
-    if not (rows := parse_rows(path, re.split("\r\n?|\n", text), model, assumed_version=VERSION)):
-        raise InputError(f"{path} holds no results.")
-    return rows
-
-
-def parse_rows(
-    path: Path, lines: Iterable[str | bytes], model: type[Row], assumed_version: int | None
-) -> dict[int, Row]:
-    """Without an `assumed_version`, a row that states none is refused."""
     rows = {}
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(re.split("\r\n?|\n", text), start=1):
         if not line.strip():
             continue
         try:
             fields = json.loads(line)
             stated = fields if isinstance(fields, dict) else {}
-            _require_version(path, stated.get("version", assumed_version))
+            _require_version(path, stated.get("version", VERSION))
             rows[number] = model.model_validate(fields)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"Line {number} of {path} is not a result ({_cause(error)})."
             ) from None
+    if not rows:
+        raise InputError(f"{path} holds no results.")
     return rows
 
 

@@ -6,21 +6,20 @@ from typing import Any
 
 from attacker.api.inputs import Changes, Data, OracleLike, as_messages, oracle_settings
 from attacker.api.training import settings_for
-from attacker.attacks import ATTACKS
+from attacker.attacks import GENERATOR, choose_attacks
 from attacker.audit import pipeline
-from attacker.audit.settings import GENERATOR, AuditSettings, Measure
+from attacker.audit.settings import AuditSettings, Measure
 from attacker.audit.summary import Summary
 from attacker.core.generator import Progress
 from attacker.core.goals import Labels
 from attacker.core.settings import override
-from attacker.engine.suite import choose_attacks
 from attacker.engine.training import Hooks
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.settings import OracleSettings
 from attacker.store.run import Run
 from shared.errors import InputError
 
-ATTACK_NAMES = tuple(ATTACKS)
+ATTACK_NAMES = tuple(choose_attacks(raw_mail=True))
 Attacks = str | Sequence[str] | None
 """Names, in a list or between commas. None means all."""
 

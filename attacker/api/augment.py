@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from attacker.api.inputs import Data, as_messages, require_count
 from attacker.api.rewriting import load
-from attacker.attacks import ATTACKS
+from attacker.attacks import ATTACKS, GENERATOR
 from attacker.core.files import write_lines
 from attacker.core.goals import Labels, as_labels
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE
@@ -24,7 +24,6 @@ from shared.outputs import OutputKind
 from shared.results import read_rows
 
 COPIES = 3
-GENERATOR = "generator"
 
 Copy = tuple[Message, str, str]
 """A message, the attack and the text that it made."""
@@ -41,7 +40,7 @@ class _Found(BaseModel):
 def _holds_only_copies(path: Path) -> bool:
     with path.open("rb") as file:
         return all(
-            [*row] == ["text", "label", "attack", "id"] and row["attack"] in (*ATTACKS, GENERATOR)
+            [*row] == ["text", "label", "attack", "id"] and row["attack"] in ATTACKS
             for row in map(json.loads, file)
         )
 

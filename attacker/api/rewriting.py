@@ -17,18 +17,19 @@ from attacker.api.inputs import (
     oracle_settings,
     require_count,
 )
-from attacker.core.generator import Generator, Progress
+from attacker.attacks.generator import GeneratorAttack
+from attacker.core.generator import Progress
 from attacker.core.goals import Classes, Job, Labels, choose_goals
 from attacker.core.limits import Limits
 from attacker.core.results import Result
 from attacker.core.settings import override
 from attacker.engine import presets
-from attacker.engine.attacking import Attack
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import into_file, one_by_one
 from attacker.models.devices import resolve_device
 from attacker.oracle.client import open_oracle
 from attacker.oracle.process import serving_model
 from attacker.oracle.settings import OracleSettings
-from attacker.quality.checker import QualityChecker
 from attacker.store.outputs import claim_results
 from attacker.store.run import Run, fingerprint
 from shared.errors import InputError
@@ -59,8 +60,8 @@ class Rewriter:
         self.run, self.device, self.limits = run, device, limits or run.settings.limits
 
     @cached_property
-    def models(self) -> tuple[Generator, QualityChecker]:
-        return presets.load_generator(self.run, self.device, self.limits)
+    def generator(self) -> GeneratorAttack:
+        return GeneratorAttack(*presets.load_generator(self.run, self.device, self.limits))
 
     def rewrite(
         self,
@@ -106,8 +107,8 @@ class Rewriter:
             for i, goal in goals.items()
         ]
         if out is None:
-            with self._open(target, f"python:{uuid.uuid4().hex[:12]}", budget, max_queries) as it:
-                return [result for batch in it.batches(jobs) for result in batch]
+            with self.runner(target, f"python:{uuid.uuid4().hex[:12]}", budget, max_queries) as it:
+                return one_by_one(it, jobs, progress)
         recipe = {
             "max_queries": max_queries,
             "limits": self.limits.model_dump(),
@@ -121,8 +122,8 @@ class Rewriter:
             claim_results(self.run, out, recipe | _identity(target), overwrite) as account,
         ):
             progress("Loading the generator", 0, 0)
-            with self._open(target, account, budget, max_queries) as attack:
-                return attack.into_file(jobs, out, progress)
+            with self.runner(target, account, budget, max_queries) as runner:
+                return into_file(runner, jobs, out, progress)
 
     def labels(self, label: Labels, target_label: str | None) -> tuple[Labels, str | None]:
         """Without a `label`, the run's own label and target apply."""
@@ -140,14 +141,15 @@ class Rewriter:
         return self.run.classes_of(oracle.public()) or Classes(names=known.names)
 
     @contextmanager
-    def _open(
+    def runner(
         self, oracle: OracleSettings | None, account: str, budget: int | None, max_queries: int
-    ) -> Iterator[Attack]:
+    ) -> Iterator[Runner]:
+        """Open a runner of the generator, whose queries go to `account` in the run's ledger."""
         if oracle is None:
-            yield Attack(*self.models, None, 0)
+            yield Runner(self.generator, None, 0)
             return
         with open_oracle(oracle, self.run.ledger_path, account, budget) as scorer:
-            yield Attack(*self.models, scorer, max_queries)
+            yield Runner(self.generator, scorer, max_queries)
 
 
 def _identity(oracle: OracleSettings | None) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from attacker.attacks.common.attack import HARDEN, OR_GUARD, AttackEntry, CheapA
 from attacker.attacks.common.disguising import WordDisguise
 from attacker.attacks.common.notes import Notes
 from attacker.attacks.stuffing import Stuffing
-from attacker.core.generator import Attempt, Proposal
+from attacker.core.attack import Attempt, Proposal
 from attacker.text.edits import Edit, Edits
 
 LEFT_OUT = 0.25
@@ -29,7 +29,7 @@ class Combined(CheapAttack):
             edits = tuple(edit for edit in edits if not part.makes(edit))
         return True
 
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         notes, turn = self.knowledge.about(attempt), len(attempt.candidates)
         parts = [part for part in self.parts if not part.obstacle(attempt.text, attempt.goal)]
         if not parts:
@@ -59,7 +59,7 @@ class Combined(CheapAttack):
         best = notes.closest.get(part.name)
         if best and (not attempt.candidates or notes.rng.random() > REMADE):
             return best.edits
-        proposal = part.propose(attempt)
+        proposal = part.rewrite(attempt)
         return proposal.edits if proposal else ()
 
     def _margin(self, notes: Notes, part: CheapAttack) -> float:

@@ -8,7 +8,7 @@ from attacker.attacks.common.attack import AttackEntry, CheapAttack
 from attacker.attacks.common.disguising import WordDisguise
 from attacker.attacks.common.knowledge import Knowledge
 from attacker.attacks.stuffing import Stuffing
-from attacker.core.generator import Attempt, Proposal
+from attacker.core.attack import Attempt, Proposal
 from attacker.mail import marks
 from attacker.text.edits import Edit, Edits
 from shared.disguises import Disguise, Family
@@ -54,7 +54,7 @@ class Markup(CheapAttack):
         hidden = tuple(edit for edit in edits if edit.new.startswith(marks.HIDDEN))
         return self._honest.has_room(text, hidden)
 
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         if (mail := attempt.mail) is None:
             return None
         tried = {candidate.edits for candidate in attempt.candidates}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attacker.attacks.common.attack import HARDEN, OR_AUGMENT, AttackEntry, CheapAttack
-from attacker.core.generator import Attempt, Proposal
+from attacker.core.attack import Attempt, Proposal
 from attacker.core.scoring import Goal
 from attacker.text.edits import Edit, Edits
 from attacker.text.english import FUNCTION_WORDS
@@ -31,7 +31,7 @@ REPEATS = {"padding: different words": 1, "padding: each word twice": 2, "paddin
 
 class Padding(CheapAttack):
     def obstacle(self, text: str, goal: Goal) -> str | None:
-        return None if len(self._usable(goal)) else "the messages hold no word to pad it with"
+        return None if len(self._usable(goal)) else "--data holds no word to pad it with"
 
     def makes(self, edit: Edit) -> bool:
         return not edit.old and edit.new.endswith(" ") and len(edit.new.split()) == 1
@@ -39,7 +39,7 @@ class Padding(CheapAttack):
     def has_room(self, text: str, edits: Edits) -> bool:
         return len(edits) <= self._most(text, SHARE)
 
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         knowledge, notes = self.knowledge, self.knowledge.about(attempt)
         usable, turn = self._usable(attempt.goal), len(attempt.candidates)
         share = SHARE if knowledge.may_dilute(attempt.goal) else NEUTRAL_SHARE

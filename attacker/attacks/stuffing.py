@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from attacker.attacks.common.attack import HARDEN, OR_GUARD, AttackEntry, CheapAttack
 from attacker.attacks.common.layout import Layout
 from attacker.attacks.common.notes import Notes
-from attacker.core.generator import Attempt, Proposal
+from attacker.core.attack import Attempt, Proposal
 from attacker.core.scoring import Goal
 from attacker.surrogate import Array
 from attacker.text.edits import Edit, Edits
@@ -41,7 +41,7 @@ class Stuffing(CheapAttack):
             return f"text of another class could change a {goal.label!r} message (see --dilute)"
         if not len(self._honest(goal)):
             wanted = repr(goal.target) if goal.target else "another class"
-            return f"the data has no messages of {wanted}"
+            return f"--data has no labelled messages of {wanted}"
         return None
 
     def makes(self, edit: Edit) -> bool:
@@ -50,7 +50,7 @@ class Stuffing(CheapAttack):
     def has_room(self, text: str, edits: Edits) -> bool:
         return sum(len(split_words(edit.new)) for edit in edits) <= self._most(text)
 
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         notes, end = self.knowledge.about(attempt), len(attempt.text)
         for tactic in self.knowledge.tactics.ranked(TACTICS, notes):
             sentences = self.sentences(notes, len(attempt.candidates), "repeated" in tactic)

@@ -3,19 +3,13 @@
 import shlex
 from collections.abc import Mapping
 
-from attacker.attacks import ATTACKS
+from attacker.attacks import ATTACKS, GENERATOR
 from attacker.audit.figures import MethodFigures
 from attacker.audit.rates import percent
-from attacker.audit.settings import GENERATOR
 from attacker.core.settings import Frozen
-from attacker.store.results_file import ATTACKS_FILE
 
 NEARLY_AS_MANY = 0.9
 """An attack with this share of the best one's flips is as good, and may be cheaper."""
-_RETRAIN = (
-    "Train on the flips that were found, under their true labels.",
-    f"dancin-oracle harden --data DATA --rewrites RUN/{ATTACKS_FILE} --out hardened.joblib",
-)
 
 
 class Advice(Frozen):
@@ -34,9 +28,7 @@ def title(name: str) -> str:
 
 def seen(name: str) -> str:
     """What a reader sees."""
-    if name in ATTACKS:
-        return ATTACKS[name].sees
-    return "other words, meant to say the same" if name == GENERATOR else ""
+    return ATTACKS[name].sees if name in ATTACKS else ""
 
 
 def advise(methods: Mapping[str, MethodFigures], run: str) -> Advice | None:
@@ -49,7 +41,7 @@ def advise(methods: Mapping[str, MethodFigures], run: str) -> Advice | None:
         (name for name, rate in rates.items() if rate.count >= enough),
         key=lambda name: (methods[name].mean_queries, methods[name].characters),
     )
-    remedy, command = (ATTACKS[name].remedy, ATTACKS[name].command) if name in ATTACKS else _RETRAIN
+    entry = ATTACKS.get(name, ATTACKS[GENERATOR])
     return Advice(
         attack=name,
         sentence=(
@@ -57,6 +49,6 @@ def advise(methods: Mapping[str, MethodFigures], run: str) -> Advice | None:
             f"{percent(rates[name].value)} of {rates[name].total} messages with "
             f"{methods[name].mean_queries:.1f} queries each."
         ),
-        remedy=remedy,
-        command=command.replace("RUN", shlex.quote(run)),
+        remedy=entry.remedy,
+        command=entry.command.replace("RUN", shlex.quote(run)),
     )

@@ -7,13 +7,14 @@ from operator import gt, ne
 from pathlib import Path
 from typing import Any, get_args
 
+from attacker.attacks import GENERATOR
 from attacker.audit.advice import title
 from attacker.audit.checks import FEW_MESSAGES, Check
 from attacker.audit.gate import Gate, decide
 from attacker.audit.outcomes import by_message, got_through
 from attacker.audit.rates import Difference, Rate, decided, difference, paired_difference, rate_of
 from attacker.audit.record import Findings, Record, Trial, read_record
-from attacker.audit.settings import GENERATOR, Thresholds
+from attacker.audit.settings import Thresholds
 from attacker.audit.summary import false_alarms, summarize
 from attacker.core.limits import Grade
 from shared.classes import MAX_FILTER_CLASSES

@@ -2,30 +2,38 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from attacker.attacks import GENERATOR, Knowledge, build_attack
 from attacker.audit.record import CleanVerdict, Trial
 from attacker.audit.recorder import Recorder
-from attacker.audit.settings import GENERATOR
 from attacker.audit.validity import require_flip_rate, require_scores, require_variety
 from attacker.audit.words import strongest_swaps, telling_words
+from attacker.core.attack import Attack
 from attacker.core.errors import BudgetError, OracleError
-from attacker.core.generator import Checker, Generator, Progress
+from attacker.core.generator import Progress
 from attacker.core.goals import Job
+from attacker.core.results import Result
 from attacker.core.scoring import Answer, Verdict
-from attacker.engine.attacking import Attack
+from attacker.core.signals import HeldSignal
 from attacker.engine.confirming import Confirmer
 from attacker.engine.mailing import Read
-from attacker.engine.suite import AttackResult, queries_wanted, run_suite
-from attacker.engine.suite_log import SuiteLog, SurveyAnswer
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import Rounds, one_by_one, queries_wanted
 from attacker.engine.training import ACCOUNT
 from attacker.oracle.client import Oracle
+from attacker.store.log import LOG_FILE, Log
 from attacker.store.run import fingerprint
 from attacker.surrogate import Observation
 from shared.messages import Message
 
 _SUITE, _CLEAN = "attack: suite", "clean accuracy"
 _CLEAN_AT_ONCE = 512
+EARLIER_ANSWERS = 2000
+"""The attacks start from this many of the newest answers of training and the clean messages."""
 _UNPAID = {"status": "skipped", "reason": "nothing_tried", "detail": "the budget ended first"}
 
 
@@ -50,65 +58,60 @@ class Evaluation:
     def _folder(self) -> Path:
         return self.recorder.run.path / "rounds" / str(self.recorder.record.round)
 
-    def run_generator(self, generator: Generator, checker: Checker) -> None:
+    def run(self, generator: Attack | None, names: Sequence[str], keep: int) -> None:
+        """Score the clean messages, and run the attacks. Those in `names` leave `keep` queries."""
         recorder, settings = self.recorder, self.recorder.record.settings
-        recorder.save(purpose=f"attack: {GENERATOR}")
+        originals, clean = self._score_clean()
         self._folder.mkdir(parents=True, exist_ok=True)
-        attack = Attack(
-            generator, checker, self.oracle, settings.max_queries, confirmer=self.confirmer
+        log = Log(self._folder / LOG_FILE)
+        runner = partial(
+            Runner,
+            max_queries=settings.max_queries,
+            prepaid=True,
+            confirmer=self.confirmer,
+            log=log,
         )
-        results = attack.into_file(
-            [replace(job, owner=f"{GENERATOR} {job.owner}") for job in self.jobs],
-            self._folder / f"{GENERATOR}.jsonl",
-            lambda _, done, total: self.progress(f"Attacking: {GENERATOR}", done, total),
-        )
-        rows = [
-            AttackResult(**dict(row) | {"id": job.id})
-            for row, job in zip(results, self.jobs, strict=True)
-        ]
-        recorder.found(trials={GENERATOR: Trial(max_queries=settings.max_queries, results=rows)})
-        self.confirmer.flipped.update(row.original for row in rows if row.status == "flipped")
-        require_flip_rate(rows, settings.fail_above)
-        recorder.found(swaps=strongest_swaps(rows, dict(recorder.answers())))
-
-    def run_suite(self, names: Sequence[str], keep: int) -> None:
-        """Score the planned clean messages, and give the attacks all but `keep` of the rest."""
-        recorder, record = self.recorder, self.recorder.record
+        if generator:
+            recorder.save(purpose=f"attack: {GENERATOR}")
+            rows = one_by_one(runner(generator, self.oracle), self.jobs, self.progress, originals)
+            self._store({GENERATOR: rows})
+            self.confirmer.flipped.update(row.original for row in rows if row.status == "flipped")
+            require_flip_rate(rows, settings.fail_above)
+            recorder.found(swaps=strongest_swaps(rows, dict(recorder.answers())))
+        if names and names[-1] in recorder.findings.trials:
+            return  # These attacks had finished before an interruption.
         # The generator's queries on these very messages are not handed on.
-        earlier = [*recorder.ledger.answers(ACCOUNT), *self._score_clean()]
-        answers = [(self.read(text), verdict) for text, verdict in earlier]
+        answers = [(self.read(t), v) for t, v in [*recorder.ledger.answers(ACCOUNT), *clean]]
         recorder.save(purpose=_SUITE)
         oracle = replace(self.oracle, budget=recorder.cap(recorder.account, keep))
-        rows = run_suite(
-            names,
+        knowledge = Knowledge.about_jobs(
             self.jobs,
-            oracle,
-            honest=[replace(each, text=self.read(each.text)) for each in self.material],
-            answers=answers,
-            max_queries=record.settings.max_queries,
-            protect=record.training.limits.protect,
-            folder=self._folder,
-            progress=self.progress,
-            seed=record.training.seed,
-            dilute=record.settings.dilute,
-            confirmer=self.confirmer,
+            [replace(each, text=self.read(each.text)) for each in self.material],
+            protect=recorder.record.training.limits.protect,
+            seed=recorder.record.training.seed,
+            dilute=settings.dilute,
         )
+        knowledge.learn(answers[-EARLIER_ANSWERS:])
+        runners = [runner(build_attack(name, knowledge, names), oracle) for name in names]
+        found = Rounds(runners, self.jobs, knowledge, self.progress).run(originals) if names else {}
         if oracle.connection.server_budget_ended:
             raise BudgetError(
                 "The oracle's own budget ended during the attacks. Raise it and repeat the command."
             )
-        trials = {
-            name: Trial(max_queries=record.settings.max_queries, results=[*map(_settled, found)])
-            for name, found in rows.items()
-        }
-        recorder.found(trials=recorder.findings.trials | trials)
-        wanted = queries_wanted(names, len(self.jobs), record.settings.max_queries)
+        recorder.save()
+        wanted = queries_wanted(names, len(self.jobs), settings.max_queries)
         spent = recorder.record.spent.get(_SUITE, 0)
         short = spent < wanted and (oracle.remaining or 0) < len(self.jobs)
-        recorder.found(
+        self._store(
+            {name: [*map(_settled, rows)] for name, rows in found.items()},
             leanings=telling_words(self._observations(answers), self.jobs),
             suite_share=spent / wanted if short else None,
         )
+
+    def _store(self, rows: dict[str, list[Result]], **more: Any) -> None:
+        cap = self.recorder.record.settings.max_queries
+        trials = {name: Trial(max_queries=cap, results=found) for name, found in rows.items()}
+        self.recorder.found(trials=self.recorder.findings.trials | trials, **more)
 
     def score_more_others(self, keep: int) -> None:
         """Spend what the attacks left, but for `keep`, on measuring the false positives better."""
@@ -117,8 +120,9 @@ class Evaluation:
         oracle = replace(self.oracle, budget=recorder.cap(recorder.account, keep))
         answers: list[Answer] = []
         for start in range(0, len(messages), _CLEAN_AT_ONCE):
-            self.progress("Scoring honest messages", start, len(messages))
-            answers += oracle.score([m.text for m in messages[start : start + _CLEAN_AT_ONCE]])
+            self.progress("Scoring honest messages", start, len(messages) if start else 0)
+            with HeldSignal():
+                answers += oracle.score([m.text for m in messages[start : start + _CLEAN_AT_ONCE]])
             if any(answer.missing == "budget" for answer in answers[start:]):
                 break
         require_scores([answer for answer in answers if answer.missing != "budget"])
@@ -128,18 +132,20 @@ class Evaluation:
         )
 
     def _observations(self, answers: Sequence[tuple[str, Verdict]]) -> list[Observation]:
-        surveyed = (e for e in SuiteLog(self._folder).read() if isinstance(e, SurveyAnswer))
+        surveyed = chain.from_iterable(Log(self._folder / LOG_FILE).surveys.values())
         return [
             *(Observation(text, text, verdict) for text, verdict in answers),
             *(Observation(each.text, each.source, each.verdict) for each in surveyed),
         ]
 
-    def _score_clean(self) -> list[tuple[str, Verdict]]:
+    def _score_clean(self) -> tuple[list[Answer], list[tuple[str, Verdict]]]:
+        """Return the answer on each job's message, and every clean text with its verdict."""
         self.recorder.save(purpose=_CLEAN)
         self.progress("Scoring the clean messages", 0, 0)
         messages = [Message(job.original, job.goal.label) for job in self.jobs]
         messages += self.others[: self.planned_others]
-        answers = self.oracle.score([message.text for message in messages])
+        with HeldSignal():
+            answers = self.oracle.score([message.text for message in messages])
         require_scores(answers)
         scored = [(m, a.verdict) for m, a in zip(messages, answers, strict=True) if a.verdict]
         if not any(answer.verdict for answer in answers[: len(self.jobs)]):
@@ -153,7 +159,7 @@ class Evaluation:
             test_digest=fingerprint(messages),
             refused_others=sum(answer.refused for answer in answers[len(self.jobs) :]),
         )
-        return [(message.text, verdict) for message, verdict in scored]
+        return answers[: len(self.jobs)], [(message.text, verdict) for message, verdict in scored]
 
     def _verdicts(
         self, messages: Sequence[Message], answers: Sequence[Answer]
@@ -167,7 +173,7 @@ class Evaluation:
         ]
 
 
-def _settled(row: AttackResult) -> AttackResult:
+def _settled(row: Result) -> Result:
     """The suite's share is meant to run out, which a retry may make it do within a batch."""
     return row.model_copy(update=_UNPAID) if row.status == "budget_exhausted" else row
 

@@ -7,7 +7,7 @@ from attacker.audit.recheck import queries_to_keep
 from attacker.audit.settings import AuditSettings, Kind
 from attacker.core.errors import BudgetError
 from attacker.core.settings import Frozen
-from attacker.engine.suite import fewest_queries, queries_wanted
+from attacker.engine.schedules import fewest_queries, queries_wanted
 
 FEWEST_ATTACKED = 5
 """With fewer messages, even a perfect score leaves room for a flip rate near a half."""

@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from attacker.attacks import choose_attacks
 from attacker.audit.checks import OracleSigns
 from attacker.audit.plan import Plan
 from attacker.audit.settings import AuditSettings, Kind
 from attacker.audit.words import Swap, TellingWords
 from attacker.core.errors import BudgetError, OracleError
 from attacker.core.goals import Classes
+from attacker.core.results import Result
 from attacker.core.settings import Frozen
-from attacker.engine.suite import AttackResult, choose_attacks
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.secrets import Secrets
 from attacker.store.migrations import audit_without_secrets
@@ -33,7 +34,7 @@ class Trial(Frozen):
     """One attack's results on the tested messages."""
 
     max_queries: int
-    results: list[AttackResult] = Field(default_factory=list)
+    results: list[Result] = Field(default_factory=list)
 
 
 class CleanVerdict(Frozen):

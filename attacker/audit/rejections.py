@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from attacker.audit.outcomes import by_message
 from attacker.audit.record import Record, Rejection, Trial
 from attacker.core.results import Closest, Reader, Result
-from attacker.engine.suite import AttackResult
 from shared.errors import InputError
 
 REJECTED = "the owner rejected the flip"
@@ -57,11 +56,11 @@ def _flip(row: Result) -> Rejection | None:
     return None if row.rewrite is None else Rejection(original=row.original, rewrite=row.rewrite)
 
 
-def _held(row: Result) -> AttackResult:
+def _held(row: Result) -> Result:
     """The rewrite stays in sight as `closest`, and out of whatever trains on `rewrite`."""
     kept = {"original", "label", "target_label", "queries", "scores_before", "attack", "id"}
     closest = Closest(text=str(row.rewrite), scores=row.scores_after or {})
-    return AttackResult(
+    return Result(
         **row.model_dump(include=kept),
         reader=row.reader and Reader(text=row.reader.text),
         status="held",

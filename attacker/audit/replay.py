@@ -16,7 +16,7 @@ from attacker.audit.rejections import REJECTED
 from attacker.audit.settings import Thresholds
 from attacker.audit.validity import oracle_signs, require_flip_rate, require_scores
 from attacker.core.errors import BudgetError
-from attacker.core.goals import Respelled, goal_of
+from attacker.core.goals import goal_of, respell
 from attacker.core.results import Closest, Result
 from attacker.core.scoring import Answer, Goal, Scorer
 from attacker.engine.confirming import Confirmer, Flip
@@ -127,18 +127,17 @@ def _of_other_classes(messages: Sequence[Message], attacked: Collection[str]) ->
 def _rescore(
     oracle: Scorer, rows: Sequence[Result], roles: ClassRoles, confirmer: Confirmer
 ) -> list[Result]:
-    goals = {str(i): goal_of(row.label, row.target_label, roles) for i, row in enumerate(rows)}
-    scorer = Respelled(oracle, goals)
-    before = scorer.score([row.original for row in rows], owners=[*goals])
-    after = scorer.score([str(row.rewrite) for row in rows], owners=[*goals])
+    goals = [goal_of(row.label, row.target_label, roles) for row in rows]
+    before = [*map(respell, oracle.score([row.original for row in rows]), goals)]
+    after = [*map(respell, oracle.score([str(row.rewrite) for row in rows]), goals)]
     flips = {
         i: Flip(row.original, str(row.rewrite), goal, verdict)
-        for i, (row, goal) in enumerate(zip(rows, goals.values(), strict=True))
+        for i, (row, goal) in enumerate(zip(rows, goals, strict=True))
         if (verdict := after[i].verdict) and goal.reached(verdict)
     }
-    for i, answer in zip(flips, confirmer.confirm(scorer, [*flips.values()]), strict=True):
-        after[i] = answer
-    return list(map(_rescored, rows, goals.values(), before, after))
+    for i, answer in zip(flips, confirmer.confirm(oracle, [*flips.values()]), strict=True):
+        after[i] = respell(answer, goals[i])
+    return list(map(_rescored, rows, goals, before, after))
 
 
 def _rescored(row: Result, goal: Goal, before: Answer, after: Answer) -> Result:

@@ -6,9 +6,6 @@ from pydantic import Field
 
 from attacker.core.settings import Frozen
 
-GENERATOR = "generator"
-"""The one attack that is trained, and so is not in the attacks' table."""
-
 Kind = Literal["audit", "scan"]
 Measure = Literal["generator", "any"]
 """What a gate is held against: the generator's flip rate, or all that gets through."""

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from attacker.attacks.generator import GeneratorAttack
 from attacker.audit.curves import training_curves
 from attacker.audit.evaluation import Evaluation
 from attacker.audit.holdout import Holdout
@@ -176,10 +177,11 @@ class Stages:
                 recorder.save(purpose=_RECHECKS)
                 probed = dict(recorder.probed()).items()
                 test.oracle.score([text for text, _ in a_few_of_each_class(probed, 2)])
+            generator = None
             if self._trains:
                 self.hooks.progress("Loading the generator", 0, 0)
-                test.run_generator(*presets.load_generator(recorder.run, self.device))
-            test.run_suite(recorder.record.suite, keep)
+                generator = GeneratorAttack(*presets.load_generator(recorder.run, self.device))
+            test.run(generator, recorder.record.suite, keep)
             test.score_more_others(queries_to_keep(len(recorder.record.roles.classes)))
             self._recheck(test.oracle, AT_THE_END)
         except UnsoundAnswers:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from attacker.attacks import ATTACKS
+from attacker.attacks import ATTACKS, GENERATOR
 from attacker.audit.advice import Advice, advise
 from attacker.audit.checks import Check, Evidence, run_checks
 from attacker.audit.figures import (
@@ -23,7 +23,7 @@ from attacker.audit.outcomes import Tally, gets_through
 from attacker.audit.rates import Rate, percent, rate_of
 from attacker.audit.record import Findings, Record, Trial
 from attacker.audit.rejections import counted_trials
-from attacker.audit.settings import GENERATOR, Kind
+from attacker.audit.settings import Kind
 from attacker.audit.words import Swap, TellingWords
 from attacker.core.results import Result
 from attacker.core.settings import Frozen

@@ -1,6 +1,6 @@
 """The `dancin` command. Its modules import torch only when they need it, so `--help` is quick."""
 
-from attacker.core.signals import unwind_on_signals
+from attacker.core.signals import LONGEST_EXIT, ending_within, unwind_on_signals
 
 
 def main() -> None:
@@ -10,4 +10,5 @@ def main() -> None:
         from attacker.cli.app import app
 
     unwind_on_signals()
-    run_app(app)
+    with ending_within(LONGEST_EXIT):
+        run_app(app)

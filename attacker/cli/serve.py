@@ -9,7 +9,6 @@ from typer import Option
 from attacker.api import training as api
 from attacker.api.inputs import gets_mail
 from attacker.api.rewriting import load
-from attacker.api.serving import MAX_SECONDS, ServeSettings, is_trained, open_service
 from attacker.cli.options import (
     ColumnOptions,
     DeviceOption,
@@ -21,6 +20,8 @@ from attacker.cli.options import (
 from attacker.cli.oracle_options import with_oracle_options
 from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
+from attacker.service.state import MAX_SECONDS, ServeSettings, open_service
+from attacker.store.run import Run
 from shared.errors import InputError
 from shared.service_options import AllowHost
 
@@ -77,7 +78,7 @@ def serve(
             messages,
             run,
             train_budget,
-            settings=training.changes(labels, LimitOptions() if is_trained(run) else limits),
+            settings=training.changes(labels, LimitOptions() if Run.find_trained(run) else limits),
             corpus=training.read_corpus(columns),
             parent=training.parent,
             device=device,
@@ -97,7 +98,7 @@ def serve(
         check_access(listener, api_key)
         messages = [] if data is None else columns.read(data, raw_mail=gets_mail(oracle))
         generator = None
-        if run is not None and (train_budget is not None or is_trained(run)):
+        if run is not None and (train_budget is not None or Run.find_trained(run)):
             generator = partial(
                 load, run, device=device, limits=limits.changes(), writer=training.writer_settings()
             )

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from attacker.api import training as api
-from attacker.api.experiments import TRAINING, spent_in
 from attacker.api.inputs import gets_mail
 from attacker.cli.display import progress_bar
 from attacker.cli.options import (
@@ -19,7 +18,9 @@ from attacker.cli.options import (
     with_groups,
 )
 from attacker.cli.oracle_options import with_oracle_options
+from attacker.engine.training import ACCOUNT
 from attacker.oracle.settings import OracleSettings
+from attacker.sweep.cells import spent_in
 from shared.terminal import printable
 
 
@@ -49,5 +50,5 @@ def train(
             device=device,
             hooks=api.Hooks(progress),
         )
-    spent = spent_in(run, TRAINING)
+    spent = spent_in(run, ACCOUNT)
     typer.echo(f"Trained with {spent:,} of {budget:,} queries. The run is in {printable(str(run))}")

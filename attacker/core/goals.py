@@ -4,11 +4,11 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import zip_longest
 
-from attacker.core.scoring import Answer, Goal, Scorer
+from attacker.core.scoring import Answer, Goal
 from attacker.core.settings import Frozen
 from attacker.mail import Mail
 from shared.classes import ClassRoles, class_roles, listed, split_labels
@@ -26,7 +26,7 @@ def as_labels(label: Labels) -> list[str]:
     return [label] if isinstance(label, str) else list(label or ())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """A message to attack. Its queries are booked to `owner`, which no other job may share."""
 
@@ -149,47 +149,18 @@ def _why_none(labels: Counter[str | None], classes: Classes, unwanted: Sequence[
     )
 
 
-@dataclass(frozen=True)
-class Respelled:
-    """An oracle that was never probed may spell a class in its own way, or lack it.
+def respell(answer: Answer, goal: Goal) -> Answer:
+    """Put a verdict into the goal's spelling, or make it an error if it lacks the goal's class.
 
-    Either would read as "already misclassified". So verdicts are put into the spelling of their
-    owner's goal, and one that can't express the goal becomes an error.
+    An oracle that was never probed may spell a class in its own way, or not have it. Either would
+    otherwise read as "already misclassified".
     """
-
-    oracle: Scorer
-    goals: Mapping[str, Goal]
-    scored: dict[str, Answer] = field(default_factory=dict)
-    """By owner, answers that were just paid for. Each stands in for its owner's first query."""
-
-    @property
-    def remaining(self) -> int | None:
-        return self.oracle.remaining
-
-    def spent_by(self, owner: str) -> int:
-        return self.oracle.spent_by(owner)
-
-    def score(
-        self,
-        texts: Sequence[str],
-        *,
-        fresh: bool = False,
-        owners: Sequence[str] | None = None,
-        cap: int | None = None,
-    ) -> list[Answer]:
-        if owners is None:
-            return self.oracle.score(texts, fresh=fresh)
-        new = {o: text for o, text in zip(owners, texts, strict=True) if o not in self.scored}
-        asked = iter(self.oracle.score([*new.values()], fresh=fresh, owners=[*new], cap=cap))
-        answers = [next(asked) if owner in new else self.scored.pop(owner) for owner in owners]
-        return [_respell(a, self.goals[owner]) for a, owner in zip(answers, owners, strict=True)]
-
-
-def _respell(answer: Answer, goal: Goal) -> Answer:
     verdict = answer.verdict
     if verdict is None:
         return answer
     wanted = [goal.label] if goal.target is None else [goal.label, goal.target]
+    if all(label in verdict.evidence for label in wanted):
+        return answer
     names = [*verdict.evidence]
     spelling = {match_label(label, names): label for label in wanted}
     if None in spelling and verdict.unnamed == -math.inf:

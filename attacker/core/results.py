@@ -39,6 +39,10 @@ class Result(BaseModel):
     rewrite: str | None = None
     status: Status
     queries: int = 0
+    queries_to_flip: int | None = None
+    """The queries up to the first flip. `queries` also counts those that made it smaller."""
+    tactic: str | None = None
+    """The attack's tactic that made the first flip."""
     scores_before: dict[str, float] | None = None
     scores_after: dict[str, float] | None = None
     similarity: float | None = None

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
+LONGEST_HOLD, LONGEST_EXIT = 5, 9
+"""The seconds after a signal at which a step is cut short, and at which the process is ended."""
+
 
 def unwind_on_signals() -> None:
     """Make SIGTERM unwind as Ctrl-C does, closing files and stopping children, and lose neither.
@@ -28,16 +31,14 @@ def unwind_on_signals() -> None:
         else:
             report(unraisable)
             return
-        timer = threading.Timer(0.05, os.kill, (os.getpid(), number))
-        timer.daemon = True
-        timer.start()
+        _after(0.05, os.kill, os.getpid(), number)
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(terminated))
     sys.unraisablehook = resend
 
 
 @contextmanager
-def ending_within(seconds: float, on_signal: Callable[[], None]) -> Iterator[None]:
+def ending_within(seconds: float, on_signal: Callable[[], None] = lambda: None) -> Iterator[None]:
     """After Ctrl-C or SIGTERM, call `on_signal` at once, and end the process within `seconds`.
 
     Handlers run only when the main thread is free, and may be held. So a thread hears of the
@@ -50,9 +51,7 @@ def ending_within(seconds: float, on_signal: Callable[[], None]) -> Iterator[Non
         with heard:
             while number := heard.recv(1):
                 if number[0] in (signal.SIGINT, signal.SIGTERM):
-                    last_resort = threading.Timer(seconds, os._exit, [128 + number[0]])
-                    last_resort.daemon = True
-                    last_resort.start()
+                    _after(seconds, os._exit, 128 + number[0])
                     on_signal()
 
     earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
@@ -64,11 +63,22 @@ def ending_within(seconds: float, on_signal: Callable[[], None]) -> Iterator[Non
         told.close()
 
 
+def _after(seconds: float, action: Callable[..., object], *arguments: int) -> threading.Timer:
+    timer = threading.Timer(seconds, action, arguments)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
 class HeldSignal:
-    """Within its `with` block, one signal waits for the block's end. A second acts at once."""
+    """Within its `with` block, a signal waits for the block's end, but `LONGEST_HOLD` at most.
+
+    A second signal acts at once.
+    """
 
     def __init__(self) -> None:
         self._number: int | None = None
+        self._timer: threading.Timer | None = None
         self._handlers: dict[int, Any] = {}
 
     @property
@@ -77,6 +87,8 @@ class HeldSignal:
 
     def release(self) -> None:
         """Let a waiting signal act now."""
+        if self._timer:
+            self._timer.cancel()
         number, self._number = self._number, None
         if number is not None:
             signal.raise_signal(number)
@@ -90,11 +102,12 @@ class HeldSignal:
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._restore()
-        if error_type is None:
-            self.release()
+        if error_type is not None:
+            self._number = None
+        self.release()
 
     def _hold(self, number: int, _: FrameType | None) -> None:
-        self._number = number
+        self._number, self._timer = number, _after(LONGEST_HOLD, os.kill, os.getpid(), number)
         self._restore()
 
     def _restore(self) -> None:

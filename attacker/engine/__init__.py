@@ -1,1 +1,1 @@
-"""What both presets run on: the trainer, and the search that checks every candidate."""
+"""The runner that every attack goes through, its schedules, and the trainer of generators."""

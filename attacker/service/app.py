@@ -11,10 +11,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from attacker.api.serving import GENERATOR, AttackService, NotReadyError, QueueFullError
+from attacker.attacks import ATTACKS
+from attacker.core.attack import Ending
 from attacker.service import page
-from attacker.service.examples import choose_examples
 from attacker.service.metrics import ServiceMetrics
+from attacker.service.page import choose_examples
+from attacker.service.queue import OUT_OF_TIME, BusyError
 from attacker.service.schemas import (
     MAX_BODY_BYTES,
     AttackOption,
@@ -26,6 +28,7 @@ from attacker.service.schemas import (
     Options,
     TrainingProgress,
 )
+from attacker.service.state import AttackService, NotReadyError
 from shared.errors import InputError
 from shared.web import ProblemError, new_api
 from shared.wire import ProblemType, Usage
@@ -50,13 +53,13 @@ def create_app(
         open_paths=("/", "/health", "/openapi.json"),
     )
     app.include_router(page.router)
-    oracle, queue = service.oracle, service.dispatcher
+    oracle, queue = service.oracle, service.queue
     metrics = ServiceMetrics(lambda: oracle.spent, lambda: queue.queued, oracle.budget)
 
     async def attack_all(requests: Sequence[AttackRequest], http: Request) -> list[AttackResponse]:
         start = time.monotonic()
         try:
-            futures = service.submit(requests)
+            tasks = service.submit(requests)
         except InputError as error:
             raise ProblemError(422, str(error), ProblemType.INVALID_REQUEST) from None
         except NotReadyError:
@@ -65,19 +68,26 @@ def create_app(
                 'The others work already: name them in "attacks".'
             )
             raise ProblemError(503, detail, NOT_READY, headers={"Retry-After": "10"}) from None
-        except QueueFullError:
+        except BusyError as error:
             metrics.refusals.inc()
-            detail = f"The queue holds {queue.capacity} messages and has no room for these."
+            headers = {"Retry-After": str(error.retry_after)}
             raise ProblemError(
-                429, detail, QUEUE_FULL, limit=queue.capacity, headers={"Retry-After": "1"}
+                429, str(error), QUEUE_FULL, limit=queue.capacity, headers=headers
             ) from None
-        every = [future for each in futures for future in each]
+        every, loop = [task for each in tasks for task in each], asyncio.get_running_loop()
+        # A worker may be in a long step, or wait for the oracle, when a deadline comes.
+        timers = [
+            loop.call_later(task.deadline - start, task.finish, Ending("held", OUT_OF_TIME))
+            for task in every
+        ]
         try:
-            await _unless_client_leaves(asyncio.gather(*map(asyncio.wrap_future, every)), http)
+            work = asyncio.gather(*(asyncio.wrap_future(task.result) for task in every))
+            await _unless_client_leaves(work, http)
         finally:
-            for future in every:
-                future.cancel()
-        results = [AttackResponse.of([future.result() for future in each]) for each in futures]
+            for task, timer in zip(every, timers, strict=True):
+                task.result.cancel()
+                timer.cancel()
+        results = [AttackResponse.of([task.result.result() for task in each]) for each in tasks]
         metrics.record(results, time.monotonic() - start)
         return results
 
@@ -96,9 +106,10 @@ def create_app(
         """The attacks and classes that a request may name, and messages to try."""
         attacks = [
             AttackOption(
-                name=name, title=title, sees=sees, ready=name != GENERATOR or service.has_generator
+                name=name, title=entry.title, sees=entry.sees, ready=name in service.attacks
             )
-            for name, (title, sees) in service.attacks.items()
+            for name, entry in ATTACKS.items()
+            if name in service.offered
         ]
         goal = service.usual_goal
         label, target = (goal.label, goal.target) if goal else (None, None)

@@ -2,18 +2,17 @@
 
 import logging
 import socket
-import sys
 import threading
 from collections.abc import Callable, Collection
 
 import uvicorn
 
 from attacker.api.rewriting import Rewriter
-from attacker.api.serving import AttackService
 from attacker.core.generator import Progress
 from attacker.core.signals import ending_within
 from attacker.service.app import create_app
 from attacker.service.schemas import TrainingProgress
+from attacker.service.state import AttackService
 from shared.web import base_url
 
 logger = logging.getLogger(__name__)
@@ -21,9 +20,6 @@ logger = logging.getLogger(__name__)
 FINISHING_SECONDS, CLOSING_SECONDS, GRACE_SECONDS = 6, 7, 9
 """After a signal: when messages get what was found so far, when connections are closed, and when
 the process ends whatever it does. Docker waits for 10."""
-SWITCH_SECONDS = 0.0005
-"""How soon Python lets a thread that has input interrupt one that computes. It usually is 0.005,
-which a request would pay a dozen times."""
 
 
 def run_service(
@@ -56,10 +52,11 @@ def run_service(
 
     def stop() -> None:
         server.should_exit = True
-        service.dispatcher.finish_within(FINISHING_SECONDS)
+        finishing = threading.Timer(FINISHING_SECONDS, service.queue.stop)
+        finishing.daemon = True
+        finishing.start()
 
     http = threading.Thread(target=answer_requests, daemon=True)
-    sys.setswitchinterval(SWITCH_SECONDS)
     with ending_within(GRACE_SECONDS, stop):
         try:
             if train is not None:

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import joblib
 
-from attacker.api.experiments import Experiment, duplicate_rule, spent_in
 from attacker.core.files import exclusively
 from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
-from attacker.sweep.cell import Outcome, run_cell
+from attacker.store.run import Run
+from attacker.sweep.cells import Experiment, Outcome, spent_in
 from attacker.sweep.grid import Cell, Grid
 from attacker.sweep.plot import SWEEP_PLOT, render_plot
 from attacker.sweep.table import SWEEP_TABLE, Row, render_csv, tabulate
 from shared.data import split_messages
+from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
 from shared.outputs import claim_output, write_atomically
@@ -44,7 +45,8 @@ def run_sweep(
 ) -> list[Row]:
     """Run or resume the sweep in `folder`. `budget` covers its whole life, testing included."""
     cells, folder = grid.cells(), folder.resolve()
-    leave_out = duplicate_rule((folder / "cells").glob("*"))
+    runs = (Run.find_trained(path) for path in (folder / "cells").glob("*/"))
+    leave_out = next((run.duplicate_rule for run in runs if run), without_duplicates)
     messages, held_out = _split(messages, held_out, leave_out)
     if any(not path.name.startswith(".") for path in folder.glob("*")) and not (
         (folder / "cells").is_dir()
@@ -58,23 +60,15 @@ def run_sweep(
         share = _share(cells, folder / "cells", budget, least)
         corpus = leave_out(corpus, [message.text for message in held_out])
         outcomes: dict[Cell, Outcome] = {}
-        with _workers(
-            min(len(cells), jobs or min(DEFAULT_JOBS, joblib.cpu_count())), dask
-        ) as count:
+        jobs = min(len(cells), jobs or min(DEFAULT_JOBS, joblib.cpu_count()))
+        with _workers(jobs, dask) as count:
             oracle = _divided(oracle, min(count, len(cells)))
-            work = Experiment(
-                oracle,
-                messages,
-                held_out,
-                corpus,
-                grid.test_messages,
-                grid.max_queries,
-                share,
-                device,
-            )
+            work = Experiment(grid, oracle, messages, held_out, corpus, share, device)
             parallel = joblib.Parallel(batch_size=1, return_as="generator_unordered")
-            progress("Cells", 0, len(cells))
-            calls = (joblib.delayed(run_cell)(cell, work, folder / "cells") for cell in cells)
+            progress("Training the first cells", 0, 0)
+            calls = (
+                joblib.delayed(work.run)(cell, folder / "cells" / cell.folder) for cell in cells
+            )
             for outcome in parallel(calls):
                 outcomes[outcome.cell] = outcome
                 progress("Cells", len(outcomes), len(cells))

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from attacker.api.experiments import as_text, decided, flip_rate
-from attacker.sweep.cell import Outcome
+from attacker.audit.rates import decided, flip_rate
+from attacker.audit.report.spreadsheet import as_text
+from attacker.sweep.cells import Outcome
 from shared.outputs import OutputKind
 
 

@@ -7,11 +7,17 @@ import unicodedata
 import pytest
 import regex
 
-from attacker.attacks import ATTACKS, AttackEntry, CheapAttack, build_attack
-from attacker.core.generator import Proposal
+from attacker.attacks import (
+    ATTACKS,
+    AttackEntry,
+    CheapAttack,
+    Knowledge,
+    build_attack,
+    choose_attacks,
+)
+from attacker.core.attack import Proposal
 from attacker.core.scoring import Goal
-from attacker.engine.suite import choose_attacks, recall
-from attacker.engine.suite_log import Step, SuiteLog
+from attacker.store.log import LOG_FILE, Log
 from attacker.text.edits import Edit, apply_edits
 from shared.errors import InputError
 from shared.messages import Message
@@ -76,7 +82,7 @@ def test_it_learns_which_disguises_are_seen_through(tmp_path):
 
 
 def sent_by_attacks(folder, text):
-    steps = [step for step in SuiteLog(folder).read() if isinstance(step, Step) and step.verdict]
+    steps = [step for steps in Log(folder / LOG_FILE).steps.values() for step in steps]
     return [apply_edits(text, step.edits_of(text)) for step in steps]
 
 
@@ -115,7 +121,7 @@ def test_no_rewrite_touches_a_protected_span_or_its_edges(tmp_path, text):
     ],
 )
 def test_a_proposal_is_checked_against_the_attacks_limits(name, edit, breach):
-    (quality,) = build_attack(name, recall([])).check([("claim this a.com", (edit,))])
+    (quality,) = build_attack(name, Knowledge([], [])).check([("claim this a.com", (edit,))])
     assert quality.breach == breach
 
 
@@ -199,7 +205,7 @@ def test_odd_texts_get_a_row_from_every_attack(tmp_path, text):
 class Shouting(CheapAttack):
     """The example in CONTRIBUTING.md."""
 
-    def propose(self, attempt):
+    def rewrite(self, attempt):
         places = self.knowledge.layout(attempt.text).places
         words = [(start, end, attempt.text[start:end]) for spans in places for start, end in spans]
         edits = sorted(Edit(s, e, word, word.upper()) for s, e, word in words if not word.isupper())

@@ -1,12 +1,15 @@
 """The suite's budget, rows and resumption."""
 
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
-from attacker.attacks import ATTACKS
+from attacker.attacks import ATTACKS, Knowledge, build_attack, choose_attacks
 from attacker.core.errors import OracleError
-from attacker.engine.suite import choose_attacks, queries_wanted, recall, run_attack
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import one_by_one, queries_wanted
+from attacker.store.log import LOG_FILE, Log
 from attacker.text.edits import apply_edits
 from shared.errors import InputError
 from tests.attacks.toys import HONEST, SPAMS, count_words, jobs_of, scan, two_classes
@@ -57,27 +60,44 @@ def test_what_it_wants_is_enough_for_every_attack_on_every_message(tmp_path):
     assert {row.status for name in rows for row in rows[name]} == {"held"}
 
 
-@pytest.mark.parametrize("calls", [2, 4, 9, 20])
-def test_an_interrupted_suite_pays_for_nothing_twice(tmp_path, calls):
+def partly_guarded(text):
+    return count_words(text) if len(text) % 3 else two_classes(3)
+
+
+@pytest.mark.parametrize("budget", [150, 400, None])
+@pytest.mark.parametrize("classify", [count_words, partly_guarded])
+@pytest.mark.parametrize("every", [2, 5, 17])
+def test_resumed_rounds_end_as_uninterrupted_ones_do(tmp_path, classify, budget, every):
     class Interrupted(ToyOracle):
-        left = calls
+        calls = 0
 
         def score(self, texts, **options):
-            self.left -= 1
-            if self.left == 0:
+            # A call that follows a cached flip belongs to the same step.
+            self.calls += not options.get("fresh") and not {*texts} <= {*SPAMS}
+            if self.calls == every and not options.get("fresh"):
+                self.calls = 0
                 raise KeyboardInterrupt
             return super().score(texts, **options)
 
-    oracle = Interrupted(count_words, 400)
-    with pytest.raises(KeyboardInterrupt):
-        scan(tmp_path, oracle)
-    before = set(oracle.received)
-    with (tmp_path / "suite.jsonl").open("a") as log:
-        log.write('{"version": 1, "attack": "ty')
-    sent = len(oracle.received)
-    rows = scan(tmp_path, oracle)
-    assert all(row.status == "flipped" for name in PLAIN for row in rows[name])
-    assert len(before.intersection(oracle.received[sent:])) <= 2  # two attacks may agree
+    (tmp_path / "whole").mkdir()
+    expected = scan(tmp_path / "whole", whole := ToyOracle(classify, budget))
+    oracle, rows, restarts = Interrupted(classify, budget), None, -1
+    while rows is None:
+        with suppress(KeyboardInterrupt):
+            restarts += 1
+            rows = scan(tmp_path, oracle)
+        with (tmp_path / "suite.jsonl").open("a") as log:
+            log.write('{"version": 1, "attack": "ty')
+    assert rows == expected and oracle.received == whole.received
+    assert restarts or every > 5
+
+
+def test_flips_that_were_paid_for_survive_an_attack_that_now_proposes_others(tmp_path):
+    rows = scan(tmp_path, oracle := ToyOracle(count_words, 200))
+    again = scan(tmp_path, oracle, seed=1)
+    assert len(oracle.received) == 200
+    for name in rows:
+        assert [row.rewrite for row in again[name]] == [row.rewrite for row in rows[name]]
 
 
 @pytest.mark.parametrize("budget", [150, None])
@@ -116,23 +136,24 @@ def test_names_are_checked_and_put_in_order():
         choose_attacks(["tpyos"])
 
 
+def alone(name, knowledge, text, oracle):
+    (row,) = one_by_one(Runner(build_attack(name, knowledge), oracle, 10), jobs_of([text]))
+    return row
+
+
 @pytest.mark.parametrize("name", choose_attacks())
 def test_one_attack_runs_on_one_message_with_what_a_scan_learned(tmp_path, name):
     scan(tmp_path, ToyOracle(count_words, 300))
-    knowledge = recall(jobs_of(SPAMS), honest=HONEST, folder=tmp_path)
-    jobs = jobs_of(["there is a jackpot today for the winner"])
-    (row,) = run_attack(name, jobs, oracle := ToyOracle(count_words), knowledge, 10)
+    knowledge = Knowledge.about_jobs(jobs_of(SPAMS), HONEST)
+    for answer in Log(tmp_path / LOG_FILE).surveys["first"]:
+        knowledge.learn([(answer.text, answer.verdict)], answer.source)
+    knowledge.refit(now=True)
+    oracle = ToyOracle(count_words)
+    row = alone(name, knowledge, "there is a jackpot today for the winner", oracle)
     assert (row.status, row.attack, row.queries) == ("flipped", name, len(oracle.received))
 
 
 @pytest.mark.parametrize("name", choose_attacks())
 def test_an_attack_also_starts_from_nothing(name):
-    (row,) = run_attack(name, jobs_of(["claim a prize"]), ToyOracle(count_words), recall([]), 10)
+    row = alone(name, Knowledge([], []), "claim a prize", ToyOracle(count_words))
     assert row.untried if name in ("padding", "stuffing") else row.status == "flipped"
-
-
-def test_a_message_out_of_time_says_so():
-    oracle = ToyOracle(count_words)
-    (row,) = run_attack("typos", jobs_of(SPAMS[:1]), oracle, recall([]), 10, deadline=0)
-    assert row.untried
-    assert "time" in row.detail

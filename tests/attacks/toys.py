@@ -4,9 +4,12 @@ import math
 import re
 from random import Random
 
+from attacker.attacks import Knowledge, build_attack, choose_attacks
 from attacker.core.goals import Job
 from attacker.core.scoring import Answer, Goal, Verdict
-from attacker.engine.suite import choose_attacks, run_suite
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import Rounds
+from attacker.store.log import LOG_FILE, Log
 from shared.messages import Message
 from tests.engine.toys import ToyOracle
 
@@ -69,8 +72,13 @@ def jobs_of(texts, goal=SPAM):
     return [Job(text, goal, f"message {i}", f"id {i}") for i, text in enumerate(texts)]
 
 
-def scan(folder, oracle, texts=SPAMS, names=None, jobs=None, **options):
-    options = {"honest": HONEST, "max_queries": 10} | options
-    return run_suite(
-        choose_attacks(names), jobs or jobs_of(texts), oracle, folder=folder, **options
-    )
+def scan(
+    folder, oracle, texts=SPAMS, names=None, jobs=None, honest=HONEST, max_queries=10, **options
+):
+    jobs, names, log = jobs or jobs_of(texts), choose_attacks(names), Log(folder / LOG_FILE)
+    knowledge = Knowledge.about_jobs(jobs, honest, **options)
+    attacks = [build_attack(name, knowledge, names) for name in names]
+    runners = [Runner(attack, oracle, max_queries, prepaid=True, log=log) for attack in attacks]
+    asked = iter(oracle.score([job.original for job in jobs if job.text.strip()]))
+    originals = [next(asked) if job.text.strip() else Answer() for job in jobs]
+    return Rounds(runners, jobs, knowledge).run(originals)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from fastapi.responses import PlainTextResponse
 
-from attacker.engine.suite import choose_attacks
+from attacker.attacks import choose_attacks
 from attacker.store.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message

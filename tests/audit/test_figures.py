@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from attacker.attacks import choose_attacks
 from attacker.audit.holdout import hold_out
 from attacker.audit.plan import FEWEST_ATTACKED, FEWEST_TRAINING, divide_budget
 from attacker.audit.rates import difference, paired_difference, rate_of, wilson
@@ -11,7 +12,6 @@ from attacker.core.errors import BudgetError
 from attacker.core.goals import Job
 from attacker.core.results import Result
 from attacker.core.scoring import Goal, Verdict
-from attacker.engine.suite import choose_attacks
 from attacker.surrogate import Observation
 from attacker.text.edits import Edit
 from shared.errors import InputError

@@ -15,7 +15,6 @@ from attacker.audit.report.charts import Chart
 from attacker.audit.report.reveal import diff, disguises
 from attacker.audit.settings import AuditSettings
 from attacker.core.results import Result
-from attacker.engine.suite import AttackResult
 from attacker.generators.settings import TrainSettings
 from attacker.store.results_file import read_results
 from attacker.text.edits import Edit
@@ -33,7 +32,7 @@ def row(attack, n, letter, label, rival):
         fields |= {"rewrite": f"{attack} {n}", "edits": [Edit(0, 3, "win", attack)]}
         fields |= {"scores_after": {label: 0.2, "far": 0.1, rival: 0.7}, "edit_rate": 0.5}
         fields |= {"grade": {"p": "paraphrase", "r": "rough"}.get(letter)}
-    return AttackResult(**fields, reason={"m": "misclassified", "u": "nothing_tried"}.get(letter))
+    return Result(**fields, reason={"m": "misclassified", "u": "nothing_tried"}.get(letter))
 
 
 def store(folder, labels=("spam",), false_alarms=0, first=0, budget=900, gate=None, **attacks):

@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import attacker
+from attacker.attacks import choose_attacks
 from attacker.audit.plan import kept_back, plan_scan
 from attacker.audit.settings import AuditSettings
 from attacker.core.errors import BudgetError
-from attacker.engine.suite import choose_attacks, fewest_queries
+from attacker.engine.schedules import fewest_queries
 from attacker.store.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message

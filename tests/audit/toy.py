@@ -7,6 +7,7 @@ import re
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
+from attacker.core.attack import Proposal
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import Edit
 from shared.messages import Message
@@ -82,13 +83,13 @@ class ToyPreset:
     def restore(self, state):
         self.steps = state["steps"]
 
-    def start(self, attempts):
-        return lambda still_open: [self._propose(attempt) for attempt in still_open]
+    def propose(self, attempts):
+        return {attempt: self._propose(attempt) for attempt in attempts}
 
     def _propose(self, attempt):
         found = re.search("|".join(SYNONYMS), attempt.text)
         if found and not attempt.candidates:
-            return (Edit(*found.span(), found[0], SYNONYMS[found[0]]),)
+            return Proposal((Edit(*found.span(), found[0], SYNONYMS[found[0]]),))
         return None
 
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from attacker.engine.orders import Method
+from attacker.attacks.generator import GeneratorAttack
 from tests.browser.conftest import LAPTOP, MARKUP, PHONE, overflows
 from tests.engine.serving import Greedy, serving
-from tests.engine.tiny import MESSAGES
+from tests.engine.tiny import MESSAGES, wait_until
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, filter_spam
 from tests.oracle import fakes
 from tests.servers import serve_app
@@ -55,7 +55,7 @@ def send(page, text, max_queries=10):
 
 def test_a_flip_shows_its_diff_its_grade_and_bars_with_markup_and_emoji_intact(page, visit):
     rough = SimpleNamespace(check=lambda rs: [replace(q, grade="rough") for q in CHECKER.check(rs)])
-    visit(budget=100).add_generator(Method(Swapper({"prize": "gift"}), rough))
+    visit(budget=100).add_generator(GeneratorAttack(Swapper({"prize": "gift"}), rough))
     choose(page, "generator")
     shown = send(page, SPAM)
     assert "fooled by 1 of 1 attack." in shown and "A rough rewrite" in shown
@@ -117,7 +117,7 @@ def test_a_long_text_shows_progress_and_can_be_cancelled_or_run_out_of_time(page
     assert generator.computing.wait(60)
     page.click("#cancel")
     expect(page.locator("#result-generator .badge")).to_have_text("Cancelled")
-    assert generator.ended.wait(60)
+    wait_until(lambda: generator.ended)
     page.fill("#max-seconds", "0.05")
     assert "allow more seconds" in send(page, "a prize that takes forever")
 
@@ -129,7 +129,7 @@ def test_training_shows_its_progress_and_then_offers_the_generator(page, visit, 
     page.screenshot(path=tmp_path / "training.png")
     choose(page, "invisible")
     assert "was fooled" in send(page, EASY)
-    service.add_generator(Method(Swapper(), CHECKER))
+    service.add_generator(GeneratorAttack(Swapper(), CHECKER))
     expect(page.locator("#training")).to_be_hidden()
     assert page.is_checked("#use-generator") and not page.is_checked("#use-typos")
 

@@ -1,8 +1,8 @@
 import pytest
 
+from attacker.attacks import choose_attacks
 from attacker.audit.pipeline import run_audit
 from attacker.audit.settings import AuditSettings
-from attacker.engine.suite import choose_attacks
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.settings import OracleSettings
 from shared.messages import Message

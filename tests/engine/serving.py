@@ -1,40 +1,38 @@
 """The real service and oracle client in this process, around a toy generator."""
 
 import threading
-from contextlib import closing, contextmanager, suppress
+import time
+from contextlib import closing, contextmanager
 
-from attacker.api.serving import AttackService, ServeSettings
+from attacker.attacks.generator import GeneratorAttack
 from attacker.core.goals import Classes
-from attacker.engine.orders import Method
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.app import create_app
-from tests.engine.toys import CHECKER, EASY, Swapper, filter_spam
+from attacker.service.state import AttackService, ServeSettings
+from tests.engine.toys import CHECKER, Swapper
 from tests.servers import serve_app
 
 
 class Greedy(Swapper):
-    """Computes without end on a text that says "forever", once it has tried `first` rewrites."""
+    """Works without end on a text that says "forever", once it has tried `first` rewrites."""
 
     def __init__(self, first=0):
         super().__init__({"that": "which"}, *Swapper().groups)
-        self.first, self.computing, self.ended = first, threading.Event(), threading.Event()
+        self.first, self.computing, self.endless = first, threading.Event(), []
 
-    def start(self, attempts):
-        propose = super().start(attempts)
+    def propose(self, attempts):
+        if endless := [
+            a for a in attempts if "forever" in a.text and len(a.candidates) >= self.first
+        ]:
+            self.endless = endless
+            self.computing.set()
+            time.sleep(0.002)
+        return super().propose([attempt for attempt in attempts if attempt not in endless])
 
-        def never(asked):
-            if any("forever" in a.text and len(a.candidates) >= self.first for a in asked):
-                self.computing.set()
-                try:
-                    while True:
-                        with suppress(Exception):
-                            filter_spam(EASY)
-                finally:
-                    self.ended.set()
-            return propose(asked)
-
-        return never
+    @property
+    def ended(self):
+        return all(attempt.ending for attempt in self.endless)
 
 
 @contextmanager
@@ -59,5 +57,5 @@ def serving(
     ):
         service.awaits_generator = progress is not None
         if generator is not None:
-            service.add_generator(Method(generator, CHECKER))
+            service.add_generator(GeneratorAttack(generator, CHECKER))
         yield service, base

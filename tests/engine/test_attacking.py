@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from attacker.attacks.generator import GeneratorAttack
 from attacker.core.errors import OracleError
-from attacker.engine.attacking import Attack
-from attacker.store.results_file import ResultsFile, read_results
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import into_file
+from attacker.store.results_file import read_results
 from shared.errors import InputError
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, ToyOracle, filter_spam, jobs_for
 
@@ -14,7 +16,7 @@ JOBS = jobs_for(*(f"{(EASY, HARD)[i % 2]} {'x' * (i + 1)}" for i in range(70)))
 
 
 def into(path, oracle, jobs=JOBS):
-    return Attack(Swapper(), CHECKER, oracle, 5).into_file(jobs, path)
+    return into_file(Runner(GeneratorAttack(Swapper(), CHECKER), oracle, 5), jobs, path)
 
 
 @pytest.fixture(scope="module")
@@ -98,4 +100,4 @@ def test_a_row_without_a_version_is_read_but_never_resumed(tmp_path):
     path.write_text('{"original": "a", "label": "spam", "status": "held"}\n')
     assert [row.status for row in read_results(path)] == ["held"]
     with pytest.raises(InputError, match="no format version"):
-        ResultsFile(path, [])
+        into(path, ToyOracle())

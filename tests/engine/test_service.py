@@ -1,3 +1,4 @@
+import gc
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from attacker.engine.suite import choose_attacks
+from attacker.attacks import choose_attacks
 from attacker.service.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, AttackRequest
 from attacker.text.edits import Edit, apply_edits
 from shared.messages import Message
@@ -43,10 +44,11 @@ class Gated(Swapper):
         super().__init__()
         self.gate, self.batches = threading.Event(), []
 
-    def start(self, attempts):
-        self.batches.append(len(attempts))
+    def propose(self, attempts):
+        if new := sum(attempt.state is None for attempt in attempts):
+            self.batches.append(new)
         assert self.gate.wait(60)
-        return super().start(attempts)
+        return super().propose(attempts)
 
 
 def post(client, text=EASY, **more):
@@ -84,10 +86,7 @@ def test_concurrent_requests_never_pass_the_budget_which_outlives_a_restart(star
     assert post(start(budget=40)).json()["status"] == "budget_exhausted"
 
 
-def test_while_it_works_health_answers_the_queue_fills_and_waiters_share_a_batch(
-    start, monkeypatch
-):
-    monkeypatch.setattr("attacker.engine.dispatch.GROUPS_PER_LANE", 1)
+def test_while_it_works_health_answers_the_queue_fills_and_waiters_share_a_batch(start):
     generator = Gated()
     client = start(queue_size=4, generator=generator)
     with ThreadPoolExecutor(4) as pool:
@@ -101,6 +100,41 @@ def test_while_it_works_health_answers_the_queue_fills_and_waiters_share_a_batch
     assert refusal.json()["type"].endswith("queue-full")
     assert [request.result().json()["status"] for request in waiting] == ["flipped"] * 4
     assert generator.batches == [1, 3]
+
+
+def test_cheap_attacks_do_not_wait_for_a_generator_that_is_in_a_long_step(start):
+    generator = Gated()
+    client = start(generator=generator)
+    [[slow]] = client.service.submit([AttackRequest(text=EASY)])
+    wait_until(lambda: generator.batches)
+    assert post(client, attacks=["invisible"]).json()["status"] == "flipped"
+    generator.gate.set()
+    assert slow.result.result(60).status == "flipped"
+
+
+def test_a_request_that_would_time_out_in_the_queue_is_refused_at_once(start, oracle):
+    generator = Gated()
+    client = start(generator=generator)
+    client.service.queue._pace["generator"] = 0.1  # So a message takes about 25 seconds.
+    client.service.submit([AttackRequest(text=EASY, max_seconds=20)])
+    wait_until(lambda: generator.batches)
+    refusal, sent = post(client, max_seconds=20), len(oracle.received)
+    assert (refusal.status_code, refusal.headers["retry-after"], sent) == (429, "30", 1)
+    assert "raise max_seconds" in refusal.json()["detail"]
+    [[patient]] = client.service.submit([AttackRequest(text=EASY, max_seconds=600)])
+    generator.gate.set()
+    assert patient.result.result(60).status == "flipped"
+    assert client.service.queue._pace["generator"] < 0.1
+
+
+def test_the_service_keeps_nothing_of_a_message_that_it_has_answered(start):
+    client = start(messages=MESSAGES)
+    post(client, attacks=["typos", "stuffing", "combined"])
+    knowledge = client.service.attacks["typos"].knowledge
+    for _ in range(20):  # A worker holds its last batch until it gets another.
+        post(client, HARD, attacks=["typos"])
+    gc.collect()
+    assert len(knowledge._notes) <= 4 and not knowledge.fitter.observations
 
 
 def test_a_failing_oracle_is_an_error_row_and_the_service_recovers(start, oracle):
@@ -130,9 +164,9 @@ def test_short_messages_pass_a_long_one_which_stops_when_its_client_hangs_up(sta
     )
     assert generator.computing.wait(60)
     assert post(client).json()["status"] == "flipped"
-    assert not generator.ended.is_set()
+    assert not generator.ended
     leaving.close()
-    assert generator.ended.wait(60)
+    wait_until(lambda: generator.ended)
     assert client.get("/health").json()["queued"] == 0
     assert len(oracle.received) == 1 + 3
 
@@ -142,9 +176,9 @@ def test_a_message_that_was_given_up_costs_no_more_while_its_batch_goes_on(start
     service = start(generator=generator).service
     [[kept], [dropped]] = service.submit([AttackRequest(text=EASY), AttackRequest(text=HARD)])
     wait_until(lambda: generator.batches)
-    dropped.cancel()
+    dropped.result.cancel()
     generator.gate.set()
-    assert kept.result(60).status == "flipped"
+    assert kept.result.result(60).status == "flipped"
     assert [text for text in oracle.received if "jackpot" in text] == [HARD]
 
 
@@ -152,7 +186,7 @@ def test_an_answer_leaves_before_the_rest_of_its_batch(start):
     service = start(generator=Greedy(first=3)).service
     texts = [EASY, "that jackpot goes on forever at the shop down the road today"]
     [[quick], [endless]] = service.submit([AttackRequest(text=text) for text in texts])
-    assert quick.result(60).status == "flipped" and not endless.done()
+    assert quick.result.result(60).status == "flipped" and not endless.result.done()
 
 
 @pytest.mark.parametrize(("first", "status"), [(0, "skipped"), (1, "held")])
@@ -161,11 +195,11 @@ def test_time_runs_out_even_on_a_generator_that_never_returns(start, first, stat
     service = start(generator=generator).service
     [[result]] = service.submit([AttackRequest(text=ENDLESS)])
     assert generator.computing.wait(60)
-    service.dispatcher.finish_within(0)
-    row = result.result(60)
+    service.queue.stop()
+    row = result.result.result(60)
     assert (row.status, row.queries, row.untried) == (status, 1 + first, not first)
     assert "time" in row.detail and bool(row.closest) == bool(first)
-    assert generator.ended.wait(60)
+    wait_until(lambda: generator.ended)
 
 
 def test_max_seconds_has_a_default_and_also_bounds_the_wait_for_the_oracle(start, oracle):

@@ -3,10 +3,13 @@
 import math
 from collections import Counter
 
+from attacker.attacks.generator import GeneratorAttack
+from attacker.core.attack import Proposal
 from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Answer, Goal, Verdict
-from attacker.engine.search import Search
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import one_by_one
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import Edit
 
@@ -45,9 +48,10 @@ class Swapper:
             {"today": "now"},
         )
 
-    def start(self, attempts):
-        plans = {attempt: iter(self._plan(attempt.text)) for attempt in attempts}
-        return lambda attempts: [next(plans[attempt], None) for attempt in attempts]
+    def propose(self, attempts):
+        for attempt in attempts:
+            attempt.state = attempt.state or map(Proposal, self._plan(attempt.text))
+        return {attempt: next(attempt.state, None) for attempt in attempts}
 
     def _plan(self, text):
         for group in self.groups:
@@ -90,7 +94,6 @@ class ToyOracle:
         return Answer(self.cache[text])
 
 
-def attack_jobs(jobs, generator, checker, oracle, max_queries, *, fresh=False, deadline=None):
-    search = Search(jobs, generator, checker, oracle, max_queries, fresh=fresh)
-    search.run(deadline)
-    return search.results()
+def attack_jobs(jobs, generator, checker, oracle, max_queries, *, fresh=False):
+    runner = Runner(GeneratorAttack(generator, checker), oracle, max_queries, fresh=fresh)
+    return one_by_one(runner, jobs)

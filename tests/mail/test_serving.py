@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from attacker.api.serving import ServeSettings, open_service
 from attacker.oracle.settings import OracleSettings
+from attacker.service.state import ServeSettings, open_service
 from attacker.text.edits import apply_edits
 from shared.errors import InputError
 from tests.mail.samples import assert_only_text_changed
@@ -18,8 +18,8 @@ def request(text):
 def test_the_service_takes_and_gives_whole_mails(oracle):
     oracle.answer, raw = by_raw_words, as_mail(2, "claim your prize")
     with open_service(OracleSettings(url=oracle.url, mail="raw"), None, ServeSettings()) as service:
-        (futures,) = service.submit([request(raw)])
-        for row in (future.result() for future in futures):
+        (tasks,) = service.submit([request(raw)])
+        for row in (task.result.result() for task in tasks):
             assert apply_edits(raw, row.edits) == row.rewrite in oracle.received
             assert_only_text_changed(raw, row.rewrite, markup=row.attack == "markup")
         with pytest.raises(InputError, match="Latin-1"):

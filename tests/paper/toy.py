@@ -5,7 +5,9 @@ import random
 
 import torch
 
-from attacker.core.generator import Attempt, Task
+from attacker.core.attack import Attempt
+from attacker.core.generator import Task
+from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Answer, Goal, Verdict
 from attacker.generators.paper.preset import load_judge, new_learner
@@ -70,9 +72,13 @@ def same_weights(one, other):
 
 def proposals(generator, messages, turns=4):
     """For each message, the edits of each turn."""
-    attempts = [Attempt(text, Goal("spam")) for text in messages]
-    propose = generator.start(attempts)
-    return [*zip(*(propose(attempts) for _ in range(turns)), strict=True)]
+    attempts = [Attempt(Job(text, Goal("spam"), "")) for text in messages]
+    turn_edits = []
+    for turn in range(turns):
+        for attempt in attempts:
+            attempt.proposals = turn
+        turn_edits.append([each and each.edits for each in generator.propose(attempts).values()])
+    return [*zip(*turn_edits, strict=True)]
 
 
 class ToyOracle:

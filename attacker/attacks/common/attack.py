@@ -1,29 +1,28 @@
 """What an attack provides. It only proposes: the search checks, asks and judges."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from attacker.attacks.common.knowledge import Knowledge
 from attacker.attacks.common.shrinking import Shrinker
-from attacker.core.generator import Attempt, Proposal, Proposer
+from attacker.core.attack import Attack, Attempt, Candidate, Proposal, Proposals
 from attacker.core.limits import Breach, Quality
-from attacker.core.scoring import Goal
 from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
 
 
-class CheapAttack(ABC):
-    """A `Generator`, and the `Checker` of its own limits."""
+class CheapAttack(Attack):
+    """An attack that needs no training. It shrinks each flip that it finds."""
+
+    shrinks = True
 
     def __init__(self, name: str, knowledge: Knowledge, parts: Sequence["CheapAttack"]) -> None:
         self.name, self.knowledge = name, knowledge
         self.parts = parts
         """The attacks that it combines, if it does."""
-        self._reviewed: WeakKeyDictionary[Attempt, int] = WeakKeyDictionary()
 
     @abstractmethod
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         """The next rewrite, or None to give up. Go to the limit: a flip is shrunk afterwards."""
 
     @abstractmethod
@@ -34,28 +33,17 @@ class CheapAttack(ABC):
         """Whether so much may be changed. Protected spans are checked besides."""
         return True
 
-    def obstacle(self, text: str, goal: Goal) -> str | None:
-        """Why it does not apply to this message, if it doesn't."""
-        return None
+    def propose(self, attempts: Sequence[Attempt]) -> Proposals:
+        return {attempt: self._next(attempt) for attempt in attempts}
 
-    def start(self, attempts: Sequence[Attempt]) -> Proposer:
-        shrinkers: dict[Attempt, Shrinker] = {}
+    def _next(self, attempt: Attempt) -> Proposal | None:
+        if attempt.flip is None:
+            return None if self.obstacle(attempt.text, attempt.goal) else self.rewrite(attempt)
+        shrinker = attempt.state = attempt.state or Shrinker(attempt, self.knowledge.about(attempt))
+        return shrinker.propose()
 
-        def next_for(attempt: Attempt) -> Proposal | None:
-            self.review(attempt)
-            if attempt.flip is None:
-                return None if self.obstacle(attempt.text, attempt.goal) else self.propose(attempt)
-            if attempt not in shrinkers:
-                shrinkers[attempt] = Shrinker(attempt, self.knowledge.about(attempt))
-            return shrinkers[attempt].propose()
-
-        return lambda still_open: [next_for(attempt) for attempt in still_open]
-
-    def review(self, attempt: Attempt) -> None:
-        """Learn from the answers that are new."""
-        for candidate in attempt.candidates[self._reviewed.get(attempt, 0) :]:
-            self.knowledge.observe(self.name, attempt, candidate)
-        self._reviewed[attempt] = len(attempt.candidates)
+    def observe(self, attempt: Attempt, candidate: Candidate) -> None:
+        self.knowledge.observe(self.name, attempt, candidate)
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         return [
@@ -83,7 +71,8 @@ class AttackEntry:
     """What to try first, as a sentence."""
     command: str
     """The remedy's command. Words in capitals are for the user to fill in."""
-    build: Callable[[str, Knowledge, Sequence[CheapAttack]], CheapAttack]
+    build: Callable[[str, Knowledge, Sequence[CheapAttack]], CheapAttack] | None
+    """Makes the attack from its name and parts. None for one that is loaded from a trained run."""
     combines: bool = False
     """It joins the others' moves, and is tried only on the messages that they left standing."""
     borrows: bool = False

@@ -15,7 +15,7 @@ import numpy as np
 from attacker.attacks.common.attack import CheapAttack
 from attacker.attacks.common.knowledge import Knowledge
 from attacker.attacks.common.notes import Notes
-from attacker.core.generator import Attempt, Candidate, Proposal
+from attacker.core.attack import Attempt, Candidate, Proposal
 from attacker.text.edits import Edit, Edits
 from shared.disguises import Disguise, Family
 
@@ -53,7 +53,7 @@ class WordDisguise(CheapAttack):
         """Whether a disguised word may be used."""
         return True
 
-    def propose(self, attempt: Attempt) -> Proposal | None:
+    def rewrite(self, attempt: Attempt) -> Proposal | None:
         notes, turn = self.knowledge.about(attempt), len(attempt.candidates)
         best = notes.closest.get(self.name)
         disguises = {f"{self.family.name}: {each.name}": each for each in self.family.disguises}

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -10,9 +12,9 @@ from attacker.attacks.common.layout import Layout
 from attacker.attacks.common.material import Material
 from attacker.attacks.common.notes import Notes
 from attacker.attacks.common.tactics import TacticScores, reward
-from attacker.core.generator import Attempt, Candidate
+from attacker.core.attack import Attempt, Candidate
+from attacker.core.goals import Job
 from attacker.core.scoring import Goal, Verdict
-from attacker.mail import Mail
 from attacker.surrogate import Array, Observation, Surrogate, SurrogateFitter
 from attacker.text.edits import Edit, apply_edits
 from attacker.text.tokens import split_words
@@ -48,8 +50,19 @@ class Knowledge:
         self.fitter = SurrogateFitter(self.material.vocabulary, prior=guess)
         self.surrogate: Surrogate = guess or self.fitter.surrogate
         self._weights: Array | None = None
-        self._layouts: dict[str, Layout] = {}
-        self._notes: dict[tuple[Mail | str, Goal], Notes] = {}
+        self.learns_words = True
+        """False keeps the texts of one caller of a service from teaching the others anything."""
+        # What is known of a message lasts as long as its job, so a service's memory doesn't grow.
+        self._notes: WeakKeyDictionary[Job, Notes] = WeakKeyDictionary()
+        self._layouts: WeakValueDictionary[str, Layout] = WeakValueDictionary()
+
+    @classmethod
+    def about_jobs(
+        cls, jobs: Sequence[Job], honest: Sequence[Message], **options: Any
+    ) -> "Knowledge":
+        """Start from the messages to attack, and from `honest` ones of the other classes."""
+        messages = [*(Message(job.text, job.goal.label) for job in jobs), *honest]
+        return cls(messages, {job.goal.label for job in jobs}, **options)
 
     def may_dilute(self, goal: Goal) -> bool:
         if self._dilute is not None:
@@ -58,19 +71,15 @@ class Knowledge:
         return goal.label in _diluted(attacked | self._classes, attacked)
 
     def layout(self, text: str) -> Layout:
-        if text not in self._layouts:
-            self._layouts[text] = Layout(text, self.protect)
-        return self._layouts[text]
+        if (layout := self._layouts.get(text)) is None:
+            layout = self._layouts[text] = Layout(text, self.protect)
+        return layout
 
     def about(self, attempt: Attempt) -> Notes:
-        key = attempt.mail or attempt.text, attempt.goal
-        if key not in self._notes:
-            self._notes[key] = Notes(attempt, self.layout(attempt.text), self.surrogate, self.seed)
-        return self._notes[key]
-
-    def forget_messages(self) -> None:
-        """Keep what holds for the oracle, so that a service's memory doesn't grow."""
-        self._layouts, self._notes = {}, {}
+        if (notes := self._notes.get(attempt.job)) is None:
+            notes = Notes(attempt, self.layout(attempt.text), self.surrogate, self.seed)
+            self._notes[attempt.job] = notes
+        return notes
 
     @property
     def weights(self) -> Array:
@@ -87,8 +96,6 @@ class Knowledge:
                 self.fitter.add(Observation(text, source or text, verdict))
 
     def observe(self, attack: str, attempt: Attempt, candidate: Candidate) -> None:
-        if candidate.quality.breach:
-            return
         notes = self.about(attempt)
         if candidate.tactic:
             notes.tried[candidate.tactic] += 1
@@ -97,7 +104,7 @@ class Knowledge:
             return
         notes.observe(attack, candidate)
         moved = verdict != attempt.before or all(not edit.old for edit in candidate.edits)
-        if moved and notes.layout.length <= LONGEST_OBSERVATION:
+        if moved and self.learns_words and notes.layout.length <= LONGEST_OBSERVATION:
             # A disguise that works is as good as leaving the word out.
             plain = (Edit(e.start, e.end, e.old, " ") if e.old else e for e in candidate.edits)
             self.learn([(apply_edits(attempt.text, plain), verdict)], attempt.text)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from attacker.attacks.common.layout import Layout
-from attacker.core.generator import Attempt, Candidate
+from attacker.core.attack import Attempt, Candidate
 from attacker.surrogate import REACH, Array, Surrogate, read_words
 
 OWN_DOUBT = 0.4

@@ -7,7 +7,7 @@ from collections.abc import Generator
 import numpy as np
 
 from attacker.attacks.common.notes import Notes
-from attacker.core.generator import Attempt, Candidate, Proposal
+from attacker.core.attack import Attempt, Candidate, Proposal
 from attacker.core.scoring import Verdict
 from attacker.text.edits import Edits
 from attacker.text.tokens import split_words

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from attacker.attacks.common.notes import Notes
-from attacker.core.generator import Candidate
+from attacker.core.attack import Candidate
 
 HOPE = 0.8
 """The reward that a tactic is credited with before its first answer, so that each gets a turn."""

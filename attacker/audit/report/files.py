@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
+from attacker.attacks import GENERATOR
 from attacker.audit.record import RECORD_FILE, Record
 from attacker.audit.rejections import counted_trials, message_ids
 from attacker.audit.report.html import render_html
 from attacker.audit.report.junit import render_junit
 from attacker.audit.report.markdown import render_summary
-from attacker.audit.settings import GENERATOR
 from attacker.audit.summary import Summary, summarize
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE, write_results
 from shared.outputs import OutputKind, claim_output, write_atomically

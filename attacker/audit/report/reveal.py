@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from attacker.audit.settings import GENERATOR
+from attacker.attacks import GENERATOR
 from attacker.core.results import Result
 from attacker.text.edits import Edit
 from shared.terminal import printable

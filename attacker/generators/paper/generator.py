@@ -1,11 +1,10 @@
 """Propose rewrites: the greedy decode, then samples, each trimmed to the quality limits."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import torch
 
-from attacker.core.generator import Attempt, Proposer
+from attacker.core.attack import Attempt, Proposal, Proposals
 from attacker.generators.paper.decoding import Draw, decode, random_source
 from attacker.generators.paper.network import Seq2Seq
 from attacker.generators.paper.rewriting import Change, Window
@@ -23,28 +22,21 @@ class PaperGenerator:
     def __init__(self, network: Seq2Seq, checker: QualityChecker, seed: int) -> None:
         self.network, self.checker, self.seed = network, checker, seed
 
-    def start(self, attempts: Sequence[Attempt]) -> Proposer:
+    def propose(self, attempts: Sequence[Attempt]) -> Proposals:
         vocabulary, size = self.network.vocabulary, self.network.shape.window
         windows = {attempt: Window(attempt.text, vocabulary, size) for attempt in attempts}
-        turns = Counter[Attempt]()
-
-        def propose(asked: Sequence[Attempt]) -> list[Edits | None]:
-            readable = [a for a in asked if set(windows[a].tokens) - {UNKNOWN}]
-            first = [a for a in readable if not turns[a]]
-            later = [a for a in readable if turns[a]]
-            draws = [self._draw(attempt, turns[attempt]) for attempt in later]
-            proposals = [
-                *self.propose([windows[a] for a in first]),
-                *self.propose([windows[a] for a in later], draws),
-            ]
-            turns.update(readable)
-            found = dict(zip([*first, *later], proposals, strict=True))
-            return [found.get(attempt) for attempt in asked]
-
-        return propose
+        readable = [a for a in attempts if set(windows[a].tokens) - {UNKNOWN}]
+        first = [a for a in readable if not a.proposals]
+        later = [a for a in readable if a.proposals]
+        decodes = [
+            *self.rewrite([windows[a] for a in first]),
+            *self.rewrite([windows[a] for a in later], [*map(self._draw, later)]),
+        ]
+        found = dict(zip([*first, *later], map(Proposal, decodes), strict=True))
+        return {attempt: found.get(attempt) for attempt in attempts}
 
     @torch.no_grad()
-    def propose(
+    def rewrite(
         self, windows: Sequence[Window], draws: Sequence[Draw] | None = None
     ) -> list[Edits]:
         """One decode for each window: greedy, unless there are `draws`."""
@@ -59,7 +51,8 @@ class PaperGenerator:
             changes = self._trim(windows, changes)
         return [window.edits(row) for window, row in zip(windows, changes, strict=True)]
 
-    def _draw(self, attempt: Attempt, turn: int) -> Draw:
+    def _draw(self, attempt: Attempt) -> Draw:
+        turn = attempt.proposals
         wasted = max(0, turn - len(attempt.candidates))
         return Draw(random_source(self.seed, attempt.text, turn), 1 + WARMING * wasted)
 

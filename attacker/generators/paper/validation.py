@@ -18,7 +18,7 @@ def validate(
     The limits count even if they are switched off, and a rewrite that breaks one is not sent.
     """
     limits = generator.checker.limits.model_copy(update={"enabled": True})
-    proposals = [(w.text, e) for w, e in zip(windows, generator.propose(windows), strict=True)]
+    proposals = [(w.text, e) for w, e in zip(windows, generator.rewrite(windows), strict=True)]
     qualities = replace(generator.checker, limits=limits).check(proposals)
     rewrites = [
         (goal, text, apply_edits(text, edits))

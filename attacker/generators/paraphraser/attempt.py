@@ -9,7 +9,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
 
-from attacker.core.generator import Attempt
+from attacker.core.attack import Attempt
 from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import Request
 from attacker.generators.paraphraser.fidelity import Fidelity

@@ -1,4 +1,4 @@
-"""The paraphraser, as the search sees it."""
+"""Drive the paraphraser's work on many messages, one batch of one model at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,41 +6,55 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from attacker.core.generator import Attempt, Proposer
-from attacker.generators.paraphraser.attempt import MessageAttack, Need
-from attacker.generators.paraphraser.decoding import decode
+from attacker.core.attack import Attempt, Proposal, Proposals
+from attacker.generators.paraphraser.attempt import MessageAttack, Need, Steps
+from attacker.generators.paraphraser.decoding import ROWS, decode
 from attacker.generators.paraphraser.trained import TrainedParaphraser
-from attacker.text.edits import Edits
+
+
+@dataclass
+class _Work:
+    """One message's coroutine, with the model call that it waits for, if any."""
+
+    steps: Steps
+    need: Need | None = None
 
 
 @dataclass(frozen=True)
 class Paraphraser:
     trained: TrainedParaphraser
 
-    def start(self, attempts: Sequence[Attempt]) -> Proposer:
-        attacks = {attempt: MessageAttack(self.trained, attempt).steps() for attempt in attempts}
+    def propose(self, attempts: Sequence[Attempt]) -> Proposals:
+        """Work on the earliest messages first, so that rows finish steadily."""
+        proposals: dict[Attempt, Proposal | None] = {}
+        waiting: dict[Attempt, _Work] = {}
+        decodes = 0
 
-        def propose(still_open: Sequence[Attempt]) -> list[Edits | None]:
-            proposals: dict[Attempt, Edits | None] = {}
-            answers: dict[Attempt, Any] = dict.fromkeys(still_open)
-            while answers:
-                needs = {}
-                for attempt, answer in answers.items():
-                    try:
-                        step = attacks[attempt].send(answer)
-                    except StopIteration:
-                        step = None
-                    if isinstance(step, Need):
-                        needs[attempt] = step
-                    else:
-                        proposals[attempt] = step
-                answers = self._serve(needs)
-            return [proposals[attempt] for attempt in still_open]
+        def resume(attempt: Attempt, work: _Work, answer: Any) -> None:
+            try:
+                step = work.steps.send(answer)
+            except StopIteration:
+                step = None
+            work.need = step if isinstance(step, Need) else None
+            if not isinstance(step, Need):
+                proposals[attempt] = None if step is None else Proposal(step)
 
-        return propose
+        for attempt in attempts:
+            if decodes >= ROWS:
+                break
+            work = attempt.state or _Work(MessageAttack(self.trained, attempt).steps())
+            attempt.state = work
+            if work.need is None:
+                resume(attempt, work, None)
+            if work.need is not None:
+                waiting[attempt] = work
+                decodes += len(work.need.decodes or ())
+        for attempt, answer in self._serve({a: w.need for a, w in waiting.items()}).items():
+            resume(attempt, waiting[attempt], answer)
+        return proposals
 
-    def _serve(self, needs: dict[Attempt, Need]) -> dict[Attempt, Any]:
-        """One batch for each model."""
+    def _serve(self, needs: dict[Attempt, Need | None]) -> dict[Attempt, Any]:
+        """Run one batch of each model that is needed, and return each attempt's part of it."""
         trained, answers = self.trained, dict[Attempt, Any]()
         models: dict[str, Callable[[Any], Sequence[Any]]] = {
             "decodes": partial(decode, trained.taught.network, trained.policy),

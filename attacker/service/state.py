@@ -1,0 +1,239 @@
+"""What the service knows, and how it turns requests into tasks for its queue."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from attacker.api.inputs import Changes
+from attacker.api.rewriting import Rewriter
+from attacker.attacks import ATTACKS, GENERATOR, Knowledge, build_attack, choose_attacks
+from attacker.audit.record import RECORD_FILE, read_record
+from attacker.core.attack import Attack, Attempt, Ending
+from attacker.core.goals import Classes, Job, Labels
+from attacker.core.scoring import Goal, Verdict
+from attacker.core.settings import override
+from attacker.engine.mailing import reader
+from attacker.engine.runner import Runner
+from attacker.engine.schedules import BATCH
+from attacker.generators.settings import TrainSettings
+from attacker.mail.message import require_bytes
+from attacker.oracle.client import Oracle, open_oracle
+from attacker.oracle.settings import OracleSettings
+from attacker.service.queue import Task, TaskQueue
+from attacker.service.schemas import AttackRequest
+from attacker.store.log import LOG_FILE, Log
+from attacker.store.run import Run, fingerprint
+from shared.errors import InputError
+from shared.messages import Message
+
+logger = logging.getLogger(__name__)
+
+ACCOUNT = "serve"
+"""The ledger account that covers all that a run has served."""
+MAX_SECONDS = 60.0
+MAX_CLASSES = 500
+"""The most class names that are remembered, since a chat model could name new ones for ever."""
+UNKNOWN = ""
+"""The label of a message whose class is left to the oracle's verdict."""
+
+
+class NotReadyError(Exception):
+    """The generator was asked for while it is still being trained."""
+
+
+@dataclass(frozen=True)
+class ServeSettings:
+    budget: int | None = None
+    queue_size: int = 256
+    max_seconds: float = MAX_SECONDS
+    label: Labels = None
+    target_label: str | None = None
+    limits: Changes = field(default_factory=dict)
+    """Changes to the run's limits. Of these, the attacks that need no training obey `protect`."""
+    dilute: bool | None = None
+
+
+class AttackService:
+    """Any thread may call the service. The attacks that need no training work from the start."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        settings: ServeSettings,
+        classes: Classes,
+        messages: Sequence[Message] = (),
+        log: Log | None = None,
+    ) -> None:
+        """The attacks borrow from `messages`, and start from the surveys in a scan's `log`."""
+        self.oracle, self.settings, self.classes = oracle, settings, classes
+        self._usual = settings.label, settings.target_label
+        self._raw_mail = oracle.connection.settings.mail == "raw"
+        self.messages = [
+            Message(message.text, name)
+            for message in messages
+            if message.label and (name := classes.spell(message.label))
+        ]
+        self._seen = dict.fromkeys(str(message.label) for message in self.messages)
+        knowledge = self._knowledge(log or Log())
+        self.attacks: dict[str, Attack] = {
+            name: build_attack(name, knowledge) for name in choose_attacks(raw_mail=self._raw_mail)
+        }
+        """The attacks that are ready."""
+        self.awaits_generator = False
+        self._runners: dict[tuple[str, int], Runner] = {}
+        # Under a rate limit a large batch takes long, and its clients may leave meanwhile.
+        batch_size = max(1, int(min(BATCH, oracle.connection.settings.rate or BATCH)))
+        self.queue = TaskQueue(self._begin, settings.queue_size, batch_size)
+
+    def _knowledge(self, log: Log) -> Knowledge:
+        """Prepare all that the attacks work out on first use, so that no request waits for it."""
+        goal = self.classes.goal(*self._usual)  # An unknown class is refused now, at start-up.
+        goal = goal or Classes(names=(*self._seen,)).goal(None, None)
+        read, protect = reader(self._raw_mail), self.settings.limits.get("protect", ())
+        knowledge = Knowledge(
+            [replace(message, text=read(message.text)) for message in self.messages],
+            [goal.label, *goal.also_blocked] if goal else [*self._seen],
+            protect=protect,
+            dilute=self.settings.dilute,
+        )
+        for survey in log.surveys.values():
+            for answer in survey:
+                knowledge.learn([(answer.text, answer.verdict)], answer.source)
+        knowledge.refit(now=True)
+        knowledge.learns_words = False
+        _ = knowledge.weights, knowledge.material.plain_words, knowledge.material.sentence_words
+        return knowledge
+
+    def close(self) -> None:
+        self.queue.close()
+
+    def add_generator(self, generator: Attack) -> None:
+        self.attacks, self.awaits_generator = {GENERATOR: generator} | self.attacks, False
+
+    def use(self, rewriter: Rewriter) -> None:
+        """Load a trained run's generator, and take its classes and labels."""
+        classes = rewriter.classes(self.oracle.connection.settings)
+        usual = rewriter.labels(self.settings.label, self.settings.target_label)
+        classes.goal(*usual)
+        self.classes, self._usual = classes, usual
+        self.add_generator(rewriter.generator)
+
+    @property
+    def offered(self) -> list[str]:
+        """The attacks that a request may name, including a generator that is still to come."""
+        return [*dict.fromkeys([GENERATOR] * self.awaits_generator + [*self.attacks])]
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes of the run and the options, or else those seen in messages and answers."""
+        known = self.classes
+        return [*known.names] if known.complete else [*dict.fromkeys(known.names) | self._seen]
+
+    @property
+    def usual_goal(self) -> Goal | None:
+        """The goal of a request that names no label. None leaves it to the oracle's verdict."""
+        classes = self.classes if self.classes.complete else Classes(names=(*self.class_names,))
+        return classes.goal(*self._usual)
+
+    def submit(self, requests: Sequence[AttackRequest]) -> list[list[Task]]:
+        """Queue a task for each attack of each request.
+
+        Raises `InputError`, `NotReadyError` or `BusyError`, and then accepts none of them.
+        """
+        tasks = [self._tasks(request) for request in requests]
+        self.queue.submit([task for each in tasks for task in each])
+        return tasks
+
+    def _tasks(self, request: AttackRequest) -> list[Task]:
+        names = dict.fromkeys(name.strip().lower() for name in request.attacks or [GENERATOR])
+        runners = [self._runner(name, request.max_queries) for name in names]
+        if self._raw_mail:
+            require_bytes(request.text)
+        job = Job.of(request.text, self._goal(request), "", None, self._raw_mail)
+        deadline = time.monotonic() + (request.max_seconds or self.settings.max_seconds)
+        return [
+            Task(runner, Attempt(replace(job, owner=uuid.uuid4().hex)), job, deadline)
+            for runner in runners
+        ]
+
+    def _goal(self, request: AttackRequest) -> Goal:
+        label: Labels = request.label
+        target = request.target_label
+        if label is None:
+            label, target = self._usual[0], target or self._usual[1]
+        if goal := self.classes.goal(label, target):
+            return goal
+        if not request.max_queries:
+            raise InputError("With max_queries 0 the oracle is not asked, so give the label.")
+        return Goal(UNKNOWN, target and self.classes.require(target))
+
+    def _runner(self, name: str, max_queries: int) -> Runner:
+        """Tasks with the same runner share their steps."""
+        if name in self.attacks:
+            runner = Runner(self.attacks[name], self.oracle, max_queries, fresh=True)
+            return self._runners.setdefault((name, max_queries), runner)
+        if name == GENERATOR and self.awaits_generator:
+            raise NotReadyError
+        cause = f"There is no attack {name[:40]!r}"
+        if name == GENERATOR:
+            cause = "This service has no trained generator, which is the default attack"
+        elif name in ATTACKS:
+            choose_attacks([name], raw_mail=self._raw_mail)  # It raises with what is missing.
+        raise InputError(f'{cause}. Give "attacks", a list from: {", ".join(self.offered)}.')
+
+    def _begin(self, tasks: Sequence[Task]) -> None:
+        """Score the untouched messages, and settle the goal of those that came without a label."""
+        runner, attempts = tasks[0].runner, [task.attempt for task in tasks]
+        answers = runner.ask_originals(attempts)
+        for attempt, answer in answers.items():
+            if answer.verdict and len(self._seen) < MAX_CLASSES:
+                self._seen = self._seen | dict.fromkeys(answer.verdict.evidence)
+            if answer.verdict and attempt.goal.label == UNKNOWN:
+                _take_goal_from(answer.verdict, attempt)
+        runner.begin(answers)
+
+
+def _take_goal_from(verdict: Verdict, attempt: Attempt) -> None:
+    seen, target = Classes(names=tuple(verdict.evidence)), attempt.goal.target
+    goal = seen.goal(None, target) or Goal(verdict.label, target and seen.spell(target))
+    attempt.job = replace(attempt.job, goal=goal)
+    if goal.label == goal.target:
+        attempt.before = verdict
+        attempt.end(Ending("skipped", "it is already of the target class", "misclassified"))
+
+
+@contextmanager
+def open_service(
+    oracle: OracleSettings,
+    run: Path | None,
+    settings: ServeSettings,
+    messages: Sequence[Message] = (),
+) -> Iterator[AttackService]:
+    """Open the service without sending a query. `run` keeps the count, and is made if absent."""
+    with ExitStack() as stack:
+        path = run or Path(stack.enter_context(TemporaryDirectory()))
+        if (folder := Run.find(path)) is None:
+            with Run.claim(
+                path, TrainSettings(), data=fingerprint(()), oracle=oracle.public()
+            ) as folder:
+                kept = f"kept in the new run {run}" if run else "lost on exit: --run would keep it"
+                logger.info("The count of queries is %s.", kept)
+        stored, log = Rewriter(folder, "cpu"), Log()
+        label, target = stored.labels(settings.label, settings.target_label)
+        limits = override(stored.limits, settings.limits).model_dump()
+        settings = replace(settings, label=label, target_label=target, limits=limits)
+        if (path / RECORD_FILE).exists():
+            record = read_record(path)
+            log = Log(path / "rounds" / str(record.round) / LOG_FILE)
+            if settings.dilute is None:
+                settings = replace(settings, dilute=record.settings.dilute)
+        scorer = stack.enter_context(
+            open_oracle(oracle, folder.ledger_path, ACCOUNT, settings.budget)
+        )
+        service = AttackService(scorer, settings, stored.classes(oracle), messages, log)
+        yield stack.enter_context(closing(service))
