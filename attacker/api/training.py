@@ -61,7 +61,7 @@ def settings_for(
     stored = source.settings if source else None
     if not isinstance(settings, TrainSettings):
         settings = override(stored or TrainSettings(), settings or {})
-    settings = settings.resolved(stored)
+    settings = settings.resolved()
     if parent is not None:
         parent.require_trained()
         if parent.settings.preset != settings.preset:

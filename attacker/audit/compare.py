@@ -228,7 +228,7 @@ def _never(*_: object) -> bool:
 
 
 def _generator_settings(record: Record) -> dict[str, Any]:
-    return record.training.used() | {"seed": None, "limits": None, "target_label": None}
+    return record.tested_settings | {"seed": None, "limits": None, "target_label": None}
 
 
 def _paired(first: _Side, second: _Side) -> bool:

@@ -17,7 +17,7 @@ from attacker.core.settings import Frozen
 from attacker.engine.suite import AttackResult, choose_attacks
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.secrets import Secrets
-from attacker.store.migrations import audit_without_secrets
+from attacker.store.migrations import migrate_audit
 from attacker.store.run import require_known_version
 from shared.classes import ClassRoles
 from shared.errors import DancinError, InputError
@@ -105,6 +105,8 @@ class Findings(Frozen):
     """What the model's server said, if another scikit-learn saved the model."""
     refused_others: int = 0
     """Messages of the other classes that the oracle refused to score."""
+    retired_generator: dict[str, Any] | None = None
+    """The training settings of an earlier release, if today's can't describe what it tested."""
 
     @property
     def clean_by_text(self) -> dict[str, CleanVerdict]:
@@ -149,6 +151,12 @@ class Record(Frozen):
     rejections: list[Rejection] = Field(default_factory=list)
 
     @property
+    def tested_settings(self) -> dict[str, Any]:
+        """The training settings to report: those of the generator that made the findings."""
+        retired = self.findings.retired_generator if self.findings else None
+        return retired or self.training.used()
+
+    @property
     def suite(self) -> list[str]:
         """The attacks that need no training: those that were named, or else today's."""
         if self.settings.attacks is not None:
@@ -184,20 +192,9 @@ def read_record(run: Path) -> Record:
         stored = json.loads(path.read_bytes())
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, VERSION)
-        if found != VERSION:
-            stored = audit_without_secrets(stored) | {"version": VERSION}
-        return _from_version_1(stored) if found == 1 else Record.model_validate(stored)
+        return Record.model_validate(migrate_audit(stored))
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or audit in a new --run.") from None
-
-
-def _from_version_1(stored: dict[str, Any]) -> Record:
-    """There, a failed re-check hid a finished test behind a `stop`."""
-    training = TrainSettings.from_version_1(stored["training"])
-    record = Record.model_validate(stored | {"training": training})
-    if record.stop and record.finished:
-        return record.model_copy(update={"stop": None, "unconfirmed": record.stop.reason})
-    return record
 
 
 def write_record(run: Path, record: Record) -> None:

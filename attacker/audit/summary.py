@@ -77,7 +77,7 @@ class Summary(Frozen):
 
 
 def summarize(record: Record) -> Summary:
-    used = record.training.used()
+    used = record.tested_settings
     if record.kind == "scan":
         used = {name: used[name] for name in ("seed", "label", "target_label")}
         used["limits"] = {"protect": [*record.training.limits.protect]}

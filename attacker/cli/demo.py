@@ -26,7 +26,6 @@ from shared.terminal import printable
 
 EXAMPLES = 5
 DEMO_SETTINGS = {
-    "editor": {"editor.max_passages": 200},
     "paraphraser": {"paraphraser.rehearsals": 6, "paraphraser.live_steps": 2},
 }
 """For each preset, what keeps the demo short."""
@@ -49,7 +48,7 @@ def demo(
 ) -> None:
     """Start a spam filter, scan it over HTTP, then learn to reword messages past it."""
     changes = training.changes(LabelOptions(), limits)
-    preset = override(TrainSettings(), changes).resolved().preset
+    preset = override(TrainSettings(), changes).preset
     settings = override(TrainSettings(), DEMO_SETTINGS.get(preset, {}) | changes)
     with progress_bar() as progress:
         progress("Reading the messages", 0, 0)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from attacker.generators.settings import Preset
 from attacker.models.devices import Device
 from shared.errors import InputError
 from shared.messages import Message
@@ -74,9 +73,6 @@ class LimitOptions(Group):
     min_similarity: Annotated[
         float | None, _limit("--min-similarity", "The judge's lowest accepted cosine.")
     ] = None
-    max_perplexity_ratio: Annotated[
-        float | None, _limit("--max-perplexity-ratio", "How far perplexity may rise, as a factor.")
-    ] = None
     max_contradiction: Annotated[
         float | None, _limit("--max-contradiction", "The highest probability of contradiction.")
     ] = None
@@ -133,7 +129,9 @@ class WriterOptions(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class SettingOptions(WriterOptions):
-    preset: Annotated[Preset | None, _training("--preset", "The kind of generator.")] = None
+    preset: Annotated[
+        str | None, _training("--preset", "The generator: paraphraser or paper.", metavar="NAME")
+    ] = None
     seed: Annotated[int | None, _training("--seed", "Decides every random choice.")] = None
     judge: Annotated[
         str | None, _training("--judge", "A sentence encoder's name or folder, or autoencoder.")

@@ -17,8 +17,6 @@ class Limits(Frozen):
     max_edit_rate: float = Field(0.30, gt=0, le=1)
     """1 means no cap."""
     min_similarity: float = Field(0.80, ge=-1, le=1)
-    max_perplexity_ratio: float | None = Field(2.0, gt=0)
-    """Per word, under the fluency model. The paper's preset has none."""
     max_contradiction: float = Field(0.5, gt=0, le=1)
     """The entailment model's probability of contradiction. The paper's preset has none."""
     protect: tuple[str, ...] = ()
@@ -35,9 +33,7 @@ class Limits(Frozen):
         return patterns
 
 
-Breach = Literal[
-    "protected", "negation", "edit_rate", "similarity", "fluency", "contradiction", "meaning"
-]
+Breach = Literal["protected", "negation", "edit_rate", "similarity", "contradiction", "meaning"]
 
 Grade = Literal["paraphrase", "rough"]
 """Vouched for: that a rewrite reads as the same message, or only that its class is kept."""
@@ -49,7 +45,6 @@ class Quality:
 
     edit_rate: float
     similarity: float | None = None
-    perplexity_ratio: float | None = None
     contradiction: float | None = None
     breach: Breach | None = None
     grade: Grade | None = None

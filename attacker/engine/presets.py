@@ -25,14 +25,10 @@ def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:
         from attacker.generators.paraphraser import preset as paraphraser
 
         return paraphraser.new_learner(task, settings, _load_judge(run, task.device))
-    checker = make_checker(run, settings.limits, task.device)
-    if settings.preset == "paper":
-        from attacker.generators.paper import preset as paper
+    from attacker.generators.paper import preset as paper
 
-        return paper.new_learner(task, settings.paper, load_state(run.autoencoder_path), checker)
-    from attacker.generators.editor import preset as editor
-
-    return editor.new_learner(task, settings.editor, checker)
+    checker = QualityChecker(settings.limits, _load_judge(run, task.device))
+    return paper.new_learner(task, settings.paper, load_state(run.autoencoder_path), checker)
 
 
 def load_generator(
@@ -47,28 +43,11 @@ def load_generator(
         with fitting(run):
             judge = _load_judge(run, device)
             return paraphraser.load_generator(state, settings, limits, judge, device)
-    checker = make_checker(run, limits, device)
+    from attacker.generators.paper import preset as paper
+
+    checker = QualityChecker(limits, _load_judge(run, device))
     with fitting(run):
-        if settings.preset == "paper":
-            from attacker.generators.paper import preset as paper
-
-            generator = paper.load_generator(state, settings.paper, checker, settings.seed, device)
-        else:
-            from attacker.generators.editor import preset as editor
-
-            generator = editor.load_generator(
-                state, settings.editor, checker, settings.seed, device
-            )
-    return generator, checker
-
-
-def make_checker(run: Run, limits: Limits, device: str) -> QualityChecker:
-    judge = _load_judge(run, device)
-    if run.settings.preset == "paper":
-        return QualityChecker(limits, judge)
-    from attacker.generators.editor import preset as editor
-
-    return editor.make_checker(run.settings.editor, limits, judge, device)
+        return paper.load_generator(state, settings.paper, checker, settings.seed, device), checker
 
 
 @contextmanager

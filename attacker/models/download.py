@@ -27,10 +27,6 @@ RELEASES = {
     "sentence-transformers/all-MiniLM-L6-v2": Release(
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 92, "Apache-2.0"
     ),
-    "distilbert/distilroberta-base": Release(
-        "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b", 334, "Apache-2.0"
-    ),
-    "openai-community/gpt2": Release("607a30d783dfa663caf39e06633721c8d4cfcd7e", 551, "MIT"),
 }
 """The presets' own models. Any other is fetched from its main branch."""
 

@@ -67,18 +67,9 @@ class Pretrained:
         self.model, self.tokenizer = load_model(name, kind)
         self.model.to(device)
         # Only matrix products lose precision: embeddings, norms and the residual stream keep it.
-        if head := self.model.get_output_embeddings():  # untied, to leave the embeddings alone
-            head.weight = nn.Parameter(head.weight.clone(), requires_grad=False)
-            if head.bias is not None:
-                head.bias = nn.Parameter(head.bias.clone(), requires_grad=False)
-            # Centring keeps the softmax as it is, and brings logits into bfloat16's accurate range.
-            head.weight -= head.weight.mean(0)
-        for module in list(self.model.modules()):
-            for part, layer in module.named_children():
-                if isinstance(layer, nn.Linear | transformers.pytorch_utils.Conv1D):
-                    layer.to(self.dtype)
-                elif type(layer).__name__ == "NewGELUActivation":  # the same formula, fused
-                    setattr(module, part, nn.GELU(approximate="tanh"))
+        for layer in self.model.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(self.dtype)
 
     def tokenize(self, *columns: Sequence[str], **options: Any) -> Any:
         """Texts, or two columns of texts for pairs. A literal `<mask>` in a text stays text."""

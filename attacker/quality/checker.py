@@ -36,7 +36,6 @@ class QualityChecker:
     limits: Limits
     similarity: Measure
     """The judge's cosine."""
-    perplexity_ratio: Measure | None = None
     contradiction: Measure | None = None
     grader: Callable[[Sequence[tuple[str, Edits]]], list[Grade | None]] | None = None
     """Judges meaning as a whole, so that "free" may become "at no charge". No grade is a breach."""
@@ -72,10 +71,6 @@ class QualityChecker:
         yield _Check("similarity", "similarity", self.similarity, min, limits.min_similarity, 1.0)
         if not limits.enabled:
             return
-        if (measure := self.perplexity_ratio) and limits.max_perplexity_ratio is not None:
-            yield _Check(
-                "fluency", "perplexity_ratio", measure, max, limits.max_perplexity_ratio, 1.0
-            )
         if measure := self.contradiction:
             yield _Check(
                 "contradiction", "contradiction", measure, max, limits.max_contradiction, 0.0

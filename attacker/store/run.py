@@ -28,7 +28,7 @@ from attacker.generators.paraphraser.settings import WriterSettings
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.ledger import Ledger
 from attacker.store import version_1
-from attacker.store.migrations import oracle_without_secrets
+from attacker.store.migrations import migrate_run
 from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
@@ -125,10 +125,10 @@ class Run:
         Until a run has a checkpoint, its settings and data may change. Its ledger always stays.
         """
         path = Path(path)
-        earlier = cls.find_trained(path)  # Refuses a foreign folder before a lock is left in it.
+        cls.find(path)  # Refuses a foreign folder before a lock is left in it.
         path.mkdir(parents=True, exist_ok=True)
         record = RunRecord(
-            settings=settings.resolved(earlier.settings if earlier else None),
+            settings=settings.resolved(),
             data=data,
             oracle=dict(oracle),
             packages=_package_versions(),
@@ -287,12 +287,9 @@ def _read_record(path: Path) -> RunRecord:
         stored = json.loads(path.read_bytes())
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, RUN_VERSION)
-        if found == 1 and isinstance(stored.get("settings"), dict):
-            settings = TrainSettings.from_version_1(stored["settings"])
-            stored |= {"first_version": 1, "settings": settings}
-        if found != RUN_VERSION and isinstance(stored.get("oracle"), dict):
-            stored |= {"version": RUN_VERSION, "oracle": oracle_without_secrets(stored["oracle"])}
-        return RunRecord.model_validate(stored)
+        return RunRecord.model_validate(migrate_run(stored))
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is damaged. Restore it from a copy.") from None
     except ValueError as error:
         cause = describe_invalid(error) if isinstance(error, ValidationError) else error
         raise InputError(f"{path} is damaged: {cause}. Restore it from a copy.") from None

@@ -11,7 +11,7 @@ fitter.fit().margin(text, goal)
 
 from attacker.surrogate.fitting import Observation, SurrogateFitter
 from attacker.surrogate.message import MessageSurrogate
-from attacker.surrogate.model import REACH, Array, Surrogate, WordVectors, read_words
+from attacker.surrogate.model import REACH, Array, Surrogate, read_words
 from attacker.surrogate.survey import draft_survey, survey_sources
 
 __all__ = [
@@ -21,7 +21,6 @@ __all__ = [
     "Observation",
     "Surrogate",
     "SurrogateFitter",
-    "WordVectors",
     "draft_survey",
     "read_words",
     "survey_sources",

@@ -16,17 +16,14 @@ from attacker.surrogate.model import (
     Array,
     Indices,
     Surrogate,
-    WordVectors,
     read_words,
 )
 from attacker.surrogate.reach import fit_reach
 from attacker.surrogate.ridge import Matrix, Ridge
 from attacker.text.tokens import split_words
 
-SHARED = 0.6
-"""The prior scale of what a word's vector says about its weight, against its own part."""
 BIAS = 3.0
-"""The prior scale of the bias, likewise."""
+"""The prior scale of the bias, relative to that of a word's weight."""
 REACH_TEXTS = 300
 """How many of the newest answers the reach, and the last fit's error, are judged on."""
 FEWEST = 20
@@ -51,12 +48,11 @@ class SurrogateFitter:
         vocabulary: Sequence[str] = (),
         *,
         corpus: Sequence[str] = (),
-        vectors: WordVectors | None = None,
         prior: Surrogate | None = None,
     ) -> None:
-        """Each of the last three lets one answer speak for words that were never sent: texts of
-        the same domain, word vectors, and the surrogate of an earlier oracle."""
-        self.vectors, self.prior, self.topics = vectors, prior, None
+        """Each of the last two lets one answer speak for words that were never sent: texts of
+        the same domain, and the surrogate of an earlier oracle."""
+        self.prior, self.topics = prior, None
         if corpus:
             from attacker.surrogate.topics import WordTopics  # scikit-learn is slow to import
 
@@ -122,13 +118,13 @@ class SurrogateFitter:
         }
 
     def restore(self, state: State) -> None:
-        """On a new fitter with the same vocabulary, corpus and vectors. Tensors will do too."""
+        """On a new fitter with the same vocabulary and corpus. Tensors will do too."""
         for text, source, verdict in state["observations"]:
             self.add(Observation(text, source, Verdict(**verdict)))
         self.solution, self.sizes = np.asarray(state["solution"]), state["sizes"]
         self.fitted = state["fitted"]
-        self.surrogate = Surrogate.from_state(state["surrogate"], self.vectors)
-        self.prior = state["prior"] and Surrogate.from_state(state["prior"], self.vectors)
+        self.surrogate = Surrogate.from_state(state["surrogate"])
+        self.prior = state["prior"] and Surrogate.from_state(state["prior"])
 
     def fit(self) -> Surrogate:
         """Fit to all observations, unless none is new. The result is also `self.surrogate`."""
@@ -163,18 +159,16 @@ class SurrogateFitter:
         weights, shared = expanded[: len(words)], solution[len(expanded) :].astype(np.float64)
         doubt = 1 / (1 + 0.15 * np.array([self._varied[word] for word in words]))
         spread = float(np.sqrt(np.average(np.ptp(weights, axis=1) ** 2, weights=1.001 - doubt)))
-        width = self.vectors(words[:1]).shape[1] if self.vectors else 0
         return Surrogate(
             classes=classes,
             words=words,
             weights=weights,
             doubt=doubt,
-            readout=np.vstack([SHARED * shared[:width], shared[-1:]]),
+            readout=shared[-1:],
             bias=BIAS * expanded[-1],
             reach=reach,
             spread=spread,
             context=spread / 2 if context is None else context,
-            vectors=self.vectors,
         )
 
     def _design(self, reach: Array) -> csr_array:
@@ -227,11 +221,11 @@ class SurrogateFitter:
         return fit_reach(by_position, margins, previous.reach)
 
     def _features_of(self, words: list[str]) -> Matrix:
-        """(words, features): the word's vector, its topics in the corpus, its weights against
+        """(words, features): the word's topics in the corpus, its weights against
         an earlier oracle if there was one, and a constant."""
         new = words[len(self._features) :]
         if new:
-            parts = [SHARED * self.vectors(new)] if self.vectors else []
+            parts = []
             if self.topics is not None:
                 parts.append(self.topics.features_of(new))
             if self.prior is not None:

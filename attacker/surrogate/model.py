@@ -1,10 +1,9 @@
 """What the oracle's answers have taught: a weight for each word and a reach for each position."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,6 @@ from attacker.text.tokens import split_words, tokenize
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.int64]
-WordVectors = Callable[[Sequence[str]], NDArray[np.floating[Any]]]
-"""(words, width): rows of about unit length, for any lower-case words."""
 REACH = 65
 """Positions that are told apart. All later ones count like the last."""
 THRESHOLD = "<threshold>"
@@ -48,7 +45,7 @@ class Surrogate:
     doubt: Array
     """(words,): how much of a weight's prior variance is left, from 1 down to 0."""
     readout: Array
-    """(width + 1, classes): the weights of any other word, from its vector and a constant."""
+    """(1, classes): the weights of any other word."""
     bias: Array
     """(classes,)"""
     reach: Array
@@ -57,8 +54,6 @@ class Surrogate:
     """The prior standard deviation of a word's weight."""
     context: float
     """The typical error in predicting what one word does in a new text."""
-    vectors: WordVectors | None = field(default=None, compare=False)
-    """Those that it was fitted with. They are not stored."""
 
     @classmethod
     def blank(cls, vocabulary: Sequence[str] = ()) -> "Surrogate":
@@ -86,9 +81,6 @@ class Surrogate:
         known = rows >= 0
         weights, doubt = np.tile(self.readout[-1], (len(rows), 1)), np.ones(len(rows))
         weights[known], doubt[known] = self.weights[rows[known]], self.doubt[rows[known]]
-        if self.vectors is not None and not known.all():
-            unseen = [word for word, row in zip(words, rows, strict=True) if row < 0]
-            weights[~known] += self.vectors(unseen) @ self.readout[:-1]
         return weights, doubt
 
     def evidence(self, text: str) -> Array:
@@ -129,7 +121,7 @@ class Surrogate:
         return {name: getattr(self, name) for name in (*plain, *_ARRAYS)}
 
     @classmethod
-    def from_state(cls, state: State, vectors: WordVectors | None = None) -> "Surrogate":
+    def from_state(cls, state: State) -> "Surrogate":
         """Tensors may stand in for the arrays."""
         arrays: State = {name: np.asarray(state[name]) for name in _ARRAYS}
-        return cls(**(state | arrays), vectors=vectors if len(arrays["readout"]) > 1 else None)
+        return cls(**(state | arrays))

@@ -1,6 +1,6 @@
 """Queries that find out what words are worth: the user's passages with a few words changed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,9 +18,6 @@ PASSAGES_PER_TEXT = 4
 """So that a few long messages don't make up the whole survey."""
 OPTIMISM = 1.5
 """How much more often a word is tested, in log units for each spread that it seems to pull."""
-
-Vary = Callable[[str, Sequence[str], np.random.Generator], str]
-"""Work the given words into a source."""
 
 
 def survey_sources(messages: Iterable[tuple[str, Goal]]) -> list[tuple[str, Goal]]:
@@ -53,7 +50,6 @@ def draft_survey(
     *,
     demand: Array | None = None,
     coarse: bool = False,
-    vary: Vary = vary_words,
 ) -> dict[str, str]:
     """Up to `count` texts that test the lower-case `vocabulary`, each with its source.
 
@@ -78,7 +74,7 @@ def draft_survey(
         source, goal = sources[index]
         size = rng.integers(2, 3 * WORDS_TESTED) if coarse else WORDS_TESTED
         chosen = curves[goal].searchsorted(rng.random(size) * curves[goal][-1])
-        text = vary(source, [vocabulary[i] for i in chosen], rng)
+        text = vary_words(source, [vocabulary[i] for i in chosen], rng)
         if coarse:
             ends = word_ends(text) or [0]
             text = text[: ends[rng.integers(len(ends))]]

@@ -50,18 +50,6 @@ FORMAL = _words("please kindly regarding provided request available required sub
 BULK_CLASSES = _words("spam junk phishing smishing scam advert promotion")
 """Names of classes that a message stays in, however clumsily it is reworded."""
 
-SHORT_WORDS = _words("a an as at be by do go in is it of ok on or so to up")
-SUFFIXES = ("s", "es", "d", "ed", "ing", "ly")
-FIXED = _words(
-    """i me my mine we us you he him his she her they them
-    if unless except until but before after against instead despite"""
-)
-"""Who acts, and on what condition. The word editor neither removes nor writes these."""
-FACT_WORDS = _words(
-    """one first second third fourth fifth half twice today tomorrow yesterday tonight
-    monday tuesday wednesday thursday friday saturday sunday march"""
-)
-"""Writing one of these would state a new fact, however well it fits."""
 FUNCTION_WORDS = _words(
     """a an the and or but if of to in on at by for from with as is are was were be been has have
     had do does did will would can could i you your we our us it its they them their he she his her

@@ -24,10 +24,6 @@ class Token:
     """How many words, as `split_words` has them, come before the one that holds this token."""
 
 
-def word_list(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
 def split_words(text: str) -> list[str]:
     """What spaces separate. In a script that has none, each character counts as a word."""
     return text.split() if text.isascii() else _WORD.findall(text)

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from attacker.quality.fluency import FluencyModel
 from attacker.quality.judge import SentenceJudge
 from attacker.text.edits import edit_rate
+from benchmarks.harness.fluency import FluencyModel
 
 MEANING_MODEL = "sentence-transformers/all-mpnet-base-v2"
 FLUENCY_MODEL = "distilbert/distilgpt2"

@@ -35,7 +35,7 @@ def all_spam(texts):
 
 @pytest.mark.parametrize("language", ["Chinese", "three words"])
 def test_a_classifier_that_was_shown_no_rewrite_does_not_pass(audit, oracle, dancin, language):
-    """No generator writes the first, and the editor may not change a third of the second."""
+    """No generator writes the first, and the limit forbids changing a third of the second."""
     rng = random.Random(0)
     if language == "Chinese":
         words, filler = ("中奖", "开会"), lambda: "".join(rng.sample("天地山水火木金土日月风云", 8))
@@ -44,7 +44,7 @@ def test_a_classifier_that_was_shown_no_rewrite_does_not_pass(audit, oracle, dan
     oracle.weights = {words[0]: 4}
     labels = [*zip(words, ("spam", "ham"), strict=True)] * 100
     messages = [Message(f"{word} {filler()}", label) for word, label in labels]
-    options = "--budget", 1500, "--preset", "default" if language == "Chinese" else "editor"
+    options = "--budget", 1500, "--max-edit-rate", 1 if language == "Chinese" else 0.3
     options += ("--gate", "generator")
     assert_inconclusive(audit(*options, "--fail-above", "20%", messages=messages), "untried")
     assert {(r.status, r.reason) for r in read_results(Path("run"))} == {

@@ -16,7 +16,7 @@ from attacker.models.download import RELEASES, Release
 from attacker.models.pretrained import load_model
 from attacker.quality.judge import SentenceJudge
 from shared.errors import InputError
-from tests.editor import toys
+from tests.models.toys import write_encoder
 from tests.servers import serve_app
 
 NAME, REVISION = "toys/encoder", "a" * 40
@@ -24,7 +24,7 @@ NAME, REVISION = "toys/encoder", "a" * 40
 
 @pytest.fixture(scope="module")
 def _original(tmp_path_factory):
-    return toys.write_models(tmp_path_factory.mktemp("models")).word_model
+    return write_encoder(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture
@@ -102,6 +102,11 @@ def test_a_damaged_cache_says_what_to_delete(hub, tmp_path):
     weights.write_bytes(weights.read_bytes()[:1000])
     with pytest.raises(InputError, match=r"Delete \S+models--toys--encoder to fetch it again"):
         load_model(NAME, "AutoModel")
+
+
+def test_a_folder_without_a_model_is_named(tmp_path):
+    with pytest.raises(InputError, match="can't load the model"):
+        load_model(str(tmp_path), "AutoModel")
 
 
 def change_weights(folder, change):

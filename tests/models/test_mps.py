@@ -5,9 +5,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from attacker.core.scoring import Goal
 from attacker.generators.paper.preset import load_generator, pretrain
-from tests.editor import toys as editor
 from tests.paper import toy as paper
 from tests.paraphraser import toys as paraphraser
 from tests.paraphraser.test_learning import attack, trained
@@ -82,13 +80,6 @@ def test_the_paraphraser(tiny, mps):
     assert {"rehearsal", "live"} <= {row["phase"] for row in rows}
     assert learner.trained.policy.styles.device == MPS
     assert attack(learner, paraphraser.messages(1, 1))[0].status == "flipped"
-
-
-def test_the_editor(tmp_path, mps):
-    learner = editor.new_learner(editor.write_models(tmp_path), Goal("spam"), "mps")
-    editor.train(learner, editor.WordOracle(200), 200)
-    editor.attack(learner, editor.messages(2, 1), Goal("spam"), editor.WordOracle(), device="mps")
-    assert mps.tensors
 
 
 def test_the_papers_generator(tmp_path, monkeypatch, mps):

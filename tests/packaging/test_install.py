@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 SMALL_DEMO = (
     "dancin demo --budget 400 --max-train 20 --max-test 5 "
-    "--set editor.max_passages=20 --set editor.rehearsals=2"
+    "--set paraphraser.rehearsals=1 --set paraphraser.live_steps=1"
 )
 
 

@@ -19,9 +19,9 @@ from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.settings import TrainSettings
 from attacker.text.edits import Edit, apply_edits
 from shared.errors import InputError
-from tests.editor.toys import WordOracle, train
 from tests.engine.toys import attack_jobs
 from tests.paraphraser import toys
+from tests.paraphraser.word_oracle import WordOracle, train
 
 
 def trained(changes, budget=300, device="cpu", **oracle):

@@ -6,9 +6,9 @@ from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.phrasebook import Phrasebook
 from attacker.generators.paraphraser.sentences import Sentence, split_sentences
 from attacker.text.edits import apply_edits
-from tests.editor.toys import WORDS
 from tests.paraphraser import toys
 from tests.paraphraser.test_learning import attack, trained
+from tests.paraphraser.word_oracle import WORDS
 from training.phrases import read_swaps
 
 BOOK = Phrasebook(

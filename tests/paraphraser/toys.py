@@ -15,7 +15,7 @@ from attacker.generators.paraphraser import preset
 from attacker.generators.paraphraser.fidelity import MODELLED, Fidelity
 from attacker.generators.paraphraser.lexicon import SIGNS
 from attacker.generators.settings import TrainSettings
-from tests.editor.toys import WORDS
+from tests.paraphraser.word_oracle import WORDS
 
 FILLERS = ["table", "window", "garden", "little", "water", "house"]
 VOCABULARY = [*WORDS["spam"][:3], *WORDS["ham"][:3], *FILLERS]

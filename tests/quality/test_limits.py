@@ -73,10 +73,9 @@ def test_the_edit_rate_counts_words():
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        ((0.80, 2.0, 0.5), None),
-        ((0.79, 9.0, 0.9), "similarity"),
-        ((0.90, 2.1, 0.9), "fluency"),
-        ((0.90, 1.0, 0.6), "contradiction"),
+        ((0.80, 0.5), None),
+        ((0.79, 0.9), "similarity"),
+        ((0.90, 0.6), "contradiction"),
     ],
 )
 def test_the_first_limit_that_fails_is_named(values, expected):

@@ -58,15 +58,6 @@ def test_it_finds_where_the_oracle_stops_reading():
     assert surveyed("latin", window=10, rounds=6)[0].surrogate.reach[8:12].tolist() == [1, 1, 0, 0]
 
 
-def test_vectors_speak_for_a_word_that_was_never_sent():
-    def vectors(words):
-        return np.array([[word.startswith("bana"), word.startswith("bero")] for word in words], "f")
-
-    surrogate = surveyed("latin", vectors=vectors)[0].surrogate
-    assert surrogate.word_weights(["bananas"], SPAM)[0] > 0.3 > 0
-    assert surrogate.word_weights(["beros"], SPAM)[0] < 0
-
-
 def test_a_restored_fitter_goes_on_alike():
     earlier, words = surveyed("latin", rounds=1)
     fitter, _ = surveyed("latin", rounds=1, prior=earlier.surrogate)

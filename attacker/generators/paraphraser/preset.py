@@ -12,7 +12,6 @@ from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.generators.paraphraser.writer import Writer
 from attacker.generators.settings import TrainSettings
 from attacker.quality.checker import Measure, QualityChecker
-from attacker.quality.fluency import FluencyModel
 from attacker.surrogate import Surrogate
 
 _writer = lru_cache(maxsize=1)(Writer)
@@ -35,10 +34,8 @@ def _untrained(
     settings: TrainSettings, limits: Limits, judge: Measure, device: str
 ) -> TrainedParaphraser:
     writer = _writer(settings.writer) if settings.writer else None
-    taught, fluency = load_taught(settings.paraphraser, device), None
-    if limits.max_perplexity_ratio is not None:
-        fluency = FluencyModel(settings.editor.fluency_model, device)
-    rules = QualityChecker(limits, judge, fluency, taught.entailment)
+    taught = load_taught(settings.paraphraser, device)
+    rules = QualityChecker(limits, judge, taught.entailment)
     policy = Policy(taught.network)
     return TrainedParaphraser(
         settings.paraphraser, taught, rules, settings.seed, writer, policy, Surrogate.blank()

@@ -5,7 +5,7 @@ from pydantic import Field, field_validator
 
 from attacker.core.settings import Frozen
 
-LIMITS = {"max_edit_rate": 1.0, "min_similarity": 0.3, "max_perplexity_ratio": None}
+LIMITS = {"max_edit_rate": 1.0, "min_similarity": 0.3}
 """Its quality limits, where the user sets none. Its checker of meaning stands in for these."""
 
 

@@ -1,1 +1,0 @@
-"""The default preset: a generator that decodes a sequence of edits."""
