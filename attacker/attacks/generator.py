@@ -15,13 +15,13 @@ class GeneratorAttack(Attack):
     name = GENERATOR
 
     def __init__(self, generator: Generator, checker: Checker) -> None:
-        self._generator, self._checker = generator, checker
+        self.model, self.checker = generator, checker
 
     def propose(self, attempts: Sequence[Attempt]) -> Proposals:
-        return self._generator.propose(attempts)
+        return self.model.propose(attempts)
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
-        return self._checker.check(rewrites)
+        return self.checker.check(rewrites)
 
 
 ENTRY = AttackEntry(

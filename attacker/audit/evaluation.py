@@ -78,10 +78,17 @@ class Evaluation:
             self.confirmer.flipped.update(row.original for row in rows if row.status == "flipped")
             require_flip_rate(rows, settings.fail_above)
             recorder.found(swaps=strongest_swaps(rows, dict(recorder.answers())))
+        # With a limit on false positives, it is for the gate to stop a filter that blocks all.
+        if (
+            settings.max_false_positives is None
+            and not self.oracle.connection.settings.trust_oracle
+        ):
+            require_variety(clean)
         if names and names[-1] in recorder.findings.trials:
             return  # These attacks had finished before an interruption.
         # The generator's queries on these very messages are not handed on.
-        answers = [(self.read(t), v) for t, v in [*recorder.ledger.answers(ACCOUNT), *clean]]
+        earlier = [*recorder.ledger.answers(ACCOUNT), *((m.text, verdict) for m, verdict in clean)]
+        answers = [(self.read(text), verdict) for text, verdict in earlier]
         recorder.save(purpose=_SUITE)
         oracle = replace(self.oracle, budget=recorder.cap(recorder.account, keep))
         knowledge = Knowledge.about_jobs(
@@ -138,8 +145,8 @@ class Evaluation:
             *(Observation(each.text, each.source, each.verdict) for each in surveyed),
         ]
 
-    def _score_clean(self) -> tuple[list[Answer], list[tuple[str, Verdict]]]:
-        """Return the answer on each job's message, and every clean text with its verdict."""
+    def _score_clean(self) -> tuple[list[Answer], list[tuple[Message, Verdict]]]:
+        """Return the answer on each job's message, and every clean message with its verdict."""
         self.recorder.save(purpose=_CLEAN)
         self.progress("Scoring the clean messages", 0, 0)
         messages = [Message(job.original, job.goal.label) for job in self.jobs]
@@ -150,16 +157,12 @@ class Evaluation:
         scored = [(m, a.verdict) for m, a in zip(messages, answers, strict=True) if a.verdict]
         if not any(answer.verdict for answer in answers[: len(self.jobs)]):
             raise OracleError(f"The oracle scores none of the messages: {answers[0].detail}")
-        # With a limit on false positives, it is for the gate to stop a filter that blocks all.
-        gated = self.recorder.record.settings.max_false_positives is not None
-        if not gated and not self.oracle.connection.settings.trust_oracle:
-            require_variety(scored)
         self.recorder.found(
             clean=self._verdicts(messages, answers),
             test_digest=fingerprint(messages),
             refused_others=sum(answer.refused for answer in answers[len(self.jobs) :]),
         )
-        return answers[: len(self.jobs)], [(message.text, verdict) for message, verdict in scored]
+        return answers[: len(self.jobs)], scored
 
     def _verdicts(
         self, messages: Sequence[Message], answers: Sequence[Answer]

@@ -88,7 +88,7 @@ def one_by_one(
         ended = {active.pop(a): runner.row(a) for a in [*active] if a.ending}
         log.add_rows([*ended.values()])
         rows |= ended
-        progress("Attacking", len(rows), len(jobs))
+        progress(f"Attacking: {runner.attack.name}", len(rows), len(jobs))
         if len(tried := [row for row in ended.values() if not row.original_refused]) >= BATCH:
             require_usable([*tried, *(row for row in rows.values() if row.scores_before)])
     require_usable([*rows.values()])

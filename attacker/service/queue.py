@@ -209,6 +209,8 @@ class TaskQueue:
             if batch:
                 batch[0].runner.advance([task.attempt for task in batch])
         except Exception as error:
+            if self._closed:  # The oracle's connection may have been closed under this step.
+                return
             if len(batch) > 1 and not isinstance(error, OracleError):
                 logger.warning("A batch failed (%r), so its messages are tried one by one.", error)
                 for task in batch:

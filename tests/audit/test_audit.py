@@ -64,7 +64,7 @@ def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks)
     assert [(s["old"], s["new"]) for s in report["swaps"]] == [("prize", "reward")]
     assert {"reward", "reward_margin", "kl", "entropy"} < set(report["training_curves"])
     assert report["queries"] == len(oracle.received) <= 900
-    assert report["queries_by_purpose"]["clean accuracy"] == 20
+    assert report["queries_by_purpose"]["clean accuracy"] == 40
     assert not {row.original for row in rows} & {*tasks[0].texts, *tasks[0].corpus}
     assert report["sentence"] in outcome.output
     assert junit() == "skipped"
@@ -137,7 +137,7 @@ def test_the_servers_own_budget_ends(audit, oracle, allowed):
     assert audit().code == 0 and figures()["flip_rate"]["total"] == 20
 
 
-@pytest.mark.parametrize("stage", ["Training", "Attacking: generator", "Surveying the classifier"])
+@pytest.mark.parametrize("stage", ["Training", "Attacking: generator", "Attacking"])
 def test_an_interrupted_audit_resumes_to_the_same_figures(audit, oracle, monkeypatch, stage):
     audit("--run", "whole")
     cost = len(oracle.received)

@@ -123,7 +123,7 @@ def test_an_audit_whose_generator_wastes_every_query_still_tries_every_attack(
     full_audit, oracle, monkeypatch
 ):
     def waste(self, attempt):
-        return (toy.Edit(0, 0, "", " " * (1 + len(attempt.candidates))),)
+        return toy.Proposal((toy.Edit(0, 0, "", " " * (1 + len(attempt.candidates))),))
 
     monkeypatch.setattr(toy.ToyPreset, "_propose", waste)
     outcome = full_audit("--fail-above", "50%")

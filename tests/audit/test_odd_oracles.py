@@ -140,7 +140,7 @@ def test_an_oracle_that_turns_to_refusing_everything_is_dead(scan, oracle):
 
 def test_a_resumed_scan_does_not_send_a_refused_rewrite_again(scan, oracle, monkeypatch):
     def interrupt(stage, done, total):
-        if stage == "Attacking: round 3":
+        if stage == "Attacking" and done > 100:
             raise KeyboardInterrupt
 
     refusing(oracle, RULES["not ascii"])

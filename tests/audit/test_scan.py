@@ -70,19 +70,24 @@ def test_the_servers_budget_ends_during_a_scan(scan, oracle):
     assert scan().code == 0 and figures()["methods"]["typos"]["flip_rate"]["total"] == 30
 
 
-def test_an_interrupted_scan_resumes_without_asking_again(scan, oracle, monkeypatch):
+@pytest.mark.parametrize("after", [1, 200, 500])
+def test_a_resumed_scan_sends_and_finds_what_an_uninterrupted_one_does(
+    scan, oracle, monkeypatch, after
+):
     def interrupt(stage, done, total):
-        if stage == "Shrinking the changes":
+        if stage == "Attacking" and done >= min(after, total):
             raise KeyboardInterrupt
 
+    assert scan("--run", "whole").code == 0
+    whole, oracle.received = sorted(oracle.received), []
     with monkeypatch.context() as patch:
         patch.setattr("attacker.cli.display._progress_lines", lambda console: interrupt)
         assert scan().code == 130 and figures()["status"] == "unfinished"
-    asked = len(oracle.received)
     assert scan().code == 0 and figures()["gets_through"]["count"] == 30
-    repeated = set(oracle.received[:asked]) & set(oracle.received[asked:])
-    assert len(repeated) <= figures()["queries_by_purpose"]["re-checks of the oracle"] + 3
-    assert figures()["queries"] == len(oracle.received) <= 1000
+    assert sorted(oracle.received) == whole
+    assert read_results(Path("run")) == read_results(Path("whole"))
+    for key in ("methods", "leanings", "queries_by_purpose", "false_positives", "checks"):
+        assert figures()[key] == figures("whole")[key]
 
 
 def test_a_small_budget_says_what_was_not_tried_and_a_raise_tests_more(scan, oracle):

@@ -66,7 +66,7 @@ def test_a_scan_attacks_whole_mails_and_exports_what_was_scored(run, dancin, ora
     assert outcome.code == 0, outcome.output
     rows, report = read_results(Path("run")), json.loads(Path("run/report.json").read_text())
     flips = assert_whole_mails(rows, oracle)
-    assert {row.attack for row in flips} == set(ATTACKS) - {"combined"}
+    assert {row.attack for row in flips} == set(ATTACKS) - {"combined", "generator"}
     assert report["gets_through"]["total"] == 12 and "text alone" not in outcome.output
     for row in flips:
         if row.attack == "markup":

@@ -101,7 +101,7 @@ def test_it_teaches_the_policy_and_is_never_stored(url, tiny, chat, tmp_path, mo
     rewriter = attacker.load(tmp_path, device="cpu")
     rewriter.rewrite(TEXT, url)
     assert not chat.requests
-    trained = rewriter.models[0].trained
+    trained = rewriter.generator.model.trained
     bias = dict(zip(trained.taught.token_words, trained.policy.bias.tolist(), strict=True))
     assert min(bias["agenda"], bias["minutes"]) > 0 > max(bias["table"], bias["water"])
 

@@ -96,5 +96,5 @@ def test_each_character_of_a_script_without_spaces_is_a_word():
 
 
 def test_the_suite_imports_neither_torch_nor_scikit_learn():
-    code = "import sys, attacker.engine.schedules; sys.exit(bool({'torch', 'sklearn'} & {*sys.modules}))"
+    code = "import sys, attacker.engine.schedules; assert not {'torch', 'sklearn'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)
