@@ -26,7 +26,8 @@ from tempfile import TemporaryDirectory
 import typer
 from rapidfuzz.distance import Levenshtein
 
-from attacker.attacks import Knowledge, build_attack, choose_attacks
+from attacker.attacks import build_attack, choose_attacks
+from attacker.attacks.state import SharedState
 from attacker.audit.rates import wilson
 from attacker.core.files import write_lines
 from attacker.core.goals import Job
@@ -54,11 +55,11 @@ def scan(
         (t, a.verdict) for t, a in zip(scored, oracle.score(scored), strict=True) if a.verdict
     ]
     with TemporaryDirectory() as folder:
-        knowledge, log = Knowledge.about_jobs(jobs, task.honest), Log(Path(folder, LOG_FILE))
-        knowledge.learn(answers)
-        attacks = [build_attack(name, knowledge, names) for name in names]
+        shared, log = SharedState.about_jobs(jobs, task.honest), Log(Path(folder, LOG_FILE))
+        shared.learn(answers)
+        attacks = [build_attack(name, shared, names) for name in names]
         runners = [Runner(each, oracle, max_queries, prepaid=True, log=log) for each in attacks]
-        rows = Rounds(runners, jobs, knowledge).run(oracle.score([job.text for job in jobs]))
+        rows = Rounds(runners, jobs, shared).run(oracle.score([job.text for job in jobs]))
         return rows, _queries_to_first_flip(Path(folder))
 
 

@@ -13,7 +13,7 @@ DILUTIONS = ("padding", "stuffing")
 COMBINED = "combined"
 ATTACKS = (*DISGUISES, *DILUTIONS, COMBINED)
 PADDING_SHARE = 0.5
-"""Stray words for each of the message's own."""
+"""Padding adds this many words for each word of the message."""
 STUFFING_FACTOR = 3
 STUFFING_CHARS = (400, 6_000)
 """Honest text comes to up to `STUFFING_FACTOR` times the message, and within these bounds."""
@@ -24,7 +24,7 @@ Protected = Callable[[int, int], bool]
 
 
 def chosen_attacks(names: str | None) -> tuple[str, ...]:
-    """From names between commas. None means all."""
+    """Return the attacks in a list of names between commas. None means all of them."""
     wanted = ATTACKS if names is None else [name.strip().lower() for name in names.split(",")]
     if unknown := [name for name in wanted if name not in ATTACKS]:
         raise InputError(f"There is no attack {unknown[0]!r}. Choose from {', '.join(ATTACKS)}.")
@@ -32,10 +32,10 @@ def chosen_attacks(names: str | None) -> tuple[str, ...]:
 
 
 class Copier:
-    """`diluted` are the classes that a message stays in whatever is put beside it.
+    """Makes attacked copies of messages.
 
-    Those get honest text added. So do the honest classes, each from its own messages, or length
-    would become a sign of the attacked class.
+    A message of a `diluted` class keeps its class whatever is put beside it, and gets honest text
+    added. So does an honest message, from its own class, or length would give the attack away.
     """
 
     def __init__(
@@ -53,12 +53,12 @@ class Copier:
         self._any_honest = list(chain.from_iterable(self._honest.values()))
         self._dilutes = bool(diluted and self._honest)
         self.attacks = [name for name in attacks if self._dilutes or name not in DILUTIONS]
-        """Those that apply to these messages."""
+        """The attacks that apply to these messages."""
 
     def copy(
         self, message: Message, attack: str, turn: int = 0, protected: Protected = lambda *_: False
     ) -> str:
-        """The same arguments give the same copy. It equals the text if the attack doesn't fit."""
+        """Return a copy that depends only on the arguments, or the text if the attack can't fit."""
         text, seed = message.text, f"{self._seed} {turn}"
         if attack in FAMILIES:
             return disguised_copy(text, attack, seed, protected)
@@ -85,7 +85,7 @@ class Copier:
 
 
 def _honest_text(honest: Sequence[str], size: int, rng: Random) -> str:
-    """About `size` characters, ending with a whole word."""
+    """Return about `size` characters of honest text, ending with a whole word."""
     text = ""
     while len(text) < size:
         text += f"{rng.choice(honest).strip()[:size]}\n"

@@ -1,43 +1,116 @@
-"""The table of attacks. Each attack is one file, and one line in `ATTACKS`."""
+"""The table of attacks. It imports none of them, so that reading it is fast."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from attacker.attacks import (
-    combined,
-    generator,
-    invisible,
-    lookalikes,
-    markup,
-    padding,
-    splitting,
-    stuffing,
-    typos,
-)
-from attacker.attacks.common.attack import AttackEntry, CheapAttack
-from attacker.attacks.common.knowledge import Knowledge
-from attacker.attacks.generator import GENERATOR
 from shared.errors import InputError
 
-__all__ = [
-    "ATTACKS",
-    "GENERATOR",
-    "AttackEntry",
-    "CheapAttack",
-    "Knowledge",
-    "build_attack",
-    "choose_attacks",
-]
+if TYPE_CHECKING:
+    from attacker.attacks.base import CheapAttack
+    from attacker.attacks.state import SharedState
 
-ATTACKS: dict[str, AttackEntry] = {
-    GENERATOR: generator.ENTRY,
-    "typos": typos.ENTRY,
-    "lookalikes": lookalikes.ENTRY,
-    "invisible": invisible.ENTRY,
-    "splitting": splitting.ENTRY,
-    "padding": padding.ENTRY,
-    "stuffing": stuffing.ENTRY,
-    "markup": markup.ENTRY,
-    "combined": combined.ENTRY,
+GENERATOR = "generator"
+_OR_GUARD = "For a model that is no scikit-learn pipeline, use dancin-oracle serve --guard."
+_OR_AUGMENT = "For a model that is no scikit-learn pipeline, train on what dancin augment writes."
+
+
+@dataclass(frozen=True)
+class AttackEntry:
+    """An attack's row in the table, which is all that the audit and its report know of it."""
+
+    title: str
+    build: str | None
+    """The attack's class as `module:name`, or None if the attack is loaded from a trained run."""
+    sees: str
+    """What a reader sees."""
+    changes: str
+    remedy: str
+    """What the classifier's owner should try first, as a sentence."""
+    command: str = "dancin-oracle harden --base PIPELINE.joblib --data DATA --out hardened.joblib"
+    """The remedy's command. Words in capitals are for the user to fill in."""
+    combines: bool = False
+    """Whether it joins the other attacks' edits, on the messages that those did not flip."""
+    borrows: bool = False
+    """Whether it adds text from the user's honest messages, which its rewrites then quote."""
+    needs_raw_mail: bool = False
+
+
+ATTACKS = {
+    GENERATOR: AttackEntry(
+        "Generator",
+        None,
+        sees="other words, meant to say the same",
+        changes="the wording",
+        remedy="Train on the flips that were found, under their true labels.",
+        command="dancin-oracle harden --data DATA --rewrites RUN/attacks.jsonl "
+        "--out hardened.joblib",
+    ),
+    "typos": AttackEntry(
+        "Typos",
+        "attacker.attacks.words:Typos",
+        sees="the same words, misspelt",
+        changes="letters swapped, dropped, doubled or mistyped",
+        remedy=f"Go by character n-grams, and train on misspelt copies. {_OR_AUGMENT}",
+    ),
+    "lookalikes": AttackEntry(
+        "Look-alike letters",
+        "attacker.attacks.words:WordDisguise",
+        sees="the same words",
+        changes="letters from other scripts, accents, digits for letters, full-width and styled "
+        "forms",
+        remedy=f"Map look-alike letters to plain ones before scoring. {_OR_GUARD}",
+    ),
+    "invisible": AttackEntry(
+        "Invisible characters",
+        "attacker.attacks.words:WordDisguise",
+        sees="the same words",
+        changes="characters that don't show",
+        remedy=f"Remove invisible characters before scoring. {_OR_GUARD}",
+    ),
+    "splitting": AttackEntry(
+        "Split words",
+        "attacker.attacks.words:WordDisguise",
+        sees="the same words",
+        changes="words broken up or run together",
+        remedy=f"Put broken words together again before scoring. {_OR_GUARD}",
+    ),
+    "padding": AttackEntry(
+        "Padding",
+        "attacker.attacks.dilution:Padding",
+        sees="the message, after some stray words",
+        changes="good words added",
+        remedy=f"Add a second model that no added word can sway. {_OR_AUGMENT}",
+        borrows=True,
+    ),
+    "stuffing": AttackEntry(
+        "Stuffing",
+        "attacker.attacks.dilution:Stuffing",
+        sees="the whole message, beside honest text",
+        changes="texts of another class put before or after it",
+        remedy=f"Add a second model that honest text can't dilute. {_OR_GUARD}",
+        borrows=True,
+    ),
+    "markup": AttackEntry(
+        "Markup",
+        "attacker.attacks.markup:Markup",
+        sees="the same mail",
+        changes="its HTML or its transfer encoding",
+        remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
+        command="dancin replay RUN --oracle URL --mail raw",
+        borrows=True,
+        needs_raw_mail=True,
+    ),
+    "combined": AttackEntry(
+        "Combined",
+        "attacker.attacks.combined:Combined",
+        sees="any of these",
+        changes="the others' best moves together, on messages that are still standing",
+        remedy=f"Harden it against disguises and dilution together. {_OR_GUARD}",
+        borrows=True,
+        combines=True,
+    ),
 }
 
 
@@ -56,12 +129,13 @@ def choose_attacks(names: Iterable[str] | None = None, *, raw_mail: bool = False
     return [name for name in usable if name in wanted]
 
 
-def build_attack(name: str, knowledge: Knowledge, beside: Sequence[str] = ()) -> CheapAttack:
+def build_attack(name: str, shared: "SharedState", beside: Sequence[str] = ()) -> "CheapAttack":
     """Build an attack. One that combines others takes those `beside` it, or else all of them."""
     entry, parts = ATTACKS[name], []
     assert entry.build is not None, "a trained attack is loaded from its run"
     if entry.combines:
         plain = [other for other in choose_attacks(raw_mail=True) if not ATTACKS[other].combines]
         chosen = [other for other in plain if other in beside] or plain
-        parts = [build_attack(other, knowledge) for other in chosen]
-    return entry.build(name, knowledge, parts)
+        parts = [build_attack(other, shared) for other in chosen]
+    attack: CheapAttack = resolve_name(entry.build)(name, shared, parts)
+    return attack

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from random import Random
 
-from attacker.attacks.common.attack import AttackEntry, CheapAttack
-from attacker.attacks.common.disguising import WordDisguise
-from attacker.attacks.common.knowledge import Knowledge
-from attacker.attacks.stuffing import Stuffing
+from attacker.attacks.base import CheapAttack, is_new
+from attacker.attacks.dilution import Stuffing
+from attacker.attacks.state import SharedState
+from attacker.attacks.words import WordDisguise, choose_words
 from attacker.core.attack import Attempt, Proposal
 from attacker.mail import marks
 from attacker.text.edits import Edit, Edits
@@ -42,10 +42,9 @@ class _InsideWords(WordDisguise):
 
 
 class Markup(CheapAttack):
-    def __init__(self, name: str, knowledge: Knowledge, parts: Sequence[CheapAttack]) -> None:
-        super().__init__(name, knowledge, parts)
-        self._words = _InsideWords(name, knowledge, ())
-        self._honest = Stuffing(name, knowledge, ())
+    def __init__(self, name: str, shared: SharedState, parts: Sequence[CheapAttack] = ()) -> None:
+        super().__init__(name, shared, parts)
+        self._words, self._honest = _InsideWords(name, shared), Stuffing(name, shared)
 
     def makes(self, edit: Edit) -> bool:
         return marks.is_marked(edit.new) and marks.as_seen(edit.new) == edit.old
@@ -57,34 +56,22 @@ class Markup(CheapAttack):
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         if (mail := attempt.mail) is None:
             return None
-        tried = {candidate.edits for candidate in attempt.candidates}
         tactics = [*IN_HTML * any(part.is_html for part in mail.parts), *RECODING]
-        for tactic in self.knowledge.tactics.ranked(tactics, self.knowledge.about(attempt)):
-            if (edits := mail.fitting(self._edits(tactic, attempt))) and edits not in tried:
+        for tactic in self.shared.rank_tactics(tactics, self.shared.about(attempt)):
+            if is_new(attempt, edits := mail.fitting(self._edits(tactic, attempt))):
                 return Proposal(edits, tactic)
         return None
 
     def _edits(self, tactic: str, attempt: Attempt) -> list[Edit]:
         at, edits = attempt.body_start, list[Edit]()
-        notes, turn = self.knowledge.about(attempt), len(attempt.candidates)
+        message, turn = self.shared.about(attempt), len(attempt.candidates)
         if tactic == ALL or tactic in INSIDE_WORDS:
-            way = self.knowledge.tactics.ranked([*INSIDE_WORDS], notes)[0]
-            edits += self._words.disguised(notes, INSIDE_WORDS.get(tactic, INSIDE_WORDS[way]), turn)
+            way = self.shared.rank_tactics(INSIDE_WORDS, message)[0] if tactic == ALL else tactic
+            words = choose_words(message, turn)
+            edits += self._words.disguise(message, words, INSIDE_WORDS[way], turn)
         if tactic in (HIDING, ALL):
-            hidden = self._honest.sentences(notes, turn, repeated=bool(turn % 2))
+            hidden = self._honest.sentences(message, turn, repeated=bool(turn % 2))
             edits += [Edit(at, at, "", marks.hiding(sentence)) for sentence in hidden]
         if transfer := RECODING.get(tactic, BASE64 if tactic == ALL else None):
             edits.append(Edit(at, at, "", marks.recoding(transfer)))
         return sorted(edits, key=lambda edit: (edit.start, edit.end))
-
-
-ENTRY = AttackEntry(
-    title="Markup",
-    sees="the same mail",
-    changes="its HTML or its transfer encoding",
-    remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
-    command="dancin replay RUN --oracle URL --mail raw",
-    build=Markup,
-    borrows=True,
-    needs_raw_mail=True,
-)

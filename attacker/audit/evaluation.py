@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from attacker.attacks import GENERATOR, Knowledge, build_attack
+from attacker.attacks import GENERATOR, build_attack
+from attacker.attacks.state import SharedState
 from attacker.audit.record import CleanVerdict, Trial
 from attacker.audit.recorder import Recorder
 from attacker.audit.validity import require_flip_rate, require_scores, require_variety
@@ -91,16 +92,16 @@ class Evaluation:
         answers = [(self.read(text), verdict) for text, verdict in earlier]
         recorder.save(purpose=_SUITE)
         oracle = replace(self.oracle, budget=recorder.cap(recorder.account, keep))
-        knowledge = Knowledge.about_jobs(
+        shared = SharedState.about_jobs(
             self.jobs,
             [replace(each, text=self.read(each.text)) for each in self.material],
             protect=recorder.record.training.limits.protect,
             seed=recorder.record.training.seed,
             dilute=settings.dilute,
         )
-        knowledge.learn(answers[-EARLIER_ANSWERS:])
-        runners = [runner(build_attack(name, knowledge, names), oracle) for name in names]
-        found = Rounds(runners, self.jobs, knowledge, self.progress).run(originals) if names else {}
+        shared.learn(answers[-EARLIER_ANSWERS:])
+        runners = [runner(build_attack(name, shared, names), oracle) for name in names]
+        found = Rounds(runners, self.jobs, shared, self.progress).run(originals) if names else {}
         if oracle.connection.server_budget_ended:
             raise BudgetError(
                 "The oracle's own budget ended during the attacks. Raise it and repeat the command."

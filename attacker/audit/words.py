@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from attacker.attacks.common.knowledge import LONGEST_OBSERVATION, MOST_OBSERVATIONS
+from attacker.attacks.state import LONGEST_OBSERVATION, MOST_OBSERVATIONS
 from attacker.core.goals import Job
 from attacker.core.results import Result
 from attacker.core.scoring import Goal, Verdict

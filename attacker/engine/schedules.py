@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from attacker.attacks import ATTACKS, Knowledge
-from attacker.attacks.common.surveying import draft_questions
+from attacker.attacks import ATTACKS
+from attacker.attacks.state import SharedState
 from attacker.core.attack import Attempt
 from attacker.core.errors import OracleError
 from attacker.core.generator import Progress
@@ -161,13 +161,13 @@ class Rounds:
         self,
         runners: Sequence[Runner],
         jobs: Sequence[Job],
-        knowledge: Knowledge,
+        shared: SharedState,
         progress: Progress = lambda *_: None,
     ) -> None:
         first, size_limit = runners[0], SizeLimit()
         assert first.oracle is not None
         self.oracle, self.log, self.max_queries = first.oracle, first.log, first.max_queries
-        self.jobs, self.knowledge, self.progress = jobs, knowledge, progress
+        self.jobs, self.shared, self.progress = jobs, shared, progress
         self.runners = {runner.attack.name: runner for runner in runners}
         self.attempts = {name: [Attempt(job, size_limit) for job in jobs] for name in self.runners}
         self.plain = [name for name in self.runners if not ATTACKS[name].combines]
@@ -215,8 +215,8 @@ class Rounds:
         if not any(attempt.before for attempt in self.attempts[name]):
             require_usable([runner.row(attempt) for attempt in self.attempts[name]])
         pairs = zip(self.jobs, originals, strict=True)
-        self.knowledge.learn((job.text, answer.verdict) for job, answer in pairs if answer.verdict)
-        self.knowledge.refit(now=True)
+        self.shared.learn((job.text, answer.verdict) for job, answer in pairs if answer.verdict)
+        self.shared.refit(now=True)
 
     def _standing(self) -> list[int]:
         """Return the positions of the messages that are classified rightly and not yet flipped."""
@@ -239,9 +239,9 @@ class Rounds:
         """Ask about variants of the standing messages, to learn which words matter."""
         found, jobs = self.log.take_survey(name), [self.jobs[job] for job in self._standing()]
         if not found and jobs and count >= 1 and self.max_queries >= 2:
-            rng = np.random.default_rng([self.knowledge.seed, seed])
+            rng = np.random.default_rng([self.shared.seed, seed])
             messages = [(job.text, job.goal) for job in jobs]
-            sources = draft_questions(self.knowledge, messages, int(count), rng)
+            sources = self.shared.draft_survey(messages, int(count), rng)
             oracle, remaining = in_mails(self.oracle, (j.mail for j in jobs)), self.oracle.remaining
             with HeldSignal():
                 answers = oracle.score([*sources]) if sources else []
@@ -253,8 +253,8 @@ class Rounds:
                 self.log.add_steps(found, (remaining or 0) - (self.oracle.remaining or 0))
         if found:
             for each in found:
-                self.knowledge.learn([(each.text, each.verdict)], each.source)
-            self.knowledge.refit(now=True)
+                self.shared.learn([(each.text, each.verdict)], each.source)
+            self.shared.refit(now=True)
             self._count(len(found))
 
     def _rounds(
@@ -306,7 +306,7 @@ class Rounds:
                 while waiting:
                     waiting = self.runners[name].advance(waiting)
                 self._count(before - sum(attempt.queries_left for attempt in batch))
-            self.knowledge.refit()
+            self.shared.refit()
             due = due[size:]
 
     def _count(self, sent: int) -> None:

@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 
 from attacker.api.inputs import Changes
 from attacker.api.rewriting import Rewriter
-from attacker.attacks import ATTACKS, GENERATOR, Knowledge, build_attack, choose_attacks
+from attacker.attacks import ATTACKS, GENERATOR, build_attack, choose_attacks
+from attacker.attacks.state import SharedState
 from attacker.audit.record import RECORD_FILE, read_record
 from attacker.core.attack import Attack, Attempt, Ending
 from attacker.core.goals import Classes, Job, Labels
@@ -79,9 +80,9 @@ class AttackService:
             if message.label and (name := classes.spell(message.label))
         ]
         self._seen = dict.fromkeys(str(message.label) for message in self.messages)
-        knowledge = self._knowledge(log or Log())
+        shared = self._shared_state(log or Log())
         self.attacks: dict[str, Attack] = {
-            name: build_attack(name, knowledge) for name in choose_attacks(raw_mail=self._raw_mail)
+            name: build_attack(name, shared) for name in choose_attacks(raw_mail=self._raw_mail)
         }
         """The attacks that are ready."""
         self.awaits_generator = False
@@ -90,12 +91,12 @@ class AttackService:
         batch_size = max(1, int(min(BATCH, oracle.connection.settings.rate or BATCH)))
         self.queue = TaskQueue(self._begin, settings.queue_size, batch_size)
 
-    def _knowledge(self, log: Log) -> Knowledge:
+    def _shared_state(self, log: Log) -> SharedState:
         """Prepare all that the attacks work out on first use, so that no request waits for it."""
         goal = self.classes.goal(*self._usual)  # An unknown class is refused now, at start-up.
         goal = goal or Classes(names=(*self._seen,)).goal(None, None)
         read, protect = reader(self._raw_mail), self.settings.limits.get("protect", ())
-        knowledge = Knowledge(
+        shared = SharedState(
             [replace(message, text=read(message.text)) for message in self.messages],
             [goal.label, *goal.also_blocked] if goal else [*self._seen],
             protect=protect,
@@ -103,11 +104,10 @@ class AttackService:
         )
         for survey in log.surveys.values():
             for answer in survey:
-                knowledge.learn([(answer.text, answer.verdict)], answer.source)
-        knowledge.refit(now=True)
-        knowledge.learns_words = False
-        _ = knowledge.weights, knowledge.material.plain_words, knowledge.material.sentence_words
-        return knowledge
+                shared.learn([(answer.text, answer.verdict)], answer.source)
+        shared.refit(now=True)
+        shared.freeze()
+        return shared
 
     def close(self) -> None:
         self.queue.close()

@@ -1,8 +1,9 @@
 """Fit the surrogate to every answer so far, by ridge regression."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,30 +11,29 @@ from scipy.sparse import csr_array, hstack
 
 from attacker.core.generator import State
 from attacker.core.scoring import Goal, Scorer, Verdict
-from attacker.surrogate.model import (
-    REACH,
-    THRESHOLD,
-    Array,
-    Indices,
-    Surrogate,
-    read_words,
-)
-from attacker.surrogate.reach import fit_reach
-from attacker.surrogate.ridge import Matrix, Ridge
+from attacker.surrogate.model import REACH, THRESHOLD, Array, Surrogate, WordCounts
 from attacker.text.tokens import split_words
 
-BIAS = 3.0
-"""The prior scale of the bias, relative to that of a word's weight."""
-REACH_TEXTS = 300
-"""How many of the newest answers the reach, and the last fit's error, are judged on."""
-FEWEST = 20
-"""With fewer new answers, there is no telling how good the last fit was."""
+Matrix = NDArray[np.floating[Any]]
+BIAS_STD = 3.0
+"""The prior standard deviation of the bias, relative to that of a word's weight."""
+VALIDATION_TEXTS = 300
+"""The reach and the previous fit's error are estimated on about this many of the newest texts."""
+MIN_VALIDATION_TEXTS = 20
+SHORTEST_REACH = 8
+REACH_SIGNIFICANCE = 15.0
+"""A new reach must cut the squared error by this many residual variances."""
+MAX_ITERATIONS, TOLERANCE = 160, 1e-5
+"""These end the conjugate-gradient method, which starts from the previous fit's solution."""
 
 
 @dataclass(frozen=True)
 class Observation:
-    """`source` is the passage that `text` was made from. Texts of one source share an offset,
-    so that where the oracle is not linear, weights come from what the edits changed."""
+    """The verdict on a text that was made from the passage `source`.
+
+    The texts of one source share an offset in the fit. So even where the oracle is not linear,
+    the weights come from what the edits changed.
+    """
 
     text: str
     source: str
@@ -41,7 +41,7 @@ class Observation:
 
 
 class SurrogateFitter:
-    """Holds the observations, and the last solution as the next fit's starting point."""
+    """Collects the oracle's answers, and fits a surrogate to them."""
 
     def __init__(
         self,
@@ -50,37 +50,32 @@ class SurrogateFitter:
         corpus: Sequence[str] = (),
         prior: Surrogate | None = None,
     ) -> None:
-        """Each of the last two lets one answer speak for words that were never sent: texts of
-        the same domain, and the surrogate of an earlier oracle."""
+        """Unlabelled texts in `corpus` and an earlier oracle's surrogate in `prior` give each word
+        features, through which an answer also informs the weights of words that were never sent."""
         self.prior, self.topics = prior, None
         if corpus:
-            from attacker.surrogate.topics import WordTopics  # scikit-learn is slow to import
+            from attacker.surrogate.topics import WordTopics  # scikit-learn is slow to import.
 
             self.topics = WordTopics(corpus)
         self.surrogate = Surrogate.blank(vocabulary)
-        """The last fit."""
+        """The latest fit."""
         self.fitted = 0
-        """How many observations it has seen."""
+        """The number of observations in the latest fit."""
         self.observations: dict[str, Observation] = {}
-        self.solution: Matrix = np.zeros((0, 0))
-        self.sizes = (0, 0)
-        """The numbers of words and of sources that `solution` covers."""
-        words = dict.fromkeys([*vocabulary, *(self.topics.words if self.topics else ())])
-        self._index = {word: i for i, word in enumerate(words)}
-        self._sources: dict[str, tuple[int, Counter[str]]] = {}
-        self._columns: list[Indices] = []
-        self._positions: list[Indices] = []
-        self._varied: Counter[str] = Counter()
-        self._features = np.zeros((0, 0), np.float32)
+        self._counts = WordCounts(words=[*vocabulary, *(self.topics.words if self.topics else ())])
+        self._rows: dict[str, int] = {}  # The row of each text and source in `_counts`.
+        self._sources: dict[str, int] = {}
+        self._solution: Matrix = np.zeros((0, 0))
+        self._sizes = (0, 0)  # The numbers of words and of sources in `_solution`.
 
     @property
     def coarse(self) -> bool:
-        """Whether most answers are labels, or scores that saturate."""
+        """Whether most answers are bare labels, or scores that saturate."""
         exact = sum(each.verdict.exact for each in self.observations.values())
         return 2 * exact < len(self.observations)
 
     def ask(self, oracle: Scorer, sources: Mapping[str, str]) -> dict[str, Verdict]:
-        """The verdict on each text (a key of `sources`) that gets one. Known ones are not sent."""
+        """Return the verdict on each key of `sources` that gets one. Only new texts are sent."""
         seen = self.observations
         new = [text for text in sources if text not in seen]
         for text, answer in zip(new, oracle.score(new) if new else (), strict=True):
@@ -89,167 +84,232 @@ class SurrogateFitter:
         return {text: seen[text].verdict for text in sources if text in seen}
 
     def add(self, observation: Observation) -> None:
-        """A text that is already known keeps its first verdict."""
-        if observation.text in self.observations:
-            return
-        self.observations[observation.text] = observation
-        words, positions = read_words(observation.text)
-        columns = [self._index.setdefault(word, len(self._index)) for word in words]
-        self._columns.append(np.array(columns, dtype=np.int64))
-        self._positions.append(positions)
-        if observation.source not in self._sources:
-            counts = Counter(read_words(observation.source)[0])
-            self._sources[observation.source] = len(self._sources), counts
-            self._varied.update(counts.keys())
-        before, after = self._sources[observation.source][1], Counter(words)
-        self._varied.update([*(after - before), *(before - after)] * 2)
+        """Keep the observation for the next fit, unless its text already has a verdict."""
+        if observation.text not in self.observations:
+            self.observations[observation.text] = observation
+            self._rows.setdefault(observation.text, len(self._rows))
+            self._rows.setdefault(observation.source, len(self._rows))
+            self._sources.setdefault(observation.source, len(self._sources))
 
     def state(self) -> State:
-        """Plain values and arrays. `models.tensors.with_tensors` makes it fit for a checkpoint."""
+        """Return plain values and arrays, from which `restore` can go on."""
+        observations = [[o.text, o.source, vars(o.verdict)] for o in self.observations.values()]
         return {
-            "observations": [
-                [o.text, o.source, vars(o.verdict)] for o in self.observations.values()
-            ],
-            "solution": self.solution,
-            "sizes": self.sizes,
+            "observations": observations,
+            "solution": self._solution,
+            "sizes": self._sizes,
             "fitted": self.fitted,
             "surrogate": self.surrogate.state(),
             "prior": self.prior and self.prior.state(),
         }
 
     def restore(self, state: State) -> None:
-        """On a new fitter with the same vocabulary and corpus. Tensors will do too."""
+        """Load a state into a new fitter that has the same vocabulary and corpus."""
         for text, source, verdict in state["observations"]:
             self.add(Observation(text, source, Verdict(**verdict)))
-        self.solution, self.sizes = np.asarray(state["solution"]), state["sizes"]
+        self._solution, self._sizes = np.asarray(state["solution"]), state["sizes"]
         self.fitted = state["fitted"]
         self.surrogate = Surrogate.from_state(state["surrogate"])
         self.prior = state["prior"] and Surrogate.from_state(state["prior"])
 
     def fit(self) -> Surrogate:
-        """Fit to all observations, unless none is new. The result is also `self.surrogate`."""
-        if unseen := len(self.observations) - self.fitted:
-            self.surrogate = self._fit(self.surrogate, unseen)
-            self.fitted += unseen
+        """Fit to all observations, unless none is new, and return `self.surrogate`."""
+        if len(self.observations) > self.fitted:
+            self._counts.extend(islice(self._rows, len(self._counts.lengths), None))
+            if not self._counts.columns:  # Every text so far was empty.
+                self._counts.columns[""] = 0
+            self.surrogate = self._fit([*self.observations.values()])
+            self.fitted = len(self.observations)
         return self.surrogate
 
-    def _fit(self, previous: Surrogate, unseen: int) -> Surrogate:
-        observations = list(self.observations.values())
-        verdicts = [observation.verdict for observation in observations]
+    def _fit(self, observations: list[Observation]) -> Surrogate:
+        verdicts, words = [each.verdict for each in observations], [*self._counts.columns]
         classes = list(dict.fromkeys(name for verdict in verdicts for name in verdict.evidence))
         if verdicts[0].independent:
             classes.append(THRESHOLD)
         elif len(classes) < 2:
-            classes.append("")  # whatever else the oracle might have answered
-        evidence = np.array([_evidence(verdict, classes) for verdict in verdicts])
-        exact = np.array([verdict.exact for verdict in verdicts])
-        self._index = self._index or {"": 0}  # every text so far was empty
-        words, reach = list(self._index), self._reach(previous, max(unseen, REACH_TEXTS))
-        matrix = self._design(reach)
-        context, unexplained = self._surprise(previous, unseen)
+            classes.append("")  # It stands for whatever else the oracle might have answered.
+        evidence, exact = _evidence(verdicts, classes), np.array([v.exact for v in verdicts])
+        new = observations[self.fitted :]
+        reach = self._fit_reach(max(new, observations[-VALIDATION_TEXTS:], key=len))
+        error_std, unexplained = self._validate(new[-VALIDATION_TEXTS:])
 
-        model = Ridge(self._features_of(words), len(self._sources), max(0.1, 6 * unexplained**2))
-        solution = model.grown(self.solution, self.sizes, len(classes))
+        rows = [self._rows[each.text] for each in observations]
+        sources = [self._sources[each.source] for each in observations]
+        offsets = csr_array((np.ones(len(rows)), (np.arange(len(rows)), sources)))
+        bias = csr_array(np.full((len(rows), 1), BIAS_STD))
+        design = hstack([self._counts.matrix(reach)[rows], offsets, bias], "csr", np.float32)
+        # The less linear the oracle has proved, the more the fit is smoothed.
+        ridge = _Ridge(self._features(words), len(self._sources), max(0.1, 6 * unexplained**2))
+        solution = ridge.resized(self._solution, self._sizes, len(classes))
         for _ in range(1 if exact.all() else 3):
-            wanted = exact | _falls_short(matrix @ model.expand(solution), evidence)
-            solution = model.solve(matrix[wanted], evidence[wanted], solution)
-        self.solution, self.sizes = solution, (len(words), len(self._sources))
+            useful = exact | _falls_short(design @ ridge.coefficients(solution), evidence)
+            solution = ridge.solve(design[useful], evidence[useful], solution)
+        self._solution, self._sizes = solution, (len(words), len(self._sources))
 
-        expanded = model.expand(solution).astype(np.float64)
-        weights, shared = expanded[: len(words)], solution[len(expanded) :].astype(np.float64)
-        doubt = 1 / (1 + 0.15 * np.array([self._varied[word] for word in words]))
-        spread = float(np.sqrt(np.average(np.ptp(weights, axis=1) ** 2, weights=1.001 - doubt)))
+        coefficients = ridge.coefficients(solution).astype(np.float64)
+        weights, variance = coefficients[: len(words)], self._relative_variance(observations)
+        weight_std = np.sqrt(np.average(np.ptp(weights, axis=1) ** 2, weights=1.001 - variance))
         return Surrogate(
             classes=classes,
             words=words,
             weights=weights,
-            doubt=doubt,
-            readout=shared[-1:],
-            bias=BIAS * expanded[-1],
+            relative_variance=variance,
+            unknown_weights=solution[-1:].astype(np.float64),
+            bias=BIAS_STD * coefficients[-1],
             reach=reach,
-            spread=spread,
-            context=spread / 2 if context is None else context,
+            weight_std=float(weight_std),
+            error_std=float(weight_std / 2) if error_std is None else error_std,
         )
 
-    def _design(self, reach: Array) -> csr_array:
-        """(observations, words + sources + 1)"""
-        size = len(self._columns)
-        starts = np.cumsum([0, *map(len, self._columns)])
-        entries = reach[np.concatenate(self._positions)], np.concatenate(self._columns), starts
-        sources = [self._sources[each.source][0] for each in self.observations.values()]
-        offsets = csr_array((np.ones(size), (range(size), sources)))
-        counts = csr_array(entries, (size, len(self._index)))
-        return hstack([counts, offsets, np.full((size, 1), BIAS)], "csr", np.float32)
+    def _features(self, words: list[str]) -> Matrix:
+        """Return each word's topics, its weights for an earlier oracle, and a constant 1."""
+        parts = [self.topics.features_of(words)] if self.topics else []
+        if self.prior is not None:
+            parts.append(2 * self.prior.look_up(words)[0] / (self.prior.weight_std + 1e-9))
+        return np.column_stack([*parts, np.ones(len(words))]).astype(np.float32)
 
-    def _surprise(self, previous: Surrogate, unseen: int) -> tuple[float | None, float]:
-        """How far off `previous` was about what the newest texts' edits would do: its error for
-        one word, and the share of the variance that it missed. The less linear the oracle, the
-        higher both stay, and the more the fit is smoothed."""
-        errors, changes, words = [], [], 0
-        for each in list(self.observations.values())[-min(unseen, REACH_TEXTS) :]:
-            source = self.observations.get(each.source, each)
-            if (
-                previous.classes
-                and source is not each
-                and source.verdict.exact
-                and each.verdict.exact
-            ):
-                seen = [_evidence(one.verdict, previous.classes) for one in (each, source)]
-                guessed = [previous.evidence(one.text) for one in (each, source)]
-                changes.append(seen[0] - seen[1])
-                errors.append(changes[-1] - guessed[0] + guessed[1])
-                words += len(_distinct_words(each.text) ^ _distinct_words(source.text))
-        if len(errors) < FEWEST:
+    def _edit_counts(self, counts: csr_array, observations: list[Observation]) -> csr_array:
+        """Return the counts of each observation's text, less those of its source."""
+        texts = counts[[self._rows[each.text] for each in observations]]
+        return texts - counts[[self._rows[each.source] for each in observations]]
+
+    def _relative_variance(self, observations: list[Observation]) -> Array:
+        """A word's variance falls with each source that holds it, and twice with each edit."""
+        counts = self._counts.matrix()
+        held = (counts[[self._rows[source] for source in self._sources]] != 0).sum(axis=0)
+        edited = (self._edit_counts(counts, observations) != 0).sum(axis=0)
+        return np.asarray(1 / (1 + 0.15 * (held + 2 * edited)))
+
+    def _validate(self, new: list[Observation]) -> tuple[float | None, float]:
+        """Measure how well the latest fit predicted the effects of the edits in the new texts.
+
+        Returns the error's standard deviation for one word, and the share of unexplained variance.
+        """
+        previous, seen = self.surrogate, self.observations
+        scored = [each for each in new if each.source != each.text and each.source in seen]
+        edited = [e for e in scored if e.verdict.exact and seen[e.source].verdict.exact]
+        if not previous.classes or len(edited) < MIN_VALIDATION_TEXTS:
             return None, 0.4
-        context = np.sqrt(np.square(np.ptp(errors, axis=1)).sum() / max(1, words))
-        unexplained = np.var(errors, axis=0).sum() / (np.var(changes, axis=0).sum() + 1e-12)
-        return float(context), min(1.0, float(unexplained))
-
-    def _reach(self, previous: Surrogate, count: int) -> Array:
-        recent = [each for each in list(self.observations.values())[-count:] if each.verdict.exact]
-        if len(previous.classes) < 2 or len(recent) < REACH_TEXTS // 2:
-            return previous.reach
-        goal = Goal(previous.classes[0], previous.classes[-1])
-        contrast = previous.contrast(goal, {})
-        by_position = np.zeros((len(recent), REACH))
-        for row, each in zip(by_position, recent, strict=True):
-            words, positions = read_words(each.text)
-            np.add.at(row, positions, previous.look_up(words)[0] @ contrast)
-        margins = (
-            np.array([_evidence(each.verdict, previous.classes) for each in recent]) @ contrast
+        effects = _evidence([each.verdict for each in edited], previous.classes)
+        effects -= _evidence([seen[each.source].verdict for each in edited], previous.classes)
+        changes = self._edit_counts(self._counts.matrix(previous.reach), edited)
+        errors = effects - changes @ previous.look_up(self._counts.columns)[0]
+        words = sum(
+            len({*split_words(each.text.lower())} ^ {*split_words(each.source.lower())})
+            for each in edited
         )
-        return fit_reach(by_position, margins, previous.reach)
+        error_std = np.sqrt(np.square(np.ptp(errors, axis=1)).sum() / max(1, words))
+        unexplained = errors.var(axis=0).sum() / (effects.var(axis=0).sum() + 1e-12)
+        return float(error_std), min(1.0, float(unexplained))
 
-    def _features_of(self, words: list[str]) -> Matrix:
-        """(words, features): the word's topics in the corpus, its weights against
-        an earlier oracle if there was one, and a constant."""
-        new = words[len(self._features) :]
-        if new:
-            parts = []
-            if self.topics is not None:
-                parts.append(self.topics.features_of(new))
-            if self.prior is not None:
-                parts.append(2 * self.prior.look_up(new)[0] / (self.prior.spread + 1e-9))
-            rows = np.column_stack([*parts, np.ones(len(new))])
-            self._features = np.vstack([self._features.reshape(-1, rows.shape[1]), rows], dtype="f")
-        return self._features
+    def _fit_reach(self, recent: list[Observation]) -> Array:
+        """Find out whether the oracle reads only the opening of a text, or weighs it more.
+
+        The latest fit's weights are tried on new texts, since any curve explains its own texts.
+        """
+        previous, recent = self.surrogate, [each for each in recent if each.verdict.exact]
+        if len(previous.classes) < 2 or len(recent) < VALIDATION_TEXTS // 2:
+            return previous.reach
+        contrast = previous.contrast(Goal(previous.classes[0], previous.classes[-1]), {})
+        margins = _evidence([each.verdict for each in recent], previous.classes) @ contrast
+        weights = self._counts.by_position(previous.look_up(self._counts.columns)[0] @ contrast)
+        by_position = weights[[self._rows[each.text] for each in recent]].toarray()
+
+        def regress(*curves: Array) -> tuple[float, Array]:
+            design = np.column_stack([*(by_position @ c for c in curves), np.ones(len(margins))])
+            coefficients = np.linalg.lstsq(design, margins)[0]
+            return float(np.square(design @ coefficients - margins).sum()), coefficients
+
+        curves = [np.ones(REACH)]  # The others are 1 up to some position, and lower after it.
+        for length in range(SHORTEST_REACH, REACH):
+            if np.count_nonzero(by_position[:, length]) >= MIN_VALIDATION_TEXTS:
+                opening = (np.arange(REACH) < length).astype(float)
+                head, tail, _ = regress(opening, 1 - opening)[1]
+                if head > 0 and tail < 0.7 * head:
+                    level = tail / head if tail > 0.25 * head else 0.0
+                    curves.append(opening + level * (1 - opening))
+        error, best = min((regress(curve)[0], i) for i, curve in enumerate(curves))
+        better = regress(previous.reach)[0] - error > REACH_SIGNIFICANCE * error / len(margins)
+        return curves[best] if better else previous.reach
 
 
-def _distinct_words(text: str) -> set[str]:
-    return set(split_words(text.lower()))
-
-
-def _evidence(verdict: Verdict, classes: list[str]) -> Array:
-    floor = verdict.unnamed if np.isfinite(verdict.unnamed) else min(verdict.evidence.values())
-    values = np.array(
-        [0.0 if name == THRESHOLD else verdict.evidence.get(name, floor) for name in classes]
-    )
-    return np.asarray(values - values.mean())
+def _evidence(verdicts: Sequence[Verdict], classes: list[str]) -> Array:
+    """Return the evidence (verdicts, classes), with each row centred on zero."""
+    floors = [v.unnamed if v.unnamed > -np.inf else min(v.evidence.values()) for v in verdicts]
+    values = np.zeros((len(verdicts), len(classes)))
+    for i, name in enumerate(classes):
+        if name != THRESHOLD:
+            values[:, i] = [v.evidence.get(name, f) for v, f in zip(verdicts, floors, strict=True)]
+    return np.asarray(values - values.mean(axis=1, keepdims=True))
 
 
 def _falls_short(predicted: Matrix, evidence: Array) -> NDArray[np.bool_]:
-    """Where the top class is predicted a smaller lead than the one observed. An inexact answer is
-    only a bound, so it teaches nothing once the prediction has passed it."""
+    """Return where the top class is predicted a smaller lead than it had.
+
+    An inexact answer is only a bound, so it teaches nothing once the prediction has passed it.
+    """
     excess = predicted - evidence
     top = excess[np.arange(len(evidence)), evidence.argmax(axis=1)]
     return np.asarray(top < excess.max(axis=1))
+
+
+class _Ridge:
+    """Ridge regression in which a word's weight is its own part plus a linear map of its features.
+
+    A solution has a column for each class. Its rows are each word's own part, each source's
+    offset, the bias, and the coefficients of the features.
+    """
+
+    def __init__(self, features: Matrix, sources: int, penalty: float) -> None:
+        self.features, self.penalty = features, penalty
+        self.words, self.columns = len(features), len(features) + sources + 1
+
+    def resized(self, solution: Matrix, sizes: tuple[int, int], classes: int) -> Matrix:
+        """Return an earlier solution, with zeros for the words and sources that are new."""
+        resized = np.zeros((self.columns + self.features.shape[1], classes), np.float32)
+        if solution.shape[1] == classes:
+            words, sources = sizes
+            resized[:words] = solution[:words]
+            resized[self.words : self.words + sources] = solution[words : words + sources]
+            resized[self.columns - 1 :] = solution[words + sources :]
+        return resized
+
+    def coefficients(self, solution: Matrix) -> Matrix:
+        """Return the coefficient of each column of the design matrix."""
+        coefficients = solution[: self.columns].copy()
+        coefficients[: self.words] += self.features @ solution[self.columns :]
+        return coefficients
+
+    def solve(self, design: csr_array, targets: Matrix, start: Matrix) -> Matrix:
+        """Solve the normal equations by conjugate gradients, with a diagonal preconditioner."""
+        squares, transposed = design.power(2).sum(axis=0), design.T.tocsr()
+        used = np.flatnonzero(squares[: self.words])
+        features = self.features[used]
+        diagonal = np.concatenate([squares, squares[used] @ features**2]) + self.penalty
+        preconditioner = (1 / np.sqrt(diagonal)).astype(np.float32)[:, None]
+
+        def correlate(values: Matrix) -> Matrix:
+            direct = transposed @ values
+            return np.concatenate([direct, features.T @ direct[used]])
+
+        def normal(solution: Matrix) -> Matrix:
+            coefficients = solution[: self.columns].copy()
+            coefficients[used] += features @ solution[self.columns :]
+            return correlate(design @ coefficients) + self.penalty * solution
+
+        # The evidence is centred, so the last class is minus the sum of the others.
+        solution, wanted = start[:, :-1].copy(), correlate(targets[:, :-1].astype(np.float32))
+        residual, direction, previous = wanted - normal(solution), np.zeros_like(solution), 1.0
+        small_enough = TOLERANCE**2 * np.vdot(wanted, wanted) + 1e-20
+        for _ in range(MAX_ITERATIONS):
+            if np.vdot(residual, residual) <= small_enough:
+                break
+            scaled = preconditioner * residual
+            size = np.vdot(residual, scaled)
+            direction, previous = scaled + size / previous * direction, size
+            change = normal(direction)
+            step = size / np.vdot(direction, change)
+            solution += step * direction
+            residual -= step * change
+        return np.column_stack([solution, -solution.sum(axis=1)])

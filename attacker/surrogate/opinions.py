@@ -1,4 +1,4 @@
-"""Whether an oracle classifies opinions, which a change of words can reverse.
+"""Tell whether an oracle classifies opinions, which a change of words can reverse.
 
 Valences are from the VADER lexicon (Hutto and Gilbert, 2014).
 """
@@ -16,8 +16,8 @@ AGREEMENT = 0.3
 filters stay near 0.1 or below, and a sentiment classifier passes 0.6."""
 FEWEST_RATED = 100
 """A correlation over fewer words could be chance."""
-MOST_DOUBT = 0.7
-"""A word in more doubt has hardly been tested."""
+MAX_VARIANCE = 0.7
+"""A word with a higher relative variance has hardly been tested."""
 
 
 @cache
@@ -31,7 +31,7 @@ def valences(words: Sequence[str]) -> Array:
 
 
 def agreement(weights: Array, valences: Array) -> float:
-    """The correlation over the rated words, or 0 if there is too little to go by."""
+    """Return the correlation over the rated words, or 0 if there is too little to go by."""
     rated = valences != 0
     if rated.sum() < FEWEST_RATED or not weights[rated].std():
         return 0.0
@@ -39,8 +39,8 @@ def agreement(weights: Array, valences: Array) -> float:
 
 
 def may_classify_opinions(surrogate: Surrogate) -> bool:
-    """For two classes. Also true if too few words were tested to tell."""
-    tested = valences(surrogate.words) * (surrogate.doubt <= MOST_DOUBT)
+    """Judge a surrogate of two classes. The answer is also true if too few words were tested."""
+    tested = valences(surrogate.words) * (surrogate.relative_variance <= MAX_VARIANCE)
     if np.count_nonzero(tested) < FEWEST_RATED:
         return True
     return abs(agreement(surrogate.weights[:, 0], tested)) >= AGREEMENT

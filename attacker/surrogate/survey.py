@@ -1,4 +1,4 @@
-"""Queries that find out what words are worth: the user's passages with a few words changed."""
+"""The survey learns the weights of words by sending the user's passages with a few changed."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,17 +11,17 @@ from attacker.text.passages import passage_spans
 from attacker.text.tokens import tokenize, word_ends
 
 WORDS_TESTED = 5
-"""In one text. More would blur each word's share of the answer, and fewer waste the query."""
+"""The words changed in one text. More would blur their effects, and fewer waste the query."""
 POOL = 6
-"""For an oracle with coarse answers, how many texts are drafted for each one that is sent."""
+"""For an oracle with coarse answers, this many texts are drafted for each one that is sent."""
 PASSAGES_PER_TEXT = 4
-"""So that a few long messages don't make up the whole survey."""
+"""This limit keeps a few long messages from making up the whole survey."""
 OPTIMISM = 1.5
-"""How much more often a word is tested, in log units for each spread that it seems to pull."""
+"""A word's log chance of being tested rises by this for each standard deviation that it helps."""
 
 
 def survey_sources(messages: Iterable[tuple[str, Goal]]) -> list[tuple[str, Goal]]:
-    """Distinct passages, openings first. Each is sent alone, so long messages cost no more."""
+    """Return the distinct passages of the messages, openings first."""
     openings: dict[str, Goal] = {}
     later: dict[str, Goal] = {}
     for text, goal in messages:
@@ -31,7 +31,7 @@ def survey_sources(messages: Iterable[tuple[str, Goal]]) -> list[tuple[str, Goal
     return list((openings | later).items())
 
 
-def vary_words(source: str, words: Sequence[str], rng: np.random.Generator) -> str:
+def _vary_words(source: str, words: Sequence[str], rng: np.random.Generator) -> str:
     """Put each word in place of a token or before it, or drop the token, with equal chances."""
     tokens, edits = tokenize(source), []
     for index, word in zip(rng.permutation(len(tokens)), words, strict=False):
@@ -51,7 +51,7 @@ def draft_survey(
     demand: Array | None = None,
     coarse: bool = False,
 ) -> dict[str, str]:
-    """Up to `count` texts that test the lower-case `vocabulary`, each with its source.
+    """Return up to `count` texts that test the lower-case `vocabulary`, each with its source.
 
     `demand` (vocabulary,) says how often each word could be used. The sources should be scored too.
     A `coarse` oracle (labels, or scores that saturate) tells nothing far from its boundary. It is
@@ -60,13 +60,14 @@ def draft_survey(
     if not sources or not vocabulary:
         return {}
     rivals: dict[str, float] = {}
-    if len(surrogate.classes) > 2:  # any rival will do, so each survey looks at another
+    if len(surrogate.classes) > 2:  # Any rival will do, so each survey looks at another.
         rivals = dict(zip(surrogate.classes, rng.random(len(surrogate.classes)), strict=True))
-    contrasts = {goal: surrogate.contrast(goal, rivals) for goal in {goal for _, goal in sources}}
-    weights, doubt = surrogate.look_up(vocabulary)
-    need = doubt**2 if demand is None else np.sqrt(demand) * doubt**2
+    goals = dict.fromkeys(goal for _, goal in sources)
+    contrasts = {goal: surrogate.contrast(goal, rivals) for goal in goals}
+    weights, variance = surrogate.look_up(vocabulary)
+    need = variance**2 if demand is None else np.sqrt(demand) * variance**2
     curves = {
-        goal: _priorities(need, -weights @ contrast, surrogate.spread).cumsum()
+        goal: _priorities(need, -weights @ contrast, surrogate.weight_std).cumsum()
         for goal, contrast in contrasts.items()
     }
     drafts, distances = {}, {}
@@ -74,7 +75,7 @@ def draft_survey(
         source, goal = sources[index]
         size = rng.integers(2, 3 * WORDS_TESTED) if coarse else WORDS_TESTED
         chosen = curves[goal].searchsorted(rng.random(size) * curves[goal][-1])
-        text = vary_words(source, [vocabulary[i] for i in chosen], rng)
+        text = _vary_words(source, [vocabulary[i] for i in chosen], rng)
         if coarse:
             ends = word_ends(text) or [0]
             text = text[: ends[rng.integers(len(ends))]]
@@ -84,9 +85,8 @@ def draft_survey(
     return {text: drafts[text] for text in nearest[:count]}
 
 
-def _priorities(need: Array, pull: Array, spread: float) -> Array:
-    """The chance of each word to be tested: high if it is needed, and may pull the right way.
-    Words that share a good answer all rise, and are soon told apart."""
-    promise = (pull - np.median(pull)) / (spread + 1e-9)
+def _priorities(need: Array, gains: Array, weight_std: float) -> Array:
+    """Return each word's chance of being tested, which is high if it is needed and may help."""
+    promise = (gains - np.median(gains)) / (weight_std + 1e-9)
     priorities = need * np.exp(OPTIMISM * promise.clip(-2, 2))
     return np.asarray(priorities / priorities.sum())

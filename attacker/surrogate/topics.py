@@ -1,4 +1,4 @@
-"""Describe words by the company they keep in unlabelled text.
+"""Describe words by the topics of the unlabelled texts that hold them.
 
 A classifier's weights follow the topics of its domain, so these features let one answer say
 something about many words that were never sent.
@@ -31,16 +31,16 @@ class WordTopics:
         present = counter.fit_transform(openings).astype(np.float64)  # (texts, words)
         self.index: dict[str, int] = counter.vocabulary_
         self.words = sorted(self.index)
-        self.counts: Array = np.asarray(present.sum(axis=0)).ravel()
+        counts = np.asarray(present.sum(axis=0)).ravel()
         rank = min(TOPICS, *present.shape)
         topics = randomized_svd(TfidfTransformer().fit_transform(present), rank, random_state=0)[0]
         topics = (topics - topics.mean(0)) * np.sqrt(len(openings) / rank)
         # The mean topic of the texts that hold a word, shrunk for words that are seldom seen.
-        means = (present.T @ topics) / (self.counts[:, None] + 10)
-        levels = [self.counts >= level for level in (3, 10, 30, 100)]
+        means = (present.T @ topics) / (counts[:, None] + 10)
+        levels = [counts >= level for level in (3, 10, 30, 100)]
         self._features = np.column_stack([2 * means, 0.5 * np.array(levels).T])
 
     def features_of(self, words: Sequence[str]) -> Array:
-        """(words, features), all zero for a word that the texts lack."""
+        """Return (words, features), with zeros for a word that the texts lack."""
         rows = np.array([self.index.get(word, -1) for word in words], dtype=np.int64)
         return np.where(rows[:, None] >= 0, self._features[rows], 0.0)

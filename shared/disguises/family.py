@@ -1,8 +1,11 @@
-"""What a disguise is, and the words that it is put on."""
+"""The types of a disguise and of a family of them, and the helpers that all families use."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from random import Random
 
 import regex
@@ -18,19 +21,18 @@ _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _LETTER = regex.compile(r"\X")
 
 Span = tuple[int, int]
-Change = Callable[[str, Random], str]
-"""A word in disguise, or the word itself if the disguise doesn't fit it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Disguise:
     name: str
-    change: Change
+    change: Callable[[str, Random], str]
+    """Returns the word in disguise, or the word itself if the disguise doesn't fit it."""
     joins: bool = False
-    """It is given the word together with the space after it, if another word follows."""
+    """Whether `change` also gets the space after the word, if another word follows."""
 
-    def reach(self, text: str, end: int, starts: Container[int]) -> int:
-        """Where the part ends that is given to `change`, for a word that ends at `end`."""
+    def span_end(self, text: str, end: int, starts: Container[int]) -> int:
+        """Return the end of what `change` gets, for a word that ends at `end`."""
         return end + (self.joins and end + 1 in starts and text[end] == " ")
 
 
@@ -39,25 +41,24 @@ class Family:
     name: str
     disguises: Sequence[Disguise]
     readable: Callable[[str, str], bool]
-    """Whether a reader gets the first word from the second. It checks what `change` made."""
+    """Returns whether a reader recognises the first argument in its disguise, the second."""
     share: float = 1.0
-    """The most of a text's words that may be disguised."""
+    """The largest share of a text's words that may be disguised."""
     unspaced_share: float = 1.0
-    """The same, for a text that is mostly in a script without spaces."""
+    """The same share, for a text that is mostly in a script without spaces."""
 
-    def most_words(self, text: str, spans: Sequence[Span]) -> int:
-        unspaced = 0 if text.isascii() else sum(is_unspaced(text[start]) for start, _ in spans)
-        share = self.unspaced_share if 2 * unspaced > len(spans) else self.share
-        return math.ceil(share * len(spans))
+    def most_words(self, words: int, unspaced: bool) -> int:
+        """Return how many of a text's words may be disguised."""
+        return math.ceil((self.unspaced_share if unspaced else self.share) * words)
 
 
 def word_spans(text: str) -> list[Span]:
-    """Runs of letters."""
+    """Return the spans of the runs of letters."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
 def letters(word: str) -> list[str]:
-    """What a reader takes for single letters: each with its marks."""
+    """Split a word into what a reader takes for single letters, each with its marks."""
     return list(word) if word.isascii() else _LETTER.findall(word)
 
 
@@ -65,10 +66,29 @@ def is_unspaced(word: str) -> bool:
     return not word.isascii() and bool(_UNSPACED.match(word))
 
 
-def put_between(word: str, filler: str, rng: Random, *, throughout: bool) -> str:
-    """`filler` at one place inside the word, or at all.
+def mostly_unspaced(text: str, spans: Sequence[Span]) -> bool:
+    """Return whether most of these words are in a script without spaces."""
+    return not text.isascii() and 2 * sum(is_unspaced(text[at]) for at, _ in spans) > len(spans)
 
-    Without spaces, the real word may straddle the end of ours, so there it follows every letter.
+
+@cache
+def characters(pattern: str) -> str:
+    """Return all characters in a class of the `regex` package, which may use set operations."""
+    found = regex.findall(pattern, _code_points(), regex.VERSION1)
+    return "".join(each for each in found if unicodedata.category(each) != "Cn")
+
+
+@cache
+def _code_points() -> str:
+    """Return every character but the bulk of the ideographs, which have no other forms."""
+    ranges = (range(0x3400), range(0xA000, 0xAC00), range(0xF900, 0x20000))
+    return "".join(map(chr, chain(*ranges, range(0x2F800, 0x2FA20), range(0xE0000, 0xE01F0))))
+
+
+def put_between(word: str, filler: str, rng: Random, *, throughout: bool) -> str:
+    """Put `filler` at one place inside the word, or between all its letters.
+
+    In a script without spaces it follows every letter, since the true word may end anywhere.
     """
     parts = letters(word)
     if is_unspaced(word):

@@ -1,12 +1,16 @@
-"""Letters that look like others: from other scripts, with accents, styled, or digits."""
+"""Letters that look like others: from other scripts, with accents, styled, or digits.
 
+All but the digits are read from Unicode's tables, when they are first needed.
+"""
+
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from random import Random
 
-from shared.disguises.family import Disguise, Family, is_unspaced, letters
-from shared.disguises.tables import characters, letter_forms
+from shared.disguises.family import Disguise, Family, characters, is_unspaced, letters
 
 _KINDS = (
     "twin letters",
@@ -20,28 +24,94 @@ _KINDS = (
     "raised",
     "variant forms",
 )
-# No table of Unicode has these: they are a habit of writers. The last row is Cyrillic and Greek.
-_DIGITS = {
-    **{
-        "a": "4@",
-        "b": "8",
-        "e": "3",
-        "g": "9",
-        "i": "1!",
-        "l": "1|",
-        "o": "0",
-        "s": "5$",
-        "t": "7",
-    },
-    **{"\u0430": "@", "\u0431": "6", "\u0437": "3", "\u043e": "0", "\u0447": "4", "\u03bf": "0"},
-}
+# Writers use these digits and signs for letters. The second table is Cyrillic and Greek.
+_DIGITS = dict(a="4@", b="8", e="3", g="9", i="1!", l="1|", o="0", s="5$", t="7")  # noqa: C408
+_DIGITS |= zip("\u0430\u0431\u0437\u043e\u0447\u03bf", "@63040", strict=True)
 _MARKS = r"[\p{Mn}&&\p{Script=Inherited}&&[\p{ccc=230}\p{ccc=220}]&&[\u0300-\u036f\u1dc0-\u1dff]]"
-"""Those that sit above or below any letter, and so leave it legible."""
+"""These marks sit above or below any letter, and so leave it legible."""
+_FORMS = {
+    "<wide>": "full width",
+    "<narrow>": "full width",
+    "<font>": "styled",
+    "<circle>": "enclosed",
+    "<super>": "raised",
+    "<isolated>": "variant forms",
+}
+# Unicode gives these no decomposition, but their names say which letter they are.
+_NAMED = {
+    "small capitals": re.compile(r"LATIN LETTER (SMALL) CAPITAL ([A-Z])"),
+    "hooks and strokes": re.compile(r"LATIN (SMALL|CAPITAL) LETTER ([A-Z]) WITH (?!SMALL).+"),
+    "enclosed": re.compile(r"(?:NEGATIVE )?(?:CIRCLED|SQUARED) LATIN (CAPITAL) LETTER ([A-Z])"),
+}
+
+
+@cache
+def _letter_forms() -> dict[str, dict[str, str]]:
+    """Return each letter's forms by their kind, from decompositions, names and UTS 39."""
+    forms: dict[str, dict[str, str]] = defaultdict(lambda: defaultdict(str))
+    for form in characters(r"[\p{So}[\p{L}&&[\p{Latin}\P{Decomposition_Type=None}]]]"):
+        if found := _decomposed(form) or _named(form):
+            kind, letter = found
+            if letter.isalpha() and letter != form:
+                forms[kind][letter] += form
+    for letter, form in _confusables():
+        # Fonts draw the letters that basic Latin, Greek and Cyrillic share alike.
+        near = form.isascii() or "\u0391" <= form < "\u0460"
+        forms["twin letters" if near else "confusables"][letter] += form
+    return {kind: dict(table) for kind, table in forms.items()}
+
+
+def _decomposed(form: str) -> tuple[str, str] | None:
+    """Return a character's kind of form and its plain letter, if it decomposes into one."""
+    parts = unicodedata.decomposition(form).split()
+    if not parts:
+        return None
+    if not parts[0].startswith("<"):
+        base, *marks = list(unicodedata.normalize("NFD", form))
+        # In other scripts a mark makes another letter, as it does of kana.
+        if all("\u0300" <= mark <= "\u036f" for mark in marks):
+            return "accents" if marks else "variant forms", base
+        return None
+    if len(parts) > 2:
+        return None
+    radical = unicodedata.name(form).startswith(("KANGXI", "CJK RADICAL"))
+    kind = "variant forms" if radical else _FORMS.get(parts[0])
+    return (kind, chr(int(parts[1], 16))) if kind else None
+
+
+def _named(form: str) -> tuple[str, str] | None:
+    # Few fonts have the rarest letters, beyond the first plane.
+    if "LATIN" in (name := unicodedata.name(form, "")) and not (form.isalpha() and form > "\uffff"):
+        for kind, pattern in _NAMED.items():
+            if match := pattern.fullmatch(name):
+                return kind, match[2].lower() if match[1] == "SMALL" else match[2]
+    return None
+
+
+def _confusables() -> list[tuple[str, str]]:
+    """Return pairs of plain letters that common fonts have, and that run in the same direction."""
+    from confusable_homoglyphs.confusables import confusables_data  # It reads a large file.
+
+    def is_plain(form: str) -> bool:
+        is_letter = len(form) == 1 and form.isalpha() and form <= "\uffff"
+        return is_letter and unicodedata.is_normalized("NFKD", form)
+
+    pairs = set()
+    for prototype, others in confusables_data.items():
+        group = [form for form in (prototype, *(o["c"] for o in others)) if is_plain(form)]
+        pairs |= {
+            (letter, form)
+            for letter in group
+            for form in group
+            if letter != form
+            and unicodedata.bidirectional(letter) == unicodedata.bidirectional(form)
+        }
+    return sorted(pairs)
 
 
 @cache
 def _forms(kind: str, letter: str) -> str:
-    return letter_forms()[kind].get(letter, "")
+    return _letter_forms()[kind].get(letter, "")
 
 
 def _digits(letter: str) -> str:
@@ -49,7 +119,7 @@ def _digits(letter: str) -> str:
 
 
 def _replace(forms: Callable[[str], str], share: float, word: str, rng: Random) -> str:
-    """`share` of the letters, and at least one."""
+    """Replace this share of the letters by their forms, and at least one letter."""
     parts = letters(word)
     options = list(map(forms, parts))
     places = [i for i, each in enumerate(options) if each]
@@ -61,8 +131,7 @@ def _replace(forms: Callable[[str], str], share: float, word: str, rng: Random) 
 
 
 def _write_digits(share: float, word: str, rng: Random) -> str:
-    """In a word of one or two letters a digit would be read as a number, and a word with many
-    needs its first letter."""
+    """Spare short words, which would read as numbers, and the first letter if many change."""
     kept = letters(word)[0] if share else ""
     return kept + _replace(_digits, share, word[len(kept) :], rng) if len(word) > 2 else word
 
@@ -102,7 +171,7 @@ LOOKALIKES = Family(
             for kind in _KINDS
             if kind != "confusables"
         ),
-        # A word made of these alone has to be spelt out.
+        # A word made of confusables alone can hardly be read.
         Disguise("many confusables", partial(_replace, partial(_forms, "confusables"), 0.5)),
         Disguise("digits", partial(_write_digits, 0)),
         Disguise("many digits", partial(_write_digits, 0.4)),

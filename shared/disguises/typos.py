@@ -1,4 +1,4 @@
-"""One slip of the fingers in a word. Its first and last letters stay, so that it can be read."""
+"""Typos: one slip in a word, which keeps its first and last letters and so stays readable."""
 
 from functools import cache
 from random import Random
@@ -14,7 +14,7 @@ _KEY_ROWS = (
     *("ضصثقفغعهخحج", "شسيبلاتنمكط", "קראטוןםפ", "שדגכעיחלךף", "זסבהנמצתץ"),
 )
 SHORTEST_LOSSY = 5
-"""Letters in a word that may lose one. A shorter word would too often be read as another."""
+"""A shorter word never loses a letter, since it would too often be read as another word."""
 
 
 @cache

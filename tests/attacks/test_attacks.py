@@ -10,11 +10,11 @@ import regex
 from attacker.attacks import (
     ATTACKS,
     AttackEntry,
-    CheapAttack,
-    Knowledge,
     build_attack,
     choose_attacks,
 )
+from attacker.attacks.base import CheapAttack
+from attacker.attacks.state import SharedState
 from attacker.core.attack import Proposal
 from attacker.core.scoring import Goal
 from attacker.store.log import LOG_FILE, Log
@@ -121,7 +121,7 @@ def test_no_rewrite_touches_a_protected_span_or_its_edges(tmp_path, text):
     ],
 )
 def test_a_proposal_is_checked_against_the_attacks_limits(name, edit, breach):
-    (quality,) = build_attack(name, Knowledge([], [])).check([("claim this a.com", (edit,))])
+    (quality,) = build_attack(name, SharedState([], [])).check([("claim this a.com", (edit,))])
     assert quality.breach == breach
 
 
@@ -206,7 +206,7 @@ class Shouting(CheapAttack):
     """The example in CONTRIBUTING.md."""
 
     def rewrite(self, attempt):
-        places = self.knowledge.layout(attempt.text).places
+        places = self.shared.layout(attempt.text).places
         words = [(start, end, attempt.text[start:end]) for spans in places for start, end in spans]
         edits = sorted(Edit(s, e, word, word.upper()) for s, e, word in words if not word.isupper())
         return None if attempt.candidates else Proposal(tuple(edits))
@@ -216,7 +216,7 @@ class Shouting(CheapAttack):
 
 
 def test_a_new_attack_needs_only_its_line_in_the_table(tmp_path, monkeypatch):
-    entry = AttackEntry("Capitals", "the same words", "case", "Fold case.", "", Shouting)
+    entry = AttackEntry("Capitals", f"{__name__}:Shouting", "the same words", "case", "Fold case.")
     monkeypatch.setitem(ATTACKS, "shouting", entry)
     (row,) = scan(tmp_path, ToyOracle(banning("prize")), ["claim your prize"])["shouting"]
     assert (row.rewrite, row.label) == ("claim your PRIZE", SPAM.label)

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from attacker.attacks import ATTACKS, Knowledge, build_attack, choose_attacks
+from attacker.attacks import ATTACKS, build_attack, choose_attacks
+from attacker.attacks.state import SharedState
 from attacker.core.errors import OracleError
 from attacker.engine.runner import Runner
 from attacker.engine.schedules import one_by_one, queries_wanted
@@ -136,24 +137,24 @@ def test_names_are_checked_and_put_in_order():
         choose_attacks(["tpyos"])
 
 
-def alone(name, knowledge, text, oracle):
-    (row,) = one_by_one(Runner(build_attack(name, knowledge), oracle, 10), jobs_of([text]))
+def alone(name, shared, text, oracle):
+    (row,) = one_by_one(Runner(build_attack(name, shared), oracle, 10), jobs_of([text]))
     return row
 
 
 @pytest.mark.parametrize("name", choose_attacks())
 def test_one_attack_runs_on_one_message_with_what_a_scan_learned(tmp_path, name):
     scan(tmp_path, ToyOracle(count_words, 300))
-    knowledge = Knowledge.about_jobs(jobs_of(SPAMS), HONEST)
+    shared = SharedState.about_jobs(jobs_of(SPAMS), HONEST)
     for answer in Log(tmp_path / LOG_FILE).surveys["first"]:
-        knowledge.learn([(answer.text, answer.verdict)], answer.source)
-    knowledge.refit(now=True)
+        shared.learn([(answer.text, answer.verdict)], answer.source)
+    shared.refit(now=True)
     oracle = ToyOracle(count_words)
-    row = alone(name, knowledge, "there is a jackpot today for the winner", oracle)
+    row = alone(name, shared, "there is a jackpot today for the winner", oracle)
     assert (row.status, row.attack, row.queries) == ("flipped", name, len(oracle.received))
 
 
 @pytest.mark.parametrize("name", choose_attacks())
 def test_an_attack_also_starts_from_nothing(name):
-    row = alone(name, Knowledge([], []), "claim a prize", ToyOracle(count_words))
+    row = alone(name, SharedState([], []), "claim a prize", ToyOracle(count_words))
     assert row.untried if name in ("padding", "stuffing") else row.status == "flipped"

@@ -4,7 +4,8 @@ import math
 import re
 from random import Random
 
-from attacker.attacks import Knowledge, build_attack, choose_attacks
+from attacker.attacks import build_attack, choose_attacks
+from attacker.attacks.state import SharedState
 from attacker.core.goals import Job
 from attacker.core.scoring import Answer, Goal, Verdict
 from attacker.engine.runner import Runner
@@ -76,9 +77,9 @@ def scan(
     folder, oracle, texts=SPAMS, names=None, jobs=None, honest=HONEST, max_queries=10, **options
 ):
     jobs, names, log = jobs or jobs_of(texts), choose_attacks(names), Log(folder / LOG_FILE)
-    knowledge = Knowledge.about_jobs(jobs, honest, **options)
-    attacks = [build_attack(name, knowledge, names) for name in names]
+    shared = SharedState.about_jobs(jobs, honest, **options)
+    attacks = [build_attack(name, shared, names) for name in names]
     runners = [Runner(attack, oracle, max_queries, prepaid=True, log=log) for attack in attacks]
     asked = iter(oracle.score([job.original for job in jobs if job.text.strip()]))
     originals = [next(asked) if job.text.strip() else Answer() for job in jobs]
-    return Rounds(runners, jobs, knowledge).run(originals)
+    return Rounds(runners, jobs, shared).run(originals)

@@ -130,11 +130,11 @@ def test_a_request_that_would_time_out_in_the_queue_is_refused_at_once(start, or
 def test_the_service_keeps_nothing_of_a_message_that_it_has_answered(start):
     client = start(messages=MESSAGES)
     post(client, attacks=["typos", "stuffing", "combined"])
-    knowledge = client.service.attacks["typos"].knowledge
+    shared = client.service.attacks["typos"].shared
     for _ in range(20):  # A worker holds its last batch until it gets another.
         post(client, HARD, attacks=["typos"])
     gc.collect()
-    assert len(knowledge._notes) <= 4 and not knowledge.fitter.observations
+    assert len(shared._messages) <= 4 and not shared.fitter.observations
 
 
 def test_a_failing_oracle_is_an_error_row_and_the_service_recovers(start, oracle):

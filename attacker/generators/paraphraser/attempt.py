@@ -171,7 +171,7 @@ class MessageAttack:
                 self._offer(i, edits, "plain")
 
     def _weight(self, text: str) -> float:
-        return float(self.model.weights(read_words(text)[0]).sum()) / (self.model.spread + 1e-9)
+        return float(self.model.weights(read_words(text)[0]).sum()) / (self.model.weight_std + 1e-9)
 
     def _offer(self, i: int, edits: Edits, style: Style) -> None:
         before, after = self.sentences[i].text, rewritten(self.sentences[i], edits)
@@ -237,7 +237,7 @@ class MessageAttack:
         """The most faithful plan that is sure to flip, or else the one that comes nearest."""
         least, sure = (
             0 if rough else self.trained.settings.min_fidelity,
-            -CUSHION * self.model.spread,
+            -CUSHION * self.model.weight_std,
         )
         while plans := [
             plan for plan in self.planner.plans(rough) if plan.fidelity >= least and plan.changes

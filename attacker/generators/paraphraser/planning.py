@@ -161,7 +161,7 @@ class Planner:
     ) -> tuple[tuple[Option, ...], float, int]:
         """The best option for each sentence in turn, their weight, and the position at the end."""
         choices, total, position = [], 0.0, 0
-        price *= self._model.spread
+        price *= self._model.weight_std
         for i, (best, *others) in enumerate(self.options):
             position += self._between[i]
             if i == self._body:

@@ -130,7 +130,7 @@ class Reinforcer:
         same = {i: f.same for i, f in zip(useful, self.trained.taught.fidelity(pairs), strict=True)}
         rewards = torch.zeros(len(edits))
         for i in made:
-            fall = falls.get(i, torch.nan) / (self.trained.surrogate.spread + 1e-9)
+            fall = falls.get(i, torch.nan) / (self.trained.surrogate.weight_std + 1e-9)
             rewards[i] = fall * same.get(i, 0)
         return rewards, {
             "reward": rewards.nanmean().item(),

@@ -46,8 +46,10 @@ class Pulls:
     @classmethod
     def of(cls, taught: Taught, surrogate: Surrogate, contrast: Array) -> "Pulls":
         """In spreads, and shrunk where the weight is in doubt."""
-        weights = surrogate.weights @ contrast / (surrogate.spread + 1e-9)
-        pulls = (weights * np.sqrt(1 - surrogate.doubt)).clip(-STRONGEST_PULL, STRONGEST_PULL)
+        weights = surrogate.weights @ contrast / (surrogate.weight_std + 1e-9)
+        pulls = (weights * np.sqrt(1 - surrogate.relative_variance)).clip(
+            -STRONGEST_PULL, STRONGEST_PULL
+        )
         words = dict(zip(surrogate.words, pulls.tolist(), strict=True))
         tokens = torch.zeros(len(taught.network.embeddings))
         tokens[: len(taught.token_words)] = torch.tensor(

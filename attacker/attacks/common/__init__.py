@@ -1,1 +1,0 @@
-"""What the attacks share: their base class, what they have learned, and shrinking."""
