@@ -24,7 +24,7 @@ from attacker.engine.suite import choose_attacks
 from benchmarks.harness.hardening_tasks import FOREIGN, Case, small_transformer
 from benchmarks.harness.scan_tasks import HONEST, LocalOracle, Task
 from benchmarks.scan import default_budget, scan
-from oracle_service.hardening.one_way import run_together
+from oracle_service.guards.one_way import run_together
 from oracle_service.hardening.validation import LONG_CHARS
 from oracle_service.models.base import Classifier
 from shared.copies import ATTACKS, COMBINED

@@ -9,19 +9,19 @@ from typing import TypeVar
 import regex
 
 ALPHABETS = {"Latin": "[A-Za-z]", "Cyrillic": "[\u0400-\u045f]", "Greek": "[\u0391-\u03c9]"}
-"""The everyday letters of the scripts that share their shapes."""
+"""The everyday letters of the three scripts that share their shapes."""
 DIGITS_AS_LETTERS = dict(zip("0134578@$!|9", "oieastbasilg", strict=True))
-"""A habit of writers, which no table of Unicode has."""
+"""The digits and signs that people write for letters, which no table of Unicode lists."""
 ACCENT = regex.compile(r"[\p{M}&&\p{Script=Inherited}--[\u3099\u309a]]", regex.VERSION1)
 """A mark that belongs to no script. The voicing marks of kana make other letters."""
 RIGHT_TO_LEFT = r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]"
-MOST_MARKS = 30
-"""No language puts more on one letter, as UAX 15 notes."""
+MAX_MARKS = 30
+"""No language puts more combining marks on one letter, as UAX 15 notes."""
 CACHED_WORDS, LONGEST_CACHED = 2**16, 200
 
 _T = TypeVar("_T")
 _MARK = r"[\p{M}\uff9e\uff9f]"  # NFKC makes marks of the last two.
-_MARK_RUN = regex.compile(f"({_MARK}{{{MOST_MARKS}}}){_MARK}+")
+_MARK_RUN = regex.compile(f"({_MARK}{{{MAX_MARKS}}}){_MARK}+")
 _LATIN_NAME = re.compile(
     r".*LATIN (?:LETTER )?(SMALL|CAPITAL) (?:LETTER |CAPITAL )(?:[A-Z]+ )?([A-Z])(?: WITH .+)?"
     r"|REGIONAL INDICATOR SYMBOL (LETTER) ([A-Z])"
@@ -32,7 +32,7 @@ _SCRIPT = regex.compile("|".join(rf"(?P<{name}>\p{{{name}}})" for name in ALPHAB
 
 
 class Table(dict[int, str]):
-    """For `str.translate`, and filled as characters are met."""
+    """A table for `str.translate` that converts each character when it is first met."""
 
     def __init__(self, convert: Callable[[str], str]) -> None:
         self._convert = convert
@@ -42,28 +42,28 @@ class Table(dict[int, str]):
 
 
 def word_cache(function: Callable[..., _T]) -> Callable[..., _T]:
-    """Caches a function whose first argument is a word. Huge words would fill the memory."""
+    """Cache a function whose first argument is a word. Huge words would fill the memory."""
     cached = lru_cache(CACHED_WORDS)(function)
     return lambda word, *rest: (function if len(word) > LONGEST_CACHED else cached)(word, *rest)
 
 
 def limit_marks(text: str) -> str:
-    """Cuts runs of combining marks short, since normalising a run takes quadratic time."""
+    """Cut runs of combining marks short, since normalising a run takes quadratic time."""
     return text if text.isascii() else str(_MARK_RUN.sub(r"\1", text))
 
 
 @cache
 def script(letter: str) -> str:
-    """A key of `ALPHABETS`, or "" for any other."""
+    """Return the key of `ALPHABETS` that a letter belongs to, or ""."""
     match = _SCRIPT.match(letter)
     return match.lastgroup if match else ""
 
 
 @cache
 def twin(letter: str, alphabet: str, capital: bool) -> str:
-    """The letter of `alphabet` that UTS 39 calls confusable with this one, or "".
+    """Return the letter of `alphabet` that UTS 39 calls confusable with this one, or "".
 
-    Between two, such as I and l, `capital` decides.
+    If there are two such twins, like I and l, `capital` chooses between them.
     """
     everyday = re.compile(ALPHABETS[alphabet])
     found = sorted(filter(everyday.fullmatch, _confusable(letter)))
@@ -82,14 +82,14 @@ def _confusable(letter: str) -> set[str]:
 
 
 def _named_latin(character: str) -> str:
-    """Small capitals, hooks and boxes have no decomposition, but their names give the letter."""
+    """Read the Latin letter from a character's name. Small capitals and hooks don't decompose."""
     if not (match := _LATIN_NAME.fullmatch(unicodedata.name(character, ""))):
         return ""
     return match[2].lower() if match[1] == "SMALL" else match[2] or match[4]
 
 
 def _unstyled(character: str) -> str:
-    """Bold, wide, raised and boxed letters become plain. Signs such as ™, ½ and ² stay."""
+    """Make a bold, wide, raised or boxed letter plain. Signs such as ™, ½ and ² stay."""
     plain, category = unicodedata.normalize("NFKC", character), unicodedata.category(character)
     if character in _ORDINALS:
         return character
@@ -102,14 +102,14 @@ def _unstyled(character: str) -> str:
 
 
 def _plain(character: str) -> str:
-    """Removes a style, but keeps the ordinary letters that NFKC rewrites, such as Thai sara am."""
+    """Remove a style, but keep the ordinary letters that NFKC rewrites, such as Thai sara am."""
     plain, parts = _unstyled(character), unicodedata.decomposition(character)
     is_split = parts.startswith("<compat>") or len(unicodedata.normalize("NFC", character)) > 1
     return character if is_split and character.isalpha() and not plain.isascii() else plain
 
 
 def _latin(character: str) -> str:
-    """The nearest ASCII for a letter, without accents. Anything else stays."""
+    """Return the nearest ASCII for a letter, without accents. Anything else stays."""
     if character.isascii():
         return character
     bare = ACCENT.sub("", unicodedata.normalize("NFKD", character.translate(UNSTYLED)))
@@ -121,7 +121,7 @@ def _latin(character: str) -> str:
 
 
 def _shape(character: str) -> str:
-    """One letter for all that look alike, in either case, and nothing for what is no letter."""
+    """Map all letters that look alike, in either case, to one. Anything else becomes ""."""
     shapes = []
     for part in _latin(character).casefold():
         forms = (_latin(part), _latin(part.upper()).lower())
@@ -135,7 +135,7 @@ def _shape(character: str) -> str:
 
 
 UNSTYLED = Table(_unstyled)
-"""Stored backstops depend on this and on `SHAPES`. Text for a model goes through `PLAIN`."""
+"""Stored backstops depend on `UNSTYLED` and `SHAPES`. Text for a model goes through `PLAIN`."""
 PLAIN = Table(_plain)
 LATIN = Table(_latin)
 SHAPES = Table(_shape)

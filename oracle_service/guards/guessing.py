@@ -22,13 +22,12 @@ from oracle_service.guards.characters import (
     limit_marks,
     word_cache,
 )
-from oracle_service.guards.folding import fold_doubtful
-from oracle_service.guards.spelling import may_be_spelt
+from oracle_service.guards.folding import fold_doubtful, may_be_spelt
 from shared.words import UNSPACED
 
 LONGEST_WORD = 24
 LONGEST_RUN = 120
-"""Characters in a run without spaces that is still searched for known words."""
+"""A run without spaces is searched for known words up to this many characters."""
 SHORTEST_RUN = 7
 """A shorter unknown word is more often a name, or slang."""
 LETTERS_A_WORD = 3
@@ -51,7 +50,7 @@ _THREE_SPELT = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 
 
 class Guesser:
-    """With the `words` that a model knows, it changes a word only into one of those."""
+    """Undoes doubtful disguises. Given a model's `words`, it makes no word that isn't one."""
 
     def __init__(self, words: Iterable[str] = ()) -> None:
         self._words = dict.fromkeys(word.lower() for word in words if word.isalnum())
@@ -80,7 +79,7 @@ class Guesser:
         return word if not self._words or word.lower() in self._words else match[0]
 
     def _join_halves(self, tokens: list[str]) -> None:
-        """Two neighbours become one, if that is a known word and one of them is not."""
+        """Join two neighbours in place, if they make a known word and one of them is unknown."""
         known, pieces = self._words, list(map(_piece, tokens))
         are_known = map(known.__contains__, map(operator.add, pieces, pieces[1:]))
         kept: list[str] = []
@@ -99,7 +98,7 @@ class Guesser:
         tokens[:end] = kept
 
     def _mended(self, token: str, in_latin: bool) -> str:
-        """`in_latin`: the text is mostly in Latin letters, so this word may be meant in them."""
+        """Undo one token's disguise. `in_latin` says that its text is mostly in Latin letters."""
         before, word, after = _EDGES.fullmatch(token).groups("")
         if word.lower() in self._words or _ENDING.fullmatch(word) or not _LEGIBLE.search(word):
             return token
@@ -123,7 +122,7 @@ class Guesser:
         return "" if word.isascii() and word.isalpha() else self._shapes.get(_shape(word), "")
 
     def _run_of_known(self, run: str) -> str:
-        """Cut into the fewest known words. A lone letter may stand first."""
+        """Cut a run of letters into the fewest known words. A lone letter may stand first."""
         run = run.replace(" ", "")
         best: dict[int, list[str]] = {0: [], 1: [run[:1]]}
         for end in range(2, len(run) + 1):
@@ -139,13 +138,13 @@ class Guesser:
 
     @cached_property
     def _shapes(self) -> dict[str, str]:
-        """Of two words with one shape, the earlier."""
+        """The known words by shape. Of two words with one shape, the earlier is kept."""
         return {_shape(word): word for word in reversed(self._words) if word.isalpha()}
 
 
 @word_cache
 def _piece(token: str) -> str:
-    """An empty one would let its neighbour pass for a joined word."""
+    """Normalise a token. An empty result would let its neighbour pass for a joined word."""
     return token.lower().rstrip(".,!?:;") or " "
 
 
@@ -154,7 +153,7 @@ def _shape(word: str) -> str:
 
 
 def _plain(word: str, in_latin: bool) -> str:
-    """Without accents, breaks and digits for letters."""
+    """Remove a word's accents and breaks, and put letters in place of its digits."""
     if not word.isascii():
         word = limit_marks(_FORMAT.sub("", word).translate(PLAIN))
         latin = word.translate(LATIN)

@@ -5,9 +5,9 @@ import regex
 from shared.words import UNSPACED
 
 STRIDE = 0.75
-"""Of a window, from one's start to the next's. Less would overlap more, and score more text."""
+"""The distance between the starts of two windows, as a share of their size."""
 SLACK = 0.4
-"""Of a window: how much earlier it may end, to end with a line or a sentence."""
+"""The share of its size by which a window may move its end, to end with a line or a sentence."""
 DENSITY = 3
 """A character of a script without spaces says about as much as this many letters."""
 
@@ -16,7 +16,7 @@ _UNSPACED = regex.compile(f"[{UNSPACED}]+")
 
 
 def windows(text: str, size: int) -> list[str]:
-    """Of about `size` characters each, and none for a text that is hardly longer than one."""
+    """Cut a text into parts of about `size` characters, or into none if it is hardly longer."""
     if not text.isascii() and 2 * len(_UNSPACED.sub("", text)) < len(text):
         size = max(1, size // DENSITY)
     slack = int(size * SLACK)
@@ -31,7 +31,7 @@ def windows(text: str, size: int) -> list[str]:
 
 
 def _cut(text: str, latest: int, slack: int) -> int:
-    """After the strongest break among the `slack` characters before `latest`."""
+    """Return the place after the strongest break in the `slack` characters before `latest`."""
     earliest = max(0, latest - slack)
     for marks in _BREAKS:
         if (found := max([text.rfind(mark, earliest, latest) for mark in marks])) >= 0:

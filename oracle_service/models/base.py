@@ -1,21 +1,23 @@
-"""What every classifier offers."""
+"""What every classifier offers, and arithmetic on its scores.
 
-from abc import ABC, abstractmethod
+*Evidence* is a (texts, classes) array of logits: the difference of two columns is their log-odds.
+A *guarded* mask is (classes,), and true for each class that an attacker wants a text to leave.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, ClassVar, Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shared.errors import InputError
+from shared.messages import Message
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-Arrays = dict[str, Any]
-"""NumPy arrays and Python's own types, and nothing that a library upgrade could break."""
 
 
 class Classifier(Protocol):
@@ -24,25 +26,10 @@ class Classifier(Protocol):
     classes: list[str]
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
-        """(texts, classes)"""
+        """Return a (texts, classes) array."""
 
 
-@dataclass(kw_only=True)
-class Model(ABC):
-    """A classifier that was trained here, and so fits in a model file."""
-
-    kind: ClassVar[str]
-    classes: list[str]
-
-    @abstractmethod
-    def evidence(self, texts: Sequence[str]) -> Floats:
-        """(texts, classes), on a log scale: the difference of two columns is their log-odds."""
-
-    def probabilities(self, texts: Sequence[str]) -> Floats:
-        return softmax(self.evidence(texts))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Examples:
     """Texts, each with the position of its true class in `classes`."""
 
@@ -50,9 +37,25 @@ class Examples:
     labels: Integers
     classes: list[str]
 
+    @classmethod
+    def of(cls, messages: Sequence[Message], classes: list[str]) -> Self:
+        positions: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
+        labels = np.array([positions[message.label] for message in messages], np.int64)
+        return cls([message.text for message in messages], labels, classes)
+
+    def messages(self) -> list[Message]:
+        return list(map(Message, self.texts, (self.classes[label] for label in self.labels)))
+
+    def where(self, chosen: Mask) -> "Examples":
+        texts = [self.texts[row] for row in np.flatnonzero(chosen)]
+        return Examples(texts, self.labels[chosen], self.classes)
+
+    def __add__(self, more: "Examples") -> "Examples":
+        return Examples(self.texts + more.texts, np.append(self.labels, more.labels), self.classes)
+
 
 def softmax(evidence: Floats) -> Floats:
-    """Each class gets its own exponential, never 1 - p, so 1e-300 keeps all its digits."""
+    """Give each class its own exponential, never 1 - p, so that 1e-300 keeps all its digits."""
     odds: Floats = np.exp(evidence - evidence.max(axis=1, keepdims=True))
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
@@ -60,6 +63,24 @@ def softmax(evidence: Floats) -> Floats:
 
 def evidence_of(probabilities: Floats) -> Floats:
     return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+
+
+def takes_sides(guarded: Mask) -> bool:
+    """Whether some classes are guarded and others are not."""
+    return bool(guarded.any() and not guarded.all())
+
+
+def lead(evidence: Floats, guarded: Mask) -> Floats:
+    """Return each text's log-odds of the best guarded class against the best of the others."""
+    odds: Floats = evidence[:, guarded].max(axis=1) - evidence[:, ~guarded].max(axis=1)
+    return odds
+
+
+def stricter(first: Floats, second: Floats, guarded: Mask) -> Floats:
+    """Take each text's evidence with the higher lead, or the mean if there are no sides."""
+    if not takes_sides(guarded):
+        return (first + second) / 2
+    return np.where((lead(second, guarded) > lead(first, guarded))[:, None], second, first)
 
 
 def require(purpose: str, *packages: str) -> None:

@@ -7,25 +7,21 @@ from typing import Any
 import numpy as np
 
 from oracle_service.bridges import confidences
-from oracle_service.models.base import Floats, Model, evidence_of
+from oracle_service.models.base import Floats
 
 LOG_ODDS_PER_MARGIN = 3.0
 """An SVM's surest support vectors have a margin of 1, which then reads as 95% and not as 73%."""
 
 
 @dataclass(kw_only=True)
-class Estimator(Model):
+class Estimator:
     """A fitted scikit-learn classifier that takes raw texts."""
 
-    kind = "pipeline"
-
+    classes: list[str]
     estimator: Any
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
         return own_confidences(self.estimator, texts)
-
-    def evidence(self, texts: Sequence[str]) -> Floats:
-        return evidence_of(self.probabilities(texts))
 
 
 def own_confidences(estimator: Any, texts: Sequence[str]) -> Floats:

@@ -1,5 +1,7 @@
-"""A small LSTM. It reads a text in short stretches side by side, so a long one is no slower
-for each word, and pools what it saw in all of them."""
+"""The bundled LSTM, which needs torch.
+
+It reads short stretches of a text side by side and pools their states, so time grows linearly.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from oracle_service.models import Preset
 from oracle_service.models.base import Examples, Floats, Integers
-from oracle_service.models.tokens import Batch, Preset, Tokenizer
-from oracle_service.models.vocabulary import WordModel, choose_vocabulary
+from oracle_service.models.tokens import Documents, WordModel, choose_vocabulary, split_corpus
 
 _MAX_WORDS = 20_000
 _WIDTH = 64
@@ -38,7 +40,7 @@ class _Network(nn.Module):
         nn.init.normal_(self.embedding.weight, std=0.1)
 
     def forward(self, texts: Sequence[Integers]) -> Tensor:
-        """Evidence (texts, classes) from the word ids of texts, none of them empty."""
+        """Return (texts, classes) logits from the word ids of texts, none of them empty."""
         padded = [np.pad(ids, (0, -len(ids) % _STRETCH)) for ids in texts]
         stretches = torch.from_numpy(np.concatenate(padded)).view(-1, _STRETCH)
         sums, peaks = zip(*map(self._read, stretches.split(_STRETCHES_AT_ONCE)), strict=True)
@@ -53,7 +55,7 @@ class _Network(nn.Module):
         return evidence
 
     def _read(self, stretches: Tensor) -> tuple[Tensor, Tensor]:
-        """The sum and the maximum of each stretch's states: (stretches, width) each."""
+        """Return the sum and the maximum of each stretch's states: (stretches, width) each."""
         states, _ = self.lstm(self.embedding(stretches))  # (stretches, time, width)
         is_padding = (stretches == _PADDING).unsqueeze(-1)
         return states.masked_fill(is_padding, 0).sum(1), states.masked_fill(is_padding, -1).amax(1)
@@ -67,14 +69,13 @@ class Lstm(WordModel):
 
     def evidence(self, texts: Sequence[str]) -> Floats:
         with torch.inference_mode():
-            evidence: Floats = self._network(self.encode(self.read(texts))).numpy()
+            evidence: Floats = self._network(self.encode(self.split(texts))).numpy()
         return evidence
 
-    def encode(self, batch: Batch) -> list[Integers]:
-        """Each text's word ids. An empty text reads as one unknown word."""
-        ids = (self.columns(batch.words) + _FIRST_WORD)[batch.ids]  # Column -1 becomes _UNKNOWN.
-        rows = np.split(ids, np.cumsum(batch.lengths)[:-1])
-        return [row if len(row) else np.array([_UNKNOWN]) for row in rows]
+    def encode(self, texts: Documents) -> list[Integers]:
+        """Return each text's word ids. An empty text reads as one unknown word."""
+        # The column -1 of an unknown word becomes `_UNKNOWN`.
+        return [self.columns(t) + _FIRST_WORD if t else np.array([_UNKNOWN]) for t in texts]
 
     @cached_property
     def _network(self) -> _Network:
@@ -85,10 +86,10 @@ class Lstm(WordModel):
 
 
 def fit_lstm(examples: Examples, preset: Preset, seed: int) -> Lstm:
-    batch = Batch.read(examples.texts, Tokenizer(preset))
-    vocabulary = choose_vocabulary(batch, examples.labels, preset, _MAX_WORDS)
+    documents = split_corpus(examples.texts, preset)
+    vocabulary = choose_vocabulary(documents, examples.labels, preset, _MAX_WORDS)
     model = Lstm(classes=examples.classes, preset=preset, vocabulary=vocabulary, parameters={})
-    texts = model.encode(batch)
+    texts = model.encode(documents)
     random = np.random.default_rng(seed)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -107,7 +108,7 @@ def fit_lstm(examples: Examples, preset: Preset, seed: int) -> Lstm:
 
 
 def _steps(texts: int, random: np.random.Generator) -> Iterator[Integers]:
-    """The rows of each step. A small corpus gets more epochs."""
+    """Yield the rows of each training step. A small corpus gets more epochs."""
     steps_an_epoch = math.ceil(texts / _TEXTS_A_STEP)
     for _ in range(max(_EPOCHS, math.ceil(_MIN_STEPS / steps_an_epoch))):
         yield from np.array_split(random.permutation(texts), steps_an_epoch)

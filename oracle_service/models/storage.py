@@ -1,42 +1,68 @@
-"""Model files: versioned plain arrays, which open after any library's upgrade."""
+"""Model files. A bundled model is stored as plain arrays, which survive library upgrades."""
 
+import gzip
 import logging
+import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import numpy as np
 
-from oracle_service.models.backstop import Backstopped
-from oracle_service.models.base import Arrays, Classifier, Model, require
+from oracle_service import migrations
+from oracle_service.guards.guard import Guarded
+from oracle_service.guards.one_way import OneWay
+from oracle_service.models.base import Classifier
 from oracle_service.models.estimator import Estimator
-from oracle_service.models.files import save_pickle
-from oracle_service.models.hardened import Hardened
-from oracle_service.models.logistic import Logistic
-from oracle_service.models.naive_bayes import NaiveBayes
+from oracle_service.models.linear import Ensemble, Logistic, NaiveBayes
 from shared.bridging import VERSION_MISMATCH
 from shared.classes import ClassRoles
 from shared.errors import InputError
+from shared.outputs import OutputKind, replacing
 from shared.terminal import printable
 
+Command = Literal["train", "harden"]
+
 _FORMAT = "dancin-oracle model"
-_VERSION = 2
-"""Version 2 added `Hardened`. Other models are written as 1, which earlier releases read."""
+_VERSION = 3
+_TYPES = {each.kind: each for each in (NaiveBayes, Logistic, Ensemble, Guarded, OneWay)}
+_GZIP_HEADER = re.compile(rb"\x1f\x8b\x08\x08.{6}dancin-oracle (\w+)\x00", re.DOTALL)
 
 log = logging.getLogger(__name__)
 
 
-def save_model(model: Model, path: Path, hardened_for: ClassRoles | None = None) -> None:
-    """Write the result of `train`, or that of `harden` with the classes that it went by."""
-    version = _VERSION if isinstance(model, Hardened) else 1
-    contents = {"format": _FORMAT, "version": version, "model": _to_arrays(model)}
+def save_model(model: Classifier, path: Path, hardened_for: ClassRoles | None = None) -> None:
+    """Write a bundled model from `train`, or one from `harden` with the roles of its classes."""
+    contents = {"format": _FORMAT, "version": _VERSION, "model": _to_arrays(model)}
     if hardened_for:
         contents["class_roles"] = asdict(hardened_for)
     save_pickle(contents, path, "harden" if hardened_for else "train")
+
+
+def save_pickle(contents: Any, path: Path, command: Command) -> None:
+    """Replace `path` in one step. The name in the gzip header says which command wrote it."""
+    with (
+        replacing(path) as file,
+        gzip.GzipFile(f"dancin-oracle {command}", "wb", 1, file, mtime=0) as packed,
+    ):
+        joblib.dump(contents, packed)
+
+
+def _written_by(command: Command, path: Path) -> bool:
+    """Whether `command` wrote a file. It is never unpickled, since it may be anybody's."""
+    with path.open("rb") as file:
+        named = _GZIP_HEADER.match(file.read(64))
+    return command == (named[1].decode() if named else migrations.earlier_writer(path))
+
+
+TRAINED = OutputKind("a trained model", partial(_written_by, "train"))
+HARDENED = OutputKind("a hardened model", partial(_written_by, "harden"))
 
 
 def load_classifier(source: str) -> Classifier:
@@ -57,6 +83,7 @@ def load_pipeline(path: Path) -> Any:
     """Load a fitted classifier of texts that this scikit-learn saved. It can run code."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Save your pipeline with `joblib.dump`.")
+    sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
     with _checking_versions(str(path), refuse=True):
         if not hasattr(contents := _read(path), "predict"):
             raise InputError(
@@ -115,7 +142,7 @@ def _read(path: Path) -> Any:
             ) from error
 
 
-def _open_model(contents: Arrays, source: str) -> Model:
+def _open_model(contents: dict[str, Any], source: str) -> Classifier:
     version = contents.get("version")
     if version not in range(1, _VERSION + 1):
         raise InputError(
@@ -123,7 +150,10 @@ def _open_model(contents: Arrays, source: str) -> Model:
             "Upgrade dancin, or train the model again."
         )
     try:
-        model = _from_arrays(contents["model"])
+        stored = contents["model"]
+        model: Classifier = _from_arrays(
+            stored if version == _VERSION else migrations.upgrade_model(stored)
+        )
         _try_out(model)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         raise InputError(f"{source} is damaged ({error!r:.200}). Train it again.") from error
@@ -149,27 +179,20 @@ def _try_out(classifier: Classifier) -> None:
         raise ValueError("it does not give one finite score for each class")
 
 
-def _to_arrays(model: Model) -> Arrays:
-    values = {field.name: getattr(model, field.name) for field in fields(model)}
-    return {"kind": model.kind} | {
-        name: _to_arrays(value) if isinstance(value, Model) else value
-        for name, value in values.items()
-    }
+def _to_arrays(value: Any) -> Any:
+    """Turn a model, and each model inside it, into a dictionary of its kind and its fields."""
+    if not hasattr(value, "kind"):
+        return value
+    arrays = {field.name: _to_arrays(getattr(value, field.name)) for field in fields(value)}
+    return {"kind": value.kind} | arrays
 
 
-def _from_arrays(arrays: Arrays) -> Model:
-    values: Arrays = {
-        name: _from_arrays(value) if isinstance(value, dict) and "kind" in value else value
-        for name, value in arrays.items()
-    }
-    return _model_type(values.pop("kind"))(**values)
+def _from_arrays(value: Any) -> Any:
+    if not isinstance(value, dict) or "kind" not in value:
+        return value
+    arrays = {name: _from_arrays(each) for name, each in value.items() if name != "kind"}
+    if value["kind"] == "lstm":
+        from oracle_service.models.lstm import Lstm  # It needs torch.
 
-
-def _model_type(kind: str) -> type[Model]:
-    if kind == "lstm":
-        require("An LSTM", "torch")
-        from oracle_service.models.lstm import Lstm
-
-        return Lstm
-    types: tuple[type[Model], ...] = (NaiveBayes, Logistic, Backstopped, Hardened)
-    return {model_type.kind: model_type for model_type in types}[kind]
+        return Lstm(**arrays)
+    return _TYPES[value["kind"]](**arrays)

@@ -1,28 +1,97 @@
-"""From texts to words."""
+"""How the bundled classifiers split a text into words, and choose the words that they know."""
 
 import re
+import sys
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import count
-from typing import Literal, Self
+from functools import cache, cached_property
+from itertools import chain, compress, repeat
 
 import numpy as np
 
 from oracle_service.guards.characters import limit_marks
-from oracle_service.models.base import Integers
-
-Preset = Literal["default", "paper"]
+from oracle_service.models import Preset
+from oracle_service.models.base import Floats, Integers, softmax
 
 START, END, UNKNOWN, PADDING = MARKS = ("<SOS>", "<EOS>", "<UNK>", "<PAD>")
 PAPER_WINDOW = 30
+_PAPER_WORDS_PER_CLASS = 3_000
 _MAX_WORD_LENGTH = 40
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words: a character is a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 _ASCII_WORD = re.compile(rf"\w{{1,{_MAX_WORD_LENGTH}}}|\S")
 _DIGIT = re.compile(r"\d")
+
+Documents = Sequence[Sequence[str]]
+"""Texts that have been split into words."""
+
+
+@dataclass(kw_only=True)
+class WordModel(ABC):
+    """A bundled classifier. Its fields are plain values and arrays, which a model file stores."""
+
+    classes: list[str]
+    preset: Preset
+    number_shapes: bool = False
+    """Read every digit as 0, so that all phone numbers of one length are one word."""
+    vocabulary: list[str]
+
+    @abstractmethod
+    def evidence(self, texts: Sequence[str]) -> Floats:
+        """Return (texts, classes) logits."""
+
+    def probabilities(self, texts: Sequence[str]) -> Floats:
+        return softmax(self.evidence(texts))
+
+    def split(self, texts: Iterable[str]) -> Documents:
+        return [split_words(text, self.preset, self.number_shapes) for text in texts]
+
+    def columns(self, words: Iterable[str]) -> Integers:
+        """Look words up in the vocabulary. An unknown word is `<UNK>` if that is known, or -1."""
+        unknown = self._columns.get(UNKNOWN, -1)
+        return np.fromiter(map(self._columns.get, words, repeat(unknown)), np.int64)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {word: column for column, word in enumerate(self.vocabulary)}
+
+
+def split_words(text: str, preset: Preset = "default", number_shapes: bool = False) -> list[str]:
+    """Split a text into words. By default a punctuation mark or an emoji counts as a word."""
+    if number_shapes:
+        text = _DIGIT.sub("0", text)
+    if preset == "paper":
+        words = text.lower().split(maxsplit=PAPER_WINDOW)[:PAPER_WINDOW]
+        return [START, *words, *[PADDING] * (PAPER_WINDOW - len(words)), END]
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return _any_word().findall(unicodedata.normalize("NFKC", limit_marks(text)).casefold())
+
+
+def split_corpus(texts: Iterable[str], preset: Preset, number_shapes: bool = False) -> Documents:
+    """Split training texts, keeping one copy of each distinct word in memory."""
+    return [list(map(sys.intern, split_words(text, preset, number_shapes))) for text in texts]
+
+
+def choose_vocabulary(texts: Documents, labels: Integers, preset: Preset, limit: int) -> list[str]:
+    """Return the `limit` most frequent words, or for the paper's preset 3,000 of each class."""
+    if preset == "default":
+        return _most_frequent(texts, limit)
+    chosen = (
+        _most_frequent(compress(texts, labels == label), _PAPER_WORDS_PER_CLASS)
+        for label in np.unique(labels)
+    )
+    return list(dict.fromkeys(chain(MARKS, *chosen)))
+
+
+def _most_frequent(texts: Iterable[Sequence[str]], limit: int) -> list[str]:
+    """Ties go to the word that sorts first."""
+    counts = Counter(chain.from_iterable(texts))
+    words = sorted(counts.keys() - MARKS)
+    return sorted(words, key=counts.__getitem__, reverse=True)[:limit]
 
 
 @cache
@@ -31,51 +100,3 @@ def _any_word() -> re.Pattern[str]:
     marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
     letter = rf"[^\W{_UNSPACED}]"
     return re.compile(rf"{letter}(?:{letter}|[{marks}]){{0,{_MAX_WORD_LENGTH - 1}}}|\S")
-
-
-@dataclass(frozen=True)
-class Tokenizer:
-    """Splits a text into words. A punctuation mark or an emoji counts as a word."""
-
-    preset: Preset = "default"
-    number_shapes: bool = False
-    """Read every digit as 0, so that all phone numbers of one length are one word."""
-
-    def split(self, text: str) -> list[str]:
-        if self.number_shapes:
-            text = _DIGIT.sub("0", text)
-        if self.preset == "paper":
-            words = text.lower().split(maxsplit=PAPER_WINDOW)[:PAPER_WINDOW]
-            return [START, *words, *[PADDING] * (PAPER_WINDOW - len(words)), END]
-        if text.isascii():
-            return _ASCII_WORD.findall(text.lower())
-        return _any_word().findall(unicodedata.normalize("NFKC", limit_marks(text)).casefold())
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Texts laid end to end, as positions in a list of words."""
-
-    words: list[str]
-    ids: Integers
-    """(tokens,)"""
-    lengths: Integers
-    """(texts,)"""
-
-    @classmethod
-    def read(cls, texts: Iterable[str], tokenizer: Tokenizer) -> Self:
-        arrival: defaultdict[str, int] = defaultdict(count().__next__)
-        ids: list[int] = []
-        lengths = []
-        for row in map(tokenizer.split, texts):
-            ids += map(arrival.__getitem__, row)
-            lengths.append(len(row))
-        # Sorted, so that a text's sums run in one order whatever else is in its batch.
-        words = sorted(arrival)
-        positions = np.argsort(np.fromiter(map(arrival.__getitem__, words), np.int64))
-        return cls(words, positions[np.array(ids, np.int64)], np.array(lengths, np.int64))
-
-    @property
-    def rows(self) -> Integers:
-        """(tokens,): the text that each token is in."""
-        return np.repeat(np.arange(len(self.lengths)), self.lengths)

@@ -1,10 +1,15 @@
-"""The routes: `/score`, `/usage` and `/health`."""
+"""The routes `/score`, `/usage` and `/health`, and running them in one process or several."""
 
 import asyncio
 import json
 import re
+import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from anyio import CapacityLimiter, to_thread
@@ -12,11 +17,14 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel
 
 from oracle_service.bridges.base import NoScore, Unavailable, failing_as
+from oracle_service.bridges.digest import digest_of, recording_reads
+from oracle_service.bridges.spec import ModelSpec
 from oracle_service.models.base import Classifier
 from oracle_service.service.budget import Budget
 from oracle_service.service.settings import ServiceSettings
-from shared.bridging import TEXTS_FAILED
-from shared.web import ProblemError, new_api
+from shared.bridging import DIGEST_IS, SCORING_AT, TEXTS_FAILED
+from shared.terminal import printable
+from shared.web import ProblemError, base_url, check_access, listen, new_api, serve
 from shared.wire import PROBLEM_MEDIA_TYPE, ProblemType, ScoreRequest, ScoreResponse, Usage
 
 # JSON can spell half of a surrogate pair, which is no character and breaks many tokenizers.
@@ -118,7 +126,7 @@ def _spend(budget: Budget, queries: int) -> None:
 
 
 def _gathered(outcomes: Sequence[Scores | NoScore | Unavailable]) -> ScoreResponse | Response:
-    """If some texts failed, the problem still holds the scores of the others."""
+    """Make the response. If some texts failed, the problem still holds the others' scores."""
     failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
     if not failures:
         return ScoreResponse.model_validate({"scores": outcomes})
@@ -148,3 +156,32 @@ def _scores(
     elif settings.decimals is not None:
         scores = scores.round(settings.decimals)
     return [dict(zip(classifier.classes, row, strict=True)) for row in scores.tolist()]
+
+
+def run_server(
+    model: ModelSpec, settings: ServiceSettings, host: str, port: int, workers: int
+) -> None:
+    stderr = sys.stderr  # `dancin` waits for the start-up lines, and a model may silence the log.
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        check_access(listener, settings.api_key)
+        # Loaded here even when each worker loads its own, so that a bad file is one clear error.
+        with recording_reads() as reads:
+            classifier = model.open()
+        digest = digest_of(model.source, reads)
+        if workers > 1 and settings.usage_file is None:
+            folder = stack.enter_context(TemporaryDirectory(prefix="dancin-oracle-"))
+            settings = replace(settings, usage_file=Path(folder) / "usage.sqlite")
+        Budget(settings.budget, settings.usage_file).close()  # Made before workers can race to.
+        classes = ", ".join(classifier.classes) or "texts"
+        lines = SCORING_AT.format(printable(classes), base_url(listener))
+        print(f"{lines}\n{DIGEST_IS.format(digest or 'unknown')}", file=stderr, flush=True)
+        if workers == 1:
+            serve(partial(create_app, classifier, settings), listener)
+        else:
+            del classifier
+            serve(partial(_worker_app, model, settings), listener, workers)
+
+
+def _worker_app(model: ModelSpec, settings: ServiceSettings) -> FastAPI:
+    return create_app(model.open(), settings)

@@ -20,7 +20,7 @@ def claim_usage_file(path: Path, model: str, overwrite: bool) -> None:
 
 
 def _is_usage_file(path: Path) -> bool:
-    """Opened as immutable, since SQLite otherwise completes a database from its journal."""
+    """Check a file's tables. It is opened as immutable, or SQLite would apply its journal to it."""
     address = f"{path.resolve().as_uri()}?immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
         columns = database.execute(

@@ -17,7 +17,7 @@ class ServiceSettings:
     raw_mail: bool = False
     """Each text is a whole mail, with a character for each byte."""
     concurrency: int | None = None
-    """Score each text apart, and so many at once. Without it, the model gets whole batches."""
+    """The texts to score at once, each by itself. With None, the model gets whole batches."""
     max_batch: int = 1_024
     max_text_chars: int = 500_000
     max_body_bytes: int = 8 * 2**20

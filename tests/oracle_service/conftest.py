@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 
 from oracle_service.cli import main
+from oracle_service.hardening import OPTIONAL_DEFENCES
+from oracle_service.hardening.selection import Selection, roles_for
+from oracle_service.hardening.trainers import BundledTrainer
+from oracle_service.hardening.validation import Plan
 from oracle_service.models.storage import save_model
 from oracle_service.training import fit, split_examples
 from shared.data import load_messages
@@ -69,3 +73,12 @@ def command(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+GUARD_ONLY = [f"--without={name}" for name in OPTIONAL_DEFENCES]
+
+
+def harden(kind, splits, rows=(), without=()):
+    """Harden a bundled classifier as `dancin-oracle harden` does."""
+    plan = Plan(roles_for(splits.training.classes, (), rows), rows=rows, without=without)
+    return Selection(BundledTrainer(kind, "default", seed=0), splits, plan).harden()

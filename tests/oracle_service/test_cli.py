@@ -13,9 +13,10 @@ from fastapi.testclient import TestClient
 
 from attacker.oracle.ledger import Ledger
 from oracle_service.models.storage import load_classifier
-from oracle_service.service import server
+from oracle_service.service import app as server
 from shared.terminal import printable
 from shared.web import listen
+from tests.oracle_service.conftest import GUARD_ONLY
 
 
 def test_train_takes_options_from_the_environment_and_prints_its_figures(
@@ -31,16 +32,19 @@ def test_train_takes_options_from_the_environment_and_prints_its_figures(
     assert load_classifier(str(tmp_path / "new" / "model")).kind == "logistic"
 
 
-@pytest.mark.parametrize(("flag", "has_pairs"), [("--defences", True), ("--no-defences", False)])
-def test_harden_prints_before_and_after(command, tmp_path, flag, has_pairs):
+@pytest.mark.parametrize(("flags", "tries_pairs"), [([], True), (GUARD_ONLY, False)])
+def test_harden_prints_before_and_after(command, tmp_path, flags, tries_pairs):
     results, model = tmp_path / "results.jsonl", tmp_path / "model"
     results.write_text(json.dumps({"original": "Win", "label": "spam", "rewrite": "Get"}))
-    code, out, err = command("harden", "--data=sample", "--rewrites", results, "--out", model, flag)
+    code, out, err = command(
+        "harden", "--data=sample", "--rewrites", results, "--out", model, *flags
+    )
     assert code == 0
     assert re.search(r"before +after\nAccuracy +\S+% +\S+%", out)
     assert "Adding 1 rewrites" in err
     stored = load_classifier(str(model))
-    assert bool(len(getattr(stored, "model", stored).pairs)) == has_pairs
+    assert ("word pairs" in out) == tries_pairs
+    assert bool(len(stored.model.pairs)) == bool(re.search("word pairs.*kept", out))
 
 
 @pytest.mark.parametrize(
@@ -162,3 +166,16 @@ def test_a_usage_file_keeps_its_count_even_with_overwrite(start, tmp_path):
         with start("--usage-file", path, *options)[2] as client:
             client.post("/score", json={"texts": ["a"]})
             assert client.get("/usage").json()["queries"] == queries
+
+
+def test_help_and_serving_import_no_more_than_they_need(model_file):
+    script = f"""
+import sys
+import oracle_service.cli
+assert not {{"scipy", "joblib", "fastapi"}} & set(sys.modules)
+import oracle_service.service.app
+from oracle_service.bridges.spec import ModelSpec
+ModelSpec({str(model_file)!r}, guard=True).open().probabilities(["a text"])
+assert not {{"sklearn", "torch", "oracle_service.training"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

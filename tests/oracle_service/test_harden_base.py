@@ -9,10 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from oracle_service.hardening.one_way import fit_one_way
-from oracle_service.hardening.pipelines import _with_ngrams
-from oracle_service.hardening.trials import CLEAN, OFF, Scored, Trials
+from oracle_service.guards.one_way import fit_one_way
+from oracle_service.hardening.calibration import CLEAN, OFF, Calibrator, Scored
+from oracle_service.hardening.trainers import _with_ngrams
 from oracle_service.models.storage import load_classifier
+from tests.oracle_service.conftest import GUARD_ONLY
 
 
 @pytest.fixture(autouse=True)
@@ -97,8 +98,23 @@ def test_nothing_that_is_added_lowers_the_backstops_score(splits):
 @pytest.mark.parametrize(("max_loss", "margin", "passed"), [(0, 7, 0.5), (0.5, 4, 0)])
 def test_a_threshold_is_the_strictest_within_the_allowance(max_loss, margin, passed):
     labels, kinds = np.array([0, 0, 0, 0, 1, 1]), np.array([CLEAN] * 4 + ["stuffing"] * 2)
-    fooled = Scored.plain(np.tile([1.0, 0.0], (6, 1)))
-    trials = Trials(labels, kinds, np.array([False, True]), fooled, max_loss)
+    fooled = np.tile([1.0, 0.0], (6, 1))
+    calibrator = Calibrator(labels, kinds, np.array([False, True]), fooled, max_loss)
     leads = np.array([-3, -1, 2, 6, 5, 9.0])
-    at, figures = trials.best(Scored(fooled.evidence, fooled.window, leads), "back")
+    at, figures = calibrator.best(Scored(fooled, backstop=leads))
     assert (at.backstop, at.window, figures.passed) == (pytest.approx(margin, abs=0.3), OFF, passed)
+
+
+def test_a_backstop_with_nothing_to_learn_catches_nothing():
+    assert fit_one_way(["win"], ["see you"], seed=0).leads(["win", ""]).max() < -OFF
+
+
+def test_a_pipeline_that_was_fitted_on_other_words_gets_a_warning(command, splits, tmp_path):
+    texts, labels = splits.training.texts[::4], splits.training.labels[::4].tolist()
+    base, options = save(tmp_path, LogisticRegression(), texts, labels)
+    row = {"original": "Win", "label": "1", "rewrite": "Get"}
+    (tmp_path / "flips").write_text(json.dumps(row))
+    options += [f"--rewrites={tmp_path}/flips", f"--out={tmp_path}/hard", *GUARD_ONLY]
+    assert "forgets them" not in command("harden", *options)[2]
+    joblib.dump(base.fit(splits.training.texts, splits.training.labels), tmp_path / "base")
+    assert "forgets them" in command("harden", *options)[2]

@@ -1,25 +1,25 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from oracle_service.evaluation import evaluate
-from oracle_service.hardening.defences import Allowance, Defences, limit_pull
-from oracle_service.hardening.retraining import _fit_unlimited, harden
-from oracle_service.hardening.rewrites import Row, read_rows
-from oracle_service.models.backstop import stricter
-from oracle_service.models.naive_bayes import NaiveBayes
-from oracle_service.training import split_examples
+from oracle_service.hardening import OPTIONAL_DEFENCES
+from oracle_service.hardening.calibration import CLEAN, Calibrator, Scored
+from oracle_service.hardening.trainers import BundledTrainer, limit_weights
+from oracle_service.hardening.validation import Row, read_rows
+from oracle_service.models.base import stricter
+from oracle_service.models.linear import NaiveBayes, fit_naive_bayes
+from oracle_service.training import evaluate, split_examples
 from shared.data import load_messages
 from shared.errors import InputError
+from tests.oracle_service.conftest import harden
 
 SPAM = np.array([False, True])
 HELD = [Row(original="Win a prize", label="spam", rewrite=None)]
 RESULT = {"original": "Win\u2028é", "label": " Spam", "rewrite": "Get é", "status": "flipped"}
 
 
-def test_a_word_pulls_away_from_the_guarded_class_no_further_than_the_limit():
+def test_a_word_favours_an_honest_class_by_no_more_than_the_limit():
     weights = np.array([[-1.0, -5.0], [-5.0, -1.0], [-1.0, -1.1], [-1.0, -9.0]])
     model = NaiveBayes(
         classes=["ham", "spam"],
@@ -29,34 +29,42 @@ def test_a_word_pulls_away_from_the_guarded_class_no_further_than_the_limit():
         weights=weights,
         bias=np.zeros(2),
     )
-    one_way, both_ways = (limit_pull(model, mask, 0.5).weights for mask in (SPAM, SPAM | True))
+    one_way, both_ways = (limit_weights(model, mask, 0.5).weights for mask in (SPAM, SPAM | True))
     assert one_way[:, 1] - one_way[:, 0] == pytest.approx([-0.5, 4, -0.1, -5])
     assert both_ways[:, 1] - both_ways[:, 0] == pytest.approx([-0.5, 0.5, -0.1, -5])
 
 
-@pytest.mark.parametrize(("max_loss", "shift"), [(0.5, 0), (0.25, -2), (0, -6)])
-def test_the_threshold_moves_no_further_than_the_allowance_needs(max_loss, shift):
+def test_a_limited_model_still_catches_its_true_share_of_messages(splits):
+    training = splits.training
+    model = BundledTrainer("nb", "default", 0).fit(training, ["pairs", "limit"], SPAM)
+    caught = model.probabilities(training.texts).argmax(axis=1)
+    assert caught.sum() == pytest.approx(training.labels.sum(), abs=1)
+
+
+@pytest.mark.parametrize(("max_loss", "bias"), [(1, 0), (0.5, -1), (0, -4)])
+def test_the_threshold_moves_no_further_than_the_allowance_needs(max_loss, bias):
     labels = np.array([0, 0, 0, 0, 1])
-    allowance = Allowance(labels, SPAM, np.eye(2)[labels], max_loss)
-    change, excess = allowance.calibrate(np.array([[0, lead] for lead in (-5, -1, 1, 3, 9.0)]))
-    assert (change.tolist(), excess) == ([0, shift], 0)
+    calibrator = Calibrator(labels, np.array([CLEAN] * 5), SPAM, np.eye(2)[labels], max_loss)
+    at, figures = calibrator.best(Scored(np.array([[0, lead] for lead in (-5, -1, 1, 3, 9.0)])))
+    assert (at.logit_bias, calibrator.excess(figures)) == (bias, 0)
 
 
-def test_a_rewrite_has_to_fool_the_model_and_its_backstop():
-    model, backstop = np.array([[0, 2], [0, -4], [0, -1]]), np.array([[9, 0], [5, 6], [3, 0]])
-    assert stricter(model, backstop, SPAM).tolist() == [[0, 2], [5, 6], [0, -1]]
+def test_a_rewrite_has_to_fool_both_models_of_an_ensemble():
+    model, bayes = np.array([[0, 2], [0, -4], [0, -1]]), np.array([[9, 0], [5, 6], [3, 0]])
+    assert stricter(model, bayes, SPAM).tolist() == [[0, 2], [5, 6], [0, -1]]
 
 
 def test_rewrites_train_under_their_true_label_and_stay_out_of_the_figures(splits):
     texts = splits.held_out.texts
     original = texts[splits.held_out.labels.argmax()]
     rows = [Row(original=f" {original.upper()} 77", label="spam", rewrite="zebra quartz")]
-    result = harden("nb", splits, rows + HELD, "default", 0, None)
+    result = harden("nb", splits, rows + HELD, OPTIONAL_DEFENCES)
     assert original not in result.held_out.texts
     assert len(result.held_out.texts) == len(result.held_out.labels) == len(texts) - 1
     assert "zebra" not in result.before.vocabulary
-    assert result.after.probabilities(["zebra quartz"])[0, 1] > 0.7
-    assert not len(result.after.pairs)
+    for hardened in (result.after, result.deployed):
+        assert hardened.probabilities(["zebra quartz"])[0, 1] > 0.7
+        assert not len(hardened.model.pairs)
 
 
 def flip_rate(model, splits):
@@ -71,7 +79,7 @@ def flip_rate(model, splits):
 
 @pytest.mark.parametrize("kind", ["nb", "logistic"])
 def test_defences_lower_the_flips_of_a_new_attack(kind, splits):
-    result = harden(kind, splits, HELD, "default", 0, Defences())
+    result = harden(kind, splits, HELD)
     assert flip_rate(result.after, splits) < flip_rate(result.before, splits)
 
 
@@ -81,31 +89,40 @@ def test_on_sms_they_halve_them_for_a_point_of_accuracy_at_most(kind, data_dir):
     if not (data_dir / "sms-spam").is_dir():
         pytest.skip("needs sms-spam in DANCIN_DATA_DIR")
     splits = split_examples(load_messages("sms"), 0)
-    result = harden(kind, splits, HELD, "default", 0, Defences())
+    result = harden(kind, splits, HELD)
     assert flip_rate(result.after, splits) < flip_rate(result.before, splits) / 2
     before, after = (evaluate(model, result.held_out) for model in (result.before, result.after))
     assert after.accuracy >= before.accuracy - 0.01
 
 
-def test_each_defence_can_be_switched_off(splits):
-    def evidence(texts, **changes):
-        model = _fit_unlimited(splits.training, "default", replace(Defences(), **changes))
-        return model.probabilities(texts)[:, 1].tolist()
+@pytest.mark.parametrize(
+    ("texts", "plain_scores", "scores_with_pairs"),
+    [
+        (["free free", "free free free"], 2, 1),
+        (["call 10", "call 83"], 2, 1),
+        (["in the", "the in"], 1, 2),
+    ],
+)
+def test_pairs_weigh_order_and_neither_digits_nor_repeats(
+    splits, texts, plain_scores, scores_with_pairs
+):
+    for with_pairs, expected in (False, plain_scores), (True, scores_with_pairs):
+        model = fit_naive_bayes(splits.training, "default", with_pairs)
+        assert len(set(model.probabilities(texts)[:, 1])) == expected
 
-    for switch, texts, others in [
-        ("count_once", ["free", "free free"], {"word_pairs": False}),
-        ("number_shapes", ["call 10", "call 83"], {}),
-    ]:
-        assert len(set(evidence(texts, **others))) == 1
-        assert len(set(evidence(texts, **others, **{switch: False}))) == 2
-    assert len(set(evidence(["in the", "the in"]))) == 2
-    assert len(set(evidence(["in the", "the in"], word_pairs=False))) == 1
+
+def test_each_defence_can_be_switched_off(splits, monkeypatch):
+    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
+    result = harden("nb", splits, without=["pairs", "backstop", "copies"])
+    titles = ["Undefended", "+ Guard", "+ Limit on a word's weight", "+ Stricter threshold"]
+    assert [step.title for step in result.steps] == titles
+    assert not len(result.deployed.model.pairs) and result.deployed.backstop is None
 
 
 def test_every_class_can_be_guarded_at_once(topics):
     splits = split_examples(topics, 0)
     rows = [Row(original="x", label=name, rewrite=None) for name in splits.training.classes]
-    result = harden("logistic", splits, rows, "default", 0, Defences())
+    result = harden("logistic", splits, rows)
     assert evaluate(result.after, result.held_out).accuracy == 1
 
 

@@ -17,13 +17,13 @@ from oracle_service.models.storage import load_classifier
 from shared.bridging import VERSION_MISMATCH
 from shared.data import load_messages
 from shared.errors import InputError
+from tests.oracle_service.conftest import GUARD_ONLY
 
 MESSAGES = load_messages("sample")[::4]
-FAST = [f"--without={name}" for name in ("backstop", "copies", "ngrams", "threshold")]
 COMMANDS = {
     "train": ["train", "--data=data.jsonl"],
-    "harden": ["harden", "--data=data.jsonl", "--base=base", *FAST],
-    "harden own": ["harden", "--data=data.jsonl", "--rewrites=flips", "--no-defences"],
+    "harden": ["harden", "--data=data.jsonl", "--base=base", *GUARD_ONLY],
+    "harden own": ["harden", "--data=data.jsonl", "--rewrites=flips", *GUARD_ONLY],
 }
 
 

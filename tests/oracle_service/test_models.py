@@ -1,16 +1,16 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from oracle_service.evaluation import evaluate
 from oracle_service.models.base import Examples, softmax
-from oracle_service.models.naive_bayes import fit_naive_bayes
+from oracle_service.models.linear import fit_naive_bayes
 from oracle_service.models.storage import load_classifier, save_model
-from oracle_service.models.tokens import Tokenizer
-from oracle_service.training import fit, split_examples
+from oracle_service.models.tokens import split_words
+from oracle_service.training import evaluate, fit, split_examples
 
 ODD_TEXTS = ["", " \n", "\0", "\ud800", "🎉" * 50, "x" * 5000, "soup " * 700]
 
@@ -25,17 +25,17 @@ ODD_TEXTS = ["", " \n", "\0", "\ud800", "🎉" * 50, "x" * 5000, "soup " * 700]
     ],
 )
 def test_default_preset_reads_real_text(text, words):
-    assert Tokenizer().split(text) == words
+    assert split_words(text) == words
 
 
 def test_paper_preset_cuts_and_pads_to_thirty_tokens():
-    split = Tokenizer("paper").split
+    split = partial(split_words, preset="paper")
     assert split("Hi,  <PAD>") == ["<SOS>", "hi,", "<pad>", *["<PAD>"] * 28, "<EOS>"]
     assert split("a " * 30 + "b") == ["<SOS>", *["a"] * 30, "<EOS>"]
 
 
 def test_naive_bayes_agrees_with_scikit_learn(splits, naive_bayes):
-    counter = CountVectorizer(analyzer=Tokenizer().split)
+    counter = CountVectorizer(analyzer=split_words)
     reference = MultinomialNB(alpha=1)
     reference.fit(counter.fit_transform(splits.training.texts), splits.training.labels)
     texts = splits.held_out.texts
@@ -45,9 +45,9 @@ def test_naive_bayes_agrees_with_scikit_learn(splits, naive_bayes):
 
 def test_pairs_stay_within_a_text_and_count_once():
     examples = Examples(["a b a b", "c", "a b c", "c"], np.array([0, 1, 0, 1]), ["x", "y"])
-    model = fit_naive_bayes(examples, "default", word_pairs=True, count_once=True)
+    model = fit_naive_bayes(examples, "default", with_pairs=True)
     assert (model.vocabulary, model.pairs.tolist()) == (["a", "b", "c"], [0 * 3 + 1])
-    features = model.features(model.read(["a b a b", "a", "b", "a new b"]))
+    features = model.features(model.split(["a b a b", "a", "b", "a new b"]))
     assert features.toarray().tolist() == [[1, 1, 0, 1], [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0]]
 
 

@@ -21,8 +21,8 @@ from oracle_service.bridges.spec import ModelSpec
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.guards.guard import known_words
 from oracle_service.guards.guessing import Guesser
-from oracle_service.hardening.pipelines import _unfitted, _with_ngrams
-from oracle_service.hardening.trials import CLEAN, Scored, Trials
+from oracle_service.hardening.calibration import CLEAN, Calibrator, Scored
+from oracle_service.hardening.trainers import _unfitted, _with_ngrams
 from oracle_service.models.estimator import own_confidences
 from oracle_service.training import split_examples
 from shared.data import load_messages, split_messages
@@ -156,7 +156,7 @@ def test_hardening_starts_from_predict(name, halves, texts, command, tmp_path):
     assert code == 0 and "flatter it: give" not in err
     hardened = joblib.load(tmp_path / "hard")
     own, after = model.predict(texts), hardened.predict(texts)
-    assert hardened.tilt == 0 and (after[own == "spam"] == "spam").all()
+    assert hardened.logit_bias == 0 and (after[own == "spam"] == "spam").all()
     assert (after != own)[[len(text) <= 160 for text in texts]].mean() < 0.02
     assert served(tmp_path / "hard", texts) == after.tolist()
 
@@ -227,10 +227,9 @@ def test_a_frozen_model_is_said_to_be_flattered(halves, command, tmp_path):
 def test_fewer_false_positives_do_not_pay_for_more_misses():
     labels, kinds = np.array([0, 0, 1, 1, 1]), np.array([*[CLEAN] * 4, "typos"])
     before, after = (
-        Scored.plain(np.outer(leads, [0.0, 1.0]))
-        for leads in ([1, -1, 1, 1, -1], [-1, -1, -1, 1, 1])
+        np.outer(leads, [0.0, 1.0]) for leads in ([1, -1, 1, 1, -1], [-1, -1, -1, 1, 1])
     )
-    trials = Trials(labels, kinds, np.array([False, True]), before, max_loss=0)
-    _, figures = trials.best(after, "back")
-    assert (figures.accuracy, figures.missed) == (trials.undefended.accuracy, 0.5)
-    assert trials.excess(figures) == 0.25
+    calibrator = Calibrator(labels, kinds, np.array([False, True]), before, max_loss=0)
+    _, figures = calibrator.best(Scored(after))
+    assert (figures.accuracy, figures.missed) == (calibrator.undefended.accuracy, 0.5)
+    assert calibrator.excess(figures) == 0.25

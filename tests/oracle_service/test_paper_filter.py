@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
-from oracle_service.evaluation import evaluate
-from oracle_service.training import fit, to_examples
+from oracle_service.models.base import Examples
+from oracle_service.training import evaluate, fit
 from shared.data import load_messages
 from shared.messages import Message
 
@@ -37,8 +37,8 @@ def test_paper_preset_matches_the_paper_on_its_split(data_dir):
             training.append(message)
     assert Counter(message.label for message in training) == {"ham": 13_236, "spam": 13_736}
 
-    model = fit("nb", to_examples(training, CLASSES), "paper", seed=0)
-    figures = evaluate(model, to_examples(split("val"), CLASSES))
+    model = fit("nb", Examples.of(training, CLASSES), "paper", seed=0)
+    figures = evaluate(model, Examples.of(split("val"), CLASSES))
     shared = set(model.vocabulary) & {word.strip() for word in lines("30_email_train_vocab.txt")}
     print(f"{len(model.vocabulary)} tokens, {len(shared)} words shared with the paper: {figures}")
     assert len(model.vocabulary) == 4_628

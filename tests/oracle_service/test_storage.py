@@ -1,5 +1,4 @@
 import pickle
-import subprocess
 import sys
 
 import joblib
@@ -12,12 +11,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from oracle_service.bridges.spec import ModelSpec
-from oracle_service.hardening.defences import Defences
-from oracle_service.hardening.retraining import harden
-from oracle_service.hardening.rewrites import Row
+from oracle_service.guards.guard import Guarded
+from oracle_service.guards.one_way import fit_one_way
+from oracle_service.hardening.trainers import BundledTrainer
+from oracle_service.hardening.validation import Row
 from oracle_service.models.storage import load_classifier, save_model
-from oracle_service.training import split_examples
+from oracle_service.training import fit, split_examples
 from shared.errors import InputError
+from tests.oracle_service.conftest import harden
 
 TEXTS, LABELS = ["win cash", "see you", "cash prize", "you there"], [1, 0, 1, 0]
 
@@ -27,7 +28,7 @@ def is_plain(value):
         return all(map(is_plain, value.values()))
     if type(value) is list:
         return all(map(is_plain, value))
-    return type(value) in (str, int, float, bool) or (
+    return type(value) in (str, int, float, bool, type(None)) or (
         type(value) is np.ndarray and value.dtype != object
     )
 
@@ -35,15 +36,23 @@ def is_plain(value):
 @pytest.mark.parametrize("kind", ["nb", "logistic", "lstm"])
 def test_a_hardened_model_is_stored_as_plain_arrays(kind, topics, tmp_path):
     rows = [Row(original="soup", label="food", rewrite="soup гол")]
-    model = harden(kind, split_examples(topics, 0), rows, "default", 0, Defences()).after
+    model = harden(kind, split_examples(topics, 0), rows).deployed
     save_model(model, tmp_path / "model")
-    assert is_plain(stored := joblib.load(tmp_path / "model")) and stored["version"] == 2
+    assert is_plain(stored := joblib.load(tmp_path / "model")) and stored["version"] == 3
     loaded = load_classifier(str(tmp_path / "model"))
     np.testing.assert_array_equal(loaded.probabilities(TEXTS), model.probabilities(TEXTS))
 
 
-def test_a_trained_model_keeps_the_version_that_earlier_releases_read(model_file):
-    assert joblib.load(model_file)["version"] == 1
+def test_every_defence_of_a_bundled_model_survives_its_file(splits, tmp_path):
+    guarded, training = np.array([False, True]), splits.training
+    ensemble = BundledTrainer("logistic", "default", 0).fit(training, ["pairs", "limit"], guarded)
+    spam, ham = (training.where(training.labels == label).texts[:50] for label in (1, 0))
+    backstop = fit_one_way(spam, ham, seed=0)
+    model = Guarded(model=ensemble, guarded=guarded, margin=2.0, logit_bias=-1.0, backstop=backstop)
+    save_model(model, tmp_path / "model")
+    assert is_plain(joblib.load(tmp_path / "model"))
+    texts, loaded = splits.held_out.texts, load_classifier(str(tmp_path / "model"))
+    np.testing.assert_array_equal(loaded.probabilities(texts), model.probabilities(texts))
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9, 0.999])
@@ -65,7 +74,7 @@ def test_a_changed_byte_is_refused(model_file, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda stored: stored | {"version": 3}, "version 3.*Upgrade"),
+        (lambda stored: stored | {"version": 4}, "version 4.*Upgrade"),
         (lambda stored: stored | {"model": stored["model"] | {"bias": np.zeros(5)}}, "damaged"),
         (lambda stored: stored | {"model": {"kind": "forest"}}, "damaged"),
         (lambda _: [1, 2], "holds a list"),
@@ -142,24 +151,14 @@ def test_a_hugging_face_folder_is_served_as_its_pipeline_would(tmp_path):
         ModelSpec(f"hf:{tmp_path}").open()
 
 
-def test_torch_is_needed_only_on_request(model_file):
-    script = f"""
-import sys
-import oracle_service.cli
-from shared.errors import InputError
-from oracle_service.bridges.spec import ModelSpec
-from oracle_service.models.storage import load_classifier
-from oracle_service.training import fit
-load_classifier({str(model_file)!r})
-assert "torch" not in sys.modules
-sys.modules["torch"] = None
-for attempt in (lambda: fit("lstm", None, "default", 0), lambda: ModelSpec("hf:any").open()):
-    try:
-        attempt()
-    except InputError as error:
-        print(error)
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    assert done.stdout.count("Run: pip install torch") == 2
+def test_an_lstm_without_torch_names_the_missing_module(topics, tmp_path, monkeypatch):
+    training = split_examples(topics, 0).training
+    save_model(fit("lstm", training, "default", 0), tmp_path / "model")
+    monkeypatch.delitem(sys.modules, "oracle_service.models.lstm")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ModuleNotFoundError, match="torch"):
+        fit("lstm", training, "default", 0)
+    with pytest.raises(ModuleNotFoundError, match="torch"):
+        load_classifier(str(tmp_path / "model"))
+    with pytest.raises((InputError, ModuleNotFoundError), match="torch"):
+        ModelSpec("hf:any").open()

@@ -10,13 +10,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from oracle_service.cli.harden import _warn_of_losses
-from oracle_service.evaluation import Evaluation, mistakes
 from oracle_service.guards import guarded
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.models.storage import load_classifier
+from oracle_service.training import Evaluation, mistakes, warn_of_losses
 from shared.classes import class_roles
 from shared.data import load_messages
+from tests.oracle_service.conftest import GUARD_ONLY
 
 MESSAGES = load_messages("sample")[::2]
 
@@ -59,7 +59,7 @@ def test_rewrites_settle_it_only_by_one_class(command, named, tmp_path, names, a
     rows = ({"original": "Win", "label": label, "rewrite": "Get"} for label in attacked)
     (tmp_path / "flips").write_text("\n".join(map(json.dumps, rows)))
     code, said, _ = command(
-        "harden", "--data=data.jsonl", "--out=hard", "--rewrites=flips", "--no-defences"
+        "harden", "--data=data.jsonl", "--out=hard", "--rewrites=flips", *GUARD_ONLY
     )
     assert code == (0 if unwanted else 2)
     if unwanted:
@@ -108,7 +108,7 @@ def test_a_guard_with_no_label_warns_once_that_it_searches_no_windows(named, cap
 def test_one_unwanted_class_taken_for_another_is_not_missed():
     confusion = np.array([[90, 3, 7], [1, 5, 4], [2, 6, 12]])
     found = mistakes(confusion, class_roles(["ok", "phishing", "spam"]))
-    assert [(each.title, each.count, each.total) for each in found] == [
+    assert [(each.title, each.wrong, each.total) for each in found] == [
         ("Messages of 'phishing' missed", 1, 10),
         ("Honest messages blocked as 'phishing'", 3, 100),
         ("Messages of 'spam' missed", 2, 20),
@@ -121,6 +121,6 @@ def test_a_held_out_loss_gets_a_warning(caplog):
         Evaluation(None, None, np.array([[300 - missed, missed], [blocked, 600 - blocked]]))
         for missed, blocked in [(110, 20), (125, 5)]
     )
-    _warn_of_losses(before, after, class_roles(["abuse", "other"]), max_loss=0.003)
+    warn_of_losses(before, after, class_roles(["abuse", "other"]), max_loss=0.003)
     [warning] = caplog.messages
     assert "'abuse' missed rose from 110 to 125 of 300" in warning

@@ -12,7 +12,7 @@ import joblib
 import pytest
 
 from oracle_service.bridges.spec import ModelSpec
-from oracle_service.models.files import HARDENED, TRAINED
+from oracle_service.models.storage import HARDENED, TRAINED
 
 PIPELINES = ["logistic", "threshold", "svm", "opinion"]
 

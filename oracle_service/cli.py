@@ -1,0 +1,287 @@
+"""The `dancin-oracle` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from oracle_service.hardening import MAX_LOSS, OPTIONAL_DEFENCES
+from oracle_service.models import Kind, Preset
+from oracle_service.service.settings import ServiceSettings
+from shared.bridging import ONE_TEXT_AT_A_TIME
+from shared.classes import class_roles
+from shared.errors import InputError
+from shared.options import DataOptions, with_groups
+from shared.outputs import claim_output
+from shared.service_options import AllowHost
+from shared.terminal import printable, run_app
+
+DEFAULT_CONCURRENCY = 4
+"""This stays within spamd's usual five children."""
+
+app = typer.Typer(
+    help="Train, serve and harden a text classifier.", no_args_is_help=True, add_completion=False
+)
+# The prefix is set on each command, or Typer would put the command's name in every variable.
+command = app.command(context_settings={"auto_envvar_prefix": "DANCIN_ORACLE"})
+
+Data = Annotated[str, Option(help="Labelled messages: a file, a folder, enron, sms or sample.")]
+Out = Annotated[Path, Option(dir_okay=False, help="The model file to write.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace --out even if this command did not write it.")
+]
+KindOption = Annotated[Kind, Option(help="Naive Bayes, logistic regression or an LSTM.")]
+PresetOption = Annotated[Preset, Option(help="Read the whole text, or the paper's 30 tokens.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32, help="Sets the 80/10/10 split and the LSTM's start.")
+]
+
+
+def main() -> None:
+    run_app(app)
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter(f"expected a finite number, not {value}.")
+    return value
+
+
+@command
+@with_groups
+def train(
+    data: Data,
+    out: Out,
+    reading: DataOptions,
+    model: KindOption = "nb",
+    preset: PresetOption = "default",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a classifier, and print how it does on held-out messages."""
+    from oracle_service.models.storage import TRAINED, save_model
+    from oracle_service.training import evaluate, fit, print_figures, split_examples
+
+    claim_output(out, TRAINED, [data], overwrite)
+    splits = split_examples(reading.read(data), seed)
+    trained = fit(model, splits.training, preset, seed)
+    save_model(trained, out)
+    print(f"Trained on {len(splits.training.texts):,} messages; ", end="")
+    print(f"the vocabulary has {len(trained.vocabulary):,} tokens.")
+    print_figures({"": evaluate(trained, splits.held_out)}, class_roles(trained.classes))
+    print(f"Wrote {printable(str(out))}")
+
+
+@command
+@with_groups
+def harden(
+    data: Data,
+    out: Out,
+    reading: DataOptions,
+    base: Annotated[
+        Path | None,
+        Option(
+            metavar="PIPELINE.joblib",
+            help="Your fitted scikit-learn pipeline. A pickle is code: load only your own files. "
+            "Default: train the classifier of --model.",
+        ),
+    ] = None,
+    rewrites: Annotated[
+        Path | None, Option(help="Train on the flips in this attacks.jsonl or results.jsonl too.")
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(help="An unwanted class, to guard. Repeatable. Default: those named like spam."),
+    ] = None,
+    attacks: Annotated[
+        str | None, Option(metavar="A,B", help="Make copies with these attacks. Default: all.")
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(metavar="DEFENCE", help=f"Skip one of {', '.join(OPTIONAL_DEFENCES)}. Repeatable."),
+    ] = None,
+    model: KindOption = "nb",
+    preset: PresetOption = "default",
+    seed: Seed = 0,
+    max_loss: Annotated[
+        float,
+        Option(
+            min=0,
+            max=1,
+            callback=_finite,
+            help="How far validation accuracy may fall, and misses or false positives rise.",
+        ),
+    ] = MAX_LOSS,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add the defences that measure well to a classifier, and print what each bought and cost."""
+    from oracle_service.hardening import selection, trainers, validation
+    from oracle_service.models.storage import HARDENED
+    from oracle_service.training import evaluate, print_figures, split_examples, warn_of_losses
+    from shared.copies import chosen_attacks
+
+    if unknown := set(without or ()) - set(OPTIONAL_DEFENCES):
+        names = ", ".join(OPTIONAL_DEFENCES)
+        raise InputError(f"--without takes {names}, and got {min(unknown)!r}.")
+    if base and (model, preset) != ("nb", "default"):
+        raise InputError("--base keeps your estimator: leave out --model and --preset.")
+    chosen = chosen_attacks(attacks)
+    claim_output(out, HARDENED, [data, base, rewrites], overwrite)
+    trainer = (
+        trainers.PipelineTrainer(base) if base else trainers.BundledTrainer(model, preset, seed)
+    )
+    splits = split_examples(reading.read(data), seed, trainer.original)
+    rows = validation.read_rows(rewrites, splits.training.classes) if rewrites else []
+    roles = selection.roles_for(splits.training.classes, label or (), rows)
+    print(printable(str(roles)), flush=True)
+    plan = validation.Plan(roles, max_loss, rows, chosen, without or (), seed)
+    result = selection.Selection(trainer, splits, plan).harden()
+    trainer.save(result.deployed, roles, out)
+    selection.print_steps(result.steps)
+    before, after = (evaluate(each, result.held_out) for each in (result.before, result.after))
+    print_figures({"before": before, "after": after}, roles)
+    warn_of_losses(before, after, roles, max_loss)
+    print(f"Wrote {printable(str(out))}")
+    print("Judge it with a new scan, on other messages: random copies and replays flatter it.")
+
+
+@command
+def serve(
+    model: Annotated[
+        str,
+        Option(
+            help="A model file, a scikit-learn pipeline saved with joblib, hf:NAME, "
+            "py:MODULE:NAME, cmd:COMMAND or spamd://HOST:PORT. "
+            "A pickle is code: load only your own files."
+        ),
+    ],
+    classes: Annotated[
+        str | None,
+        Option(
+            help="Your names for the classes, in the model's order. A lone score is the last's.",
+            show_default="the model's own, or ham,spam",
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            callback=_finite,
+            help="The model's own score from which the last of two classes wins.",
+            show_default="the model's own verdict, or 0.5",
+        ),
+    ] = None,
+    scores: Annotated[
+        Literal["probabilities", "independent"],
+        Option(help="With independent, each class is judged alone, as by a multi-label model."),
+    ] = "probabilities",
+    mail: Annotated[
+        Literal["text", "raw"],
+        Option(help="With raw, a text is a whole mail, each byte as one Latin-1 character."),
+    ] = "text",
+    guard: Annotated[
+        bool, Option(help="Undo disguises, and score the windows of a long text too.")
+    ] = False,
+    guard_label: Annotated[
+        list[str] | None,
+        Option(
+            help="A class that the guard searches the windows for. Repeatable.",
+            show_default="those named like spam or abuse",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        Option(
+            min=0.001,
+            max=86_400,
+            callback=_finite,
+            help="Seconds that cmd: or spamd may take for one text.",
+            show_default="10",
+        ),
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=256,
+            help="Texts that cmd: or spamd gets at once, from each worker.",
+            show_default=str(DEFAULT_CONCURRENCY),
+        ),
+    ] = None,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    allow_host: AllowHost = None,
+    workers: Annotated[int, Option(min=1, help="Processes, which share one budget.")] = 1,
+    budget: Annotated[int | None, Option(min=0, max=10**18, help="Texts to score in all.")] = None,
+    usage_file: Annotated[
+        Path | None, Option(help="Keep the count of queries here, across restarts.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a --usage-file that is some other file.")
+    ] = False,
+    api_key: Annotated[
+        str | None, Option(help="Require this key. Prefer the variable: `ps` shows flags.")
+    ] = None,
+    decimals: Annotated[
+        int | None, Option(min=0, max=15, help="Round scores to this many decimals.")
+    ] = None,
+    label_only: Annotated[bool, Option(help="Score the top class 1, and the others 0.")] = False,
+    max_batch: Annotated[
+        int, Option(min=1, help="Texts in a request.")
+    ] = ServiceSettings.max_batch,
+    max_text_chars: Annotated[
+        int, Option(min=1, help="Characters in a text.")
+    ] = ServiceSettings.max_text_chars,
+    max_body_bytes: Annotated[
+        int, Option(min=1, help="Bytes in a request.")
+    ] = ServiceSettings.max_body_bytes,
+) -> None:
+    """Answer POST /score, GET /usage and GET /health."""
+    from oracle_service.bridges.spec import ModelSpec
+    from oracle_service.service.app import run_server
+    from oracle_service.service.budget import claim_usage_file
+    from shared.web import host_names
+
+    if model.startswith(ONE_TEXT_AT_A_TIME):
+        concurrency = concurrency or DEFAULT_CONCURRENCY
+    elif timeout or concurrency:
+        raise InputError("--timeout and --concurrency are for cmd: and spamd:// only.")
+    if label_only and scores == "independent":
+        raise InputError("--label-only chooses one class: omit --scores independent.")
+    raw = mail == "raw"
+    spec = ModelSpec(
+        model,
+        classes=_class_names(classes),
+        threshold=threshold,
+        raw_mail=raw,
+        timeout=timeout or ModelSpec.timeout,
+        guard=guard,
+        guarded_labels=tuple(guard_label or ()),
+        independent=scores == "independent",
+    )
+    settings = ServiceSettings(
+        budget=budget,
+        usage_file=usage_file,
+        api_key=api_key,
+        allowed_hosts=host_names(host, allow_host),
+        decimals=decimals,
+        label_only=label_only,
+        raw_mail=raw,
+        concurrency=concurrency,
+        max_batch=max_batch,
+        max_text_chars=max_text_chars,
+        max_body_bytes=max_body_bytes,
+    )
+    if usage_file is not None:
+        claim_usage_file(usage_file, model, overwrite)
+    run_server(spec, settings, host, port, workers)
+
+
+def _class_names(classes: str | None) -> tuple[str, ...]:
+    if classes is None:
+        return ()
+    names = tuple(name.strip() for name in classes.split(","))
+    if len(set(names)) < max(len(names), 2) or not all(names):
+        raise InputError("--classes needs a name for each class, so at least two: ham,spam.")
+    return names
