@@ -40,7 +40,7 @@ class Judge:
     count: int
 
     def report(self, title: str, model: Classifier, attacks: Sequence[str] | None = None) -> None:
-        """Each attack's figure counts the messages that are misclassified as they are."""
+        """Scan `model` and print its figures. A message that it misclassifies gets through too."""
 
         def classify(texts: Sequence[str]) -> list[dict[str, float]]:
             rows = model.probabilities(texts).tolist()
@@ -100,7 +100,7 @@ def rates(
 
 @app.command()
 def speed(folder: Path, tasks: list[str], messages: int = 500) -> None:
-    """Processor time with the guard over that without: the least of three passes each."""
+    """Compare processor time with and without the guard, taking the best of three passes."""
 
     def seconds(model: Classifier, texts: Sequence[str]) -> float:
         times = []
@@ -139,7 +139,7 @@ def generator(folder: Path, task: str, budget: int = 5000, messages: int = 100) 
 
 @app.command()
 def transformer(folder: Path, messages: int = 100, known: int = 4000, steps: int = 600) -> None:
-    """A small BERT on SMS, fine-tuned for as many steps with and without `dancin augment`."""
+    """Fine-tune a small BERT on SMS for equally many steps with and without `dancin augment`."""
     case = Case(folder, "sms-tfidf", tuning=False)
     judge, some = Judge(case.unseen, messages), case.known[:known]
     for title, training in (("plain", some), ("augmented", case.augmented(some))):

@@ -116,7 +116,7 @@ def harden(
     ] = MAX_LOSS,
     overwrite: Overwrite = False,
 ) -> None:
-    """Add the defences that measure well to a classifier, and print what each bought and cost."""
+    """Add the defences that measure well to a classifier, and print what each gained and cost."""
     from oracle_service.hardening import selection, trainers, validation
     from oracle_service.models.storage import HARDENED
     from oracle_service.training import evaluate, print_figures, split_examples, warn_of_losses
