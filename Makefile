@@ -51,7 +51,7 @@ constraints:
 # The stamp files record an install, which is repeated only when what it was made from changes.
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(NEW_VENV) $(VENV)
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[generator]'
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt

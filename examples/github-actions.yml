@@ -14,7 +14,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "git+$SOURCE#subdirectory=light"
+      - run: pip install "git+$SOURCE"
         env:
           SOURCE: ${{ vars.DANCIN_REPOSITORY }}
       # For a deployed classifier, give --oracle URL in place of --model.

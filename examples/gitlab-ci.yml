@@ -4,7 +4,7 @@ classifier-robustness:
   stage: test
   image: python:3.12
   script:
-    - pip install "git+$DANCIN_REPOSITORY#subdirectory=light"
+    - pip install "git+$DANCIN_REPOSITORY"
     # For a deployed classifier, give --oracle URL in place of --model.
     - >-
       dancin scan --model model.joblib --data messages.jsonl --run scan

@@ -14,13 +14,25 @@ import typer
 from shared.errors import DancinError, InputError
 
 _BUG, _INTERRUPTED, _READER_LEFT = 70, 130, 141
+_GENERATOR = (
+    "Generators and neural classifiers need the extra `generator`. Install it as you installed "
+    "dancin, such as with pip install '.[generator]' in a clone."
+)
+_REMEDIES = {
+    **dict.fromkeys(["torch", "transformers", "huggingface_hub", "safetensors"], _GENERATOR),
+    **dict.fromkeys(["tqdm", "vaderSentiment"], _GENERATOR),
+    "distributed": "--dask needs the extra `dask`, such as with pip install '.[dask]' in a clone.",
+    "pyarrow": "Parquet files need it: pip install pyarrow",
+}
+"""What to do about each package that an install may lack."""
+
 # Controls, line separators, marks that reorder text, and lone surrogates. Joiners are left alone,
 # because emoji and several scripts need them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    r"""`text` on one line, with whatever a terminal would act on spelt out, as in `\x1b`.
+    r"""Return `text` on one line, with control characters spelt out, as in `\x1b`.
 
     Rich markup is not touched: give Rich the result as a `rich.text.Text`.
     """
@@ -46,7 +58,7 @@ def run_app(app: typer.Typer) -> None:
 
 @contextmanager
 def exit_codes() -> Iterator[None]:
-    """End with the code of what went wrong. Only a failed gate gives 1, and only a bug a trace."""
+    """Turn an error into a message and its exit code. Only a bug shows a traceback."""
     try:
         yield
     except SystemExit as ending:  # Typer itself answers these two with 1.
@@ -61,6 +73,11 @@ def exit_codes() -> Iterator[None]:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _stop(f"Error: {place}{error.strerror or error}", InputError.exit_code)
+    except ImportError as error:
+        module = (error.name or "").partition(".")[0]
+        if module not in _REMEDIES:
+            _stop_for_bug(error)
+        _stop(f"Error: {module} is not installed. {_REMEDIES[module]}", InputError.exit_code)
     except KeyboardInterrupt:
         _stop("Interrupted.", _INTERRUPTED)
     except Exception as error:
@@ -68,7 +85,7 @@ def exit_codes() -> Iterator[None]:
 
 
 class _Notices(logging.Handler):
-    """Looks up `sys.stderr` each time, so that a progress bar can redirect it."""
+    """Writes notices to the current `sys.stderr`, which a progress bar may have redirected."""
 
     def emit(self, record: logging.LogRecord) -> None:
         _tell(self.format(record))

@@ -126,10 +126,8 @@ def _workers(jobs: int, dask: str | None) -> Iterator[int]:
         with joblib.parallel_config("loky", n_jobs=jobs):
             yield jobs
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--dask needs an extra: pip install 'dancin[dask]'") from None
+    from distributed import Client
+
     try:
         client = Client(dask, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:

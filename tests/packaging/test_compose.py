@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from shared.installs import advice_on
+from shared.terminal import exit_codes
 from shared.web import host_names
 from tests.packaging.replay import instructions
 from tests.packaging.tools import ROOT
@@ -115,14 +115,6 @@ def test_every_dependency_is_pinned_within_its_range():
     assert not [version for version in pins.values() if "+" in version]
 
 
-def test_the_oracle_image_installs_a_part_of_the_project():
-    main, part = project("pyproject.toml"), project("docker/oracle.pyproject.toml")
-    names = [{Requirement(line).name for line in each["dependencies"]} for each in (part, main)]
-    assert names[0] < names[1]
-    assert part["version"] == main["version"]
-    assert part["scripts"].items() < main["scripts"].items()
-
-
 def imported_by(*packages):
     """Each outside module that their code imports, with the distribution that brings it."""
     code = "\n".join(p.read_text() for name in packages for p in (ROOT / name).rglob("*.py"))
@@ -132,18 +124,17 @@ def imported_by(*packages):
     return {module: canonicalize_name(homes[module][0]) for module in modules & {*homes}}
 
 
-def test_the_oracle_image_has_all_that_its_code_imports_but_the_neural_libraries():
-    lines = project("docker/oracle.pyproject.toml")["dependencies"]
-    installed = {Requirement(line).name for line in lines}
-    needed = {*imported_by("oracle_service", "shared").values()}
-    assert needed - installed == {"torch", "transformers"}
-
-
-def test_each_package_that_the_light_install_lacks_comes_with_advice():
-    light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())
-    without = light["tool"]["hatch"]["metadata"]["hooks"]["custom"]["without"]
-    assert {*without} < {
-        Requirement(line).name for line in project("pyproject.toml")["dependencies"]
-    }
+def test_all_that_the_code_imports_is_declared_and_a_missing_extra_is_named(capsys):
+    main = project("pyproject.toml")
+    extras = main["optional-dependencies"]
+    base, generator = (
+        {canonicalize_name(Requirement(line).name) for line in lines}
+        for lines in (main["dependencies"], extras["generator"])
+    )
     for module, home in imported_by("attacker", "oracle_service", "shared").items():
-        assert bool(advice_on(ModuleNotFoundError(name=module))) == (home in without), module
+        if home not in base:
+            extra = "generator" if home in generator else "dask"
+            with pytest.raises(SystemExit) as ending, exit_codes():
+                raise ModuleNotFoundError(name=module)
+            said = capsys.readouterr().err
+            assert ending.value.code == 2 and f"[{extra}]" in said, module
