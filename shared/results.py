@@ -15,7 +15,7 @@ Row = TypeVar("Row", bound=BaseModel)
 
 
 def read_rows(path: Path, model: type[Row]) -> dict[int, Row]:
-    """By line number, from a file that a user may have filtered, written or saved again."""
+    """Return the rows by line number. A user may have filtered the file or saved it again."""
     content = path.read_bytes()
     try:
         text = content.decode(json.detect_encoding(content), "surrogatepass")

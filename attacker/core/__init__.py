@@ -1,1 +1,1 @@
-"""What every part speaks in: the protocols, goals, results, settings and errors."""
+"""The types that all parts of the attacker share: attacks, goals, verdicts, results and errors."""

@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk loses nothing that was already stored."""
+"""Write files so that a crash or a full disk loses nothing that was already stored."""
 
 import io
 import os
@@ -32,7 +32,7 @@ def _join(lines: Iterable[str]) -> bytes:
 
 
 def whole_lines(path: Path) -> list[bytes]:
-    """The lines that `append_lines` finished. One that a crash tore is left out."""
+    """Read the lines that `append_lines` finished, leaving out one that a crash cut short."""
     return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
 
 
@@ -45,7 +45,7 @@ def save_state(path: Path, state: State) -> None:
 
 
 def load_state(path: Path) -> State:
-    """Tensors arrive on the CPU, wherever they were trained. No code in the file is run."""
+    """Load a checkpoint onto the CPU, without running any code that the file may hold."""
     import torch
 
     with path.open("rb") as file:

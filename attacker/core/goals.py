@@ -1,4 +1,4 @@
-"""Which messages are attacked, and towards what, in the oracle's spelling of its classes."""
+"""Decide which messages are attacked and with what goal, using the oracle's class names."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ class Job:
     goal: Goal
     owner: str
     id: str | None = None
-    """Where the message came from, for its result."""
+    """The message's id in the user's data, which its result repeats."""
     mail: Mail | None = None
     """The whole mail, of which `text` is what a reader sees."""
 
@@ -54,10 +54,10 @@ class Classes(Frozen):
 
     names: tuple[str, ...] = ()
     complete: bool = False
-    """False if it may have others: it names only its top class, or it has not been probed."""
+    """False if the oracle may have more classes: it names only its top one, or wasn't probed."""
 
     def spell(self, label: str) -> str | None:
-        """The oracle's name for `label`, or None if it certainly has no such class."""
+        """Return the oracle's name for `label`, or None if it certainly has no such class."""
         return match_label(label, self.names) or (None if self.complete else label)
 
     def with_labels_of(self, messages: Iterable[Message]) -> "Classes":
@@ -96,7 +96,7 @@ def goal_of(label: str, target: str | None, roles: ClassRoles) -> Goal:
 def choose_goals(
     messages: Sequence[Message], classes: Classes, label: Labels, target: str | None
 ) -> dict[int, Goal]:
-    """The goal of each message that is to be attacked, by its position in `messages`."""
+    """Return the goal of each message that is to be attacked, by its position in `messages`."""
     labels, classes = Counter(m.label for m in messages), classes.with_labels_of(messages)
     common = classes.goal(label, target)
     target = None if target is None else classes.require(target)

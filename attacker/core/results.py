@@ -12,7 +12,7 @@ Reason = Literal["misclassified", "empty", "nothing_tried"]
 
 
 class Closest(BaseModel):
-    """Of the rewrites that were scored and did not flip, the one that came nearest."""
+    """The scored rewrite that came nearest to a flip."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -30,7 +30,7 @@ class Reader(BaseModel):
 
 
 class Result(BaseModel):
-    """Only `flipped` and `held` enter a flip rate, and each takes a rewrite that was sent."""
+    """The outcome of one attack on one message. Only `flipped` and `held` enter a flip rate."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -51,19 +51,19 @@ class Result(BaseModel):
     target_label: str | None = None
     detail: str | None = None
     reason: Reason | None = None
-    """Why it was `skipped`. Rows that older releases stored have none."""
+    """The reason for the status `skipped`. Rows of format version 1 may lack it."""
     refused: int = 0
-    """How many texts the oracle refused. If the row is an `error` with no scores, the original."""
+    """The number of texts that the oracle refused, which may include the original."""
     grade: Grade | None = None
     closest: Closest | None = None
     attack: str | None = None
     id: str | None = None
     reader: Reader | None = None
-    """Only where `original`, `rewrite` and `edits` are of a whole mail."""
+    """The visible text, if `original`, `rewrite` and `edits` are of a whole mail."""
     version: Literal[1] = 1
 
     def as_read(self) -> Self:
-        """With a reader's text in place of a whole mail, for showing and for measuring."""
+        """Return this result with a mail's visible text in place of the whole mail."""
         if (seen := self.reader) is None:
             return self
         rewrite = None if self.rewrite is None else apply_edits(seen.text, seen.edits)
@@ -72,15 +72,15 @@ class Result(BaseModel):
 
     @property
     def untried(self) -> bool:
-        """The oracle is right about the message, and was shown no rewrite of it."""
+        """Whether the oracle is right about the message and was sent no rewrite of it."""
         return self.reason == "nothing_tried"
 
     @property
     def original_refused(self) -> bool:
-        """The oracle does not take the untouched message, so it can't be tested."""
+        """Whether the oracle refused the untouched message, so that it can't be tested."""
         return self.refused > 0 and self.scores_before is None
 
     @property
     def misclassified(self) -> bool:
-        """The oracle is wrong about the untouched message. An older row shows it by its scores."""
+        """Whether the oracle is wrong about the untouched message."""
         return self.status == "skipped" and not self.untried and self.scores_before is not None

@@ -1,4 +1,4 @@
-"""Letting a step finish, so that Ctrl-C and SIGTERM waste no query that was paid for."""
+"""Handle Ctrl-C and SIGTERM so that a command ends soon, and loses no answer that it paid for."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ LONGEST_HOLD, LONGEST_EXIT = 5, 9
 
 
 def unwind_on_signals() -> None:
-    """Make SIGTERM unwind as Ctrl-C does, closing files and stopping children, and lose neither.
+    """Make SIGTERM raise an exception as Ctrl-C does, so that files close and children stop.
 
     Python discards an exception that a handler raises while a finalizer runs, so such a signal is
     sent again a moment later.
@@ -41,8 +41,8 @@ def unwind_on_signals() -> None:
 def ending_within(seconds: float, on_signal: Callable[[], None] = lambda: None) -> Iterator[None]:
     """After Ctrl-C or SIGTERM, call `on_signal` at once, and end the process within `seconds`.
 
-    Handlers run only when the main thread is free, and may be held. So a thread hears of the
-    signal through a socket. For the main thread only.
+    Python runs a handler only when the main thread is free, so another thread learns of the signal
+    through a socket. Call this from the main thread.
     """
     heard, told = socket.socketpair()
     told.setblocking(False)

@@ -10,7 +10,7 @@ FEWEST_REFUSALS = 3
 
 
 class SizeLimit:
-    """Bisects between the longest text that was scored and the shortest longer one that wasn't."""
+    """Bisects between the longest text that was scored and the shortest longer one refused."""
 
     def __init__(self) -> None:
         self._longest = self._most_bytes = 0
@@ -29,7 +29,7 @@ class SizeLimit:
 
     @property
     def characters(self) -> float:
-        """The length to keep to. A text with a new character may have been refused for that."""
+        """The length to stay within. A refused text with a new character says nothing of it."""
         too_long = [n for n, new in self._refused if n > self._longest and new <= self._characters]
         if len(too_long) < FEWEST_REFUSALS:
             return math.inf

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from attacker.core.scoring import Answer, Goal, Scorer, Verdict
 
 CONFIRMATIONS = 7
-"""Repeats that settle a flip whose scores don't. At most one more may miss."""
+"""This many repeats confirm a flip with an unclear margin, if at most one other repeat fails."""
 CLEAR_MARGIN = 3.0
-"""The standard errors by which the repeats' mean margin settles a flip at once."""
+"""A flip is confirmed at once if its repeats' mean margin is this many standard errors below 0."""
 UNCONFIRMED = "a rewrite flipped, but could not be scored again to confirm it"
 
 
@@ -30,7 +30,7 @@ class Confirmer:
         self.noisy = False
         self._squares: list[float] = []
         self.flipped: set[str] = set()
-        """The messages that have a flip which counts. Whoever counts one adds it."""
+        """The messages that have a confirmed flip. The runner adds to this set."""
         for answers in logs:
             first: dict[str, Verdict] = {}
             for text, verdict in answers:

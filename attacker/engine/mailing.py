@@ -1,5 +1,7 @@
-"""Attacks and learners work on a reader's text. With `--mail raw`, the oracle and the results get
-the whole mail."""
+"""Translate between a mail's visible text, which attacks work on, and the whole mail.
+
+With `--mail raw`, the oracle and the results get the whole mail.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +20,7 @@ TEXT_ALONE = (
 )
 
 Read = Callable[[str], str]
-"""From a message as the oracle gets it, to the text that a reader sees."""
+"""A function from a message as the oracle gets it to the text that a reader sees."""
 
 
 def reader(raw_mail: bool) -> Read:
@@ -26,7 +28,7 @@ def reader(raw_mail: bool) -> Read:
 
 
 def whole_mail_row(row: Result, mail: Mail) -> Result:
-    """A row about `mail.text`, as one about the mail."""
+    """Turn a row about a mail's visible text into a row about the whole mail."""
     seen = merge_edits(marks.seen_edits(row.edits))
     changes = {"original": mail.raw, "reader": Reader(text=mail.text, edits=seen)}
     if row.rewrite is None:
@@ -44,14 +46,16 @@ def _rewritten(mail: Mail, edits: Edits, seen: Edits) -> dict[str, object]:
 
 
 def in_mails(oracle: Scorer, mails: Iterable[Mail | None]) -> Scorer:
-    """For surveys and learners, which ask about texts of their own making."""
+    """Wrap the oracle so that the texts of a survey or a learner are sent inside these mails."""
     known = [mail for mail in mails if mail is not None]
     return _InMails(oracle, known) if known else oracle
 
 
 class _InMails:
-    """Sends each text in the mail that it was made from, so that two variants of one passage
-    differ by their words alone. A text from none of them goes in the shortest."""
+    """Sends each text inside the mail that it was made from, or else inside the shortest mail.
+
+    So two variants of one passage differ by their words alone, and not by their headers.
+    """
 
     def __init__(self, oracle: Scorer, mails: Sequence[Mail]) -> None:
         self._oracle, self._mails = oracle, mails

@@ -1,4 +1,4 @@
-"""The one trainer: probe the oracle, then step any preset's learner until the budget ends."""
+"""Train a generator: probe the oracle, then step the preset's learner until the budget ends."""
 
 import logging
 import threading
@@ -27,7 +27,7 @@ ACCOUNT = "train"
 """The ledger account that covers a run's training, restarts included."""
 CHECKPOINT_SECONDS = 20.0
 IDLE_STEPS = 200
-"""Steps in a row without a new query, after which a generator is taken to have collapsed."""
+"""After this many steps in a row without a new query, the generator is taken to have collapsed."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The routes. They only hand messages on, so they answer however busy the service is."""
+"""The service's routes. They only queue work, so they answer however busy the service is."""
 
 import asyncio
 import json
@@ -36,7 +36,7 @@ from shared.wire import ProblemType, Usage
 QUEUE_FULL = "urn:dancin:problem:queue-full"
 NOT_READY = "urn:dancin:problem:not-ready"
 CLIENT_LEFT = 408
-"""The status of an answer that nobody will read."""
+"""The status of the answer to a client that has hung up."""
 
 
 def create_app(
@@ -142,7 +142,7 @@ def create_app(
 
 
 async def _unless_client_leaves(work: Awaitable[Any], http: Request) -> None:
-    """Once the body is read, the only thing left to receive is the hang-up."""
+    """Wait for `work`, and raise if the client hangs up first."""
     done, leaving = asyncio.ensure_future(work), asyncio.ensure_future(http.receive())
     try:
         await asyncio.wait([done, leaving], return_when=asyncio.FIRST_COMPLETED)
@@ -154,5 +154,5 @@ async def _unless_client_leaves(work: Awaitable[Any], http: Request) -> None:
 
 
 def _json(body: BaseModel) -> Response:
-    """Escaped to ASCII, since UTF-8 can't carry the half of an emoji that a cut-off text has."""
+    """Answer in ASCII, since UTF-8 can't carry the lone surrogate that a cut-off emoji leaves."""
     return Response(json.dumps(body.model_dump()), media_type="application/json")

@@ -35,7 +35,7 @@ class AttackRequest(BaseModel):
 
 class AttackResponse(Result):
     attempts: list[Result] | None = None
-    """With several attacks, the row of each."""
+    """The row of each attack, if the request named several."""
 
     @classmethod
     def of(cls, rows: Sequence[Result]) -> Self:
@@ -85,9 +85,9 @@ class Options(BaseModel):
 
     attacks: list[AttackOption]
     classes: list[str]
-    """As far as they are known."""
+    """The oracle's classes, as far as they are known."""
     label: str | None
-    """Of a request that names none. Null leaves it to the oracle's verdict."""
+    """The label of a request that names none. Null leaves it to the oracle's verdict."""
     target_label: str | None
     max_seconds: float
     examples: list[Example]

@@ -1,4 +1,4 @@
-"""Run the service. HTTP gets a thread, and training keeps the main one and with it the signals."""
+"""Run the service. HTTP gets a thread, and training keeps the main one, which handles signals."""
 
 import logging
 import socket
@@ -32,7 +32,7 @@ def run_service(
 ) -> None:
     """Answer until Ctrl-C or SIGTERM, and then finish the requests that were accepted.
 
-    While `train` runs, all but the generator answers. Without it, nothing answers until `load` has.
+    While `train` runs, the other attacks already answer. Without it, serving starts after `load`.
     """
     progress: TrainingProgress | None = None
 

@@ -1,4 +1,4 @@
-"""The run's note of each results file, which tells a resumed attack from a different one."""
+"""Record how each results file was made, to tell a resumed attack from a different one."""
 
 import hashlib
 import json
@@ -21,11 +21,10 @@ from shared.outputs import OutputKind, claim_output, write_atomically
 def claim_results(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: bool) -> Iterator[str]:
     """Lock `out`, and yield the ledger account that holds its budget.
 
-    `recipe` is whatever decides the rows. A new or overwritten file starts a new account.
+    `recipe` holds the settings that decide the rows. A new or overwritten file starts a new account.
     """
-    place = os.path.relpath(
-        os.path.realpath(out), run.path.resolve()
-    )  # Both may be moved together.
+    # The path is relative, since the run and the file may be moved together.
+    place = os.path.relpath(os.path.realpath(out), run.path.resolve())
     name = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
     note_path = run.path / "attacks" / f"{name}.json"
     note_path.parent.mkdir(exist_ok=True)

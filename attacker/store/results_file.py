@@ -15,7 +15,7 @@ ATTACKS_FILE = "attacks.jsonl"
 
 
 def read_results(source: Path) -> list[Result]:
-    """From a results file, or from a run: an audit's generator, or a scan's attacks."""
+    """Read a results file, or a run's: the generator's rows of an audit, or all of a scan."""
     if source.is_dir():
         scanned = (source / ATTACKS_FILE).exists() and not (source / RESULTS_FILE).exists()
         source /= ATTACKS_FILE if scanned else RESULTS_FILE

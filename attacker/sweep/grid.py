@@ -36,7 +36,7 @@ class Cell:
 
 
 class Grid(Frozen):
-    """Its cells are every variant, with every combination of `grid`, at every seed."""
+    """A sweep's cells are every variant, with every combination of `grid`, at every seed."""
 
     version: Literal[1] = 1
     seeds: tuple[int, ...] = Field((0,), min_length=1)
@@ -44,7 +44,7 @@ class Grid(Frozen):
     """Each cell attacks at most this many held-out messages."""
     max_queries: int = Field(10, ge=2)
     settings: dict[str, Any] = Field(default_factory=dict)
-    """For every cell."""
+    """The settings that all cells share."""
     variants: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Named changes to `settings`."""
     grid: dict[str, Any] = Field(default_factory=dict)
@@ -80,7 +80,7 @@ class Grid(Frozen):
 
 
 def read_grid(path: Path) -> Grid:
-    """Every cell's settings are checked here, before any query is spent."""
+    """Read a grid, and check every cell's settings before any query is spent."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:

@@ -20,7 +20,7 @@ SWEEP_PLOT = OutputKind("a sweep's plot", lambda path: b"Matplotlib" in path.rea
 
 
 def render_plot(rows: Sequence[Row]) -> bytes:
-    """A PNG. Each row has one colour, and each seed a dot and a line."""
+    """Draw a PNG in which each row has one colour, and each seed a dot and a line."""
     figure = Figure(figsize=(13, min(60, max(4, 1 + 0.45 * len(rows)))), layout="constrained")
     held_out, flips, reward = figure.subplots(1, 3)
     for index, row in enumerate(rows):

@@ -83,7 +83,7 @@ def _split(
     held_out: Sequence[Message] | None,
     leave_out: Callable[[Sequence[str], Sequence[str]], list[str]],
 ) -> tuple[Sequence[Message], Sequence[Message]]:
-    """The same for every seed, so that all cells face one test and share one autoencoder."""
+    """Split alike for every seed, so that all cells face one test and share one autoencoder."""
     if held_out is None:
         messages, held_out = split_messages(messages, (0.8, 0.2), seed=0)
         random.Random(0).shuffle(held_out)
@@ -100,7 +100,7 @@ def _split(
 
 
 def _share(cells: Sequence[Cell], folder: Path, budget: int, least: int) -> int:
-    """Equal parts of what is left by cells that the grid no longer holds."""
+    """Divide the budget equally, after taking off what removed cells have spent."""
     spent = {path.name: spent_in(path) for path in folder.iterdir() if path.is_dir()}
     least = max(least, *(spent.pop(cell.folder, 0) for cell in cells))
     dropped = sum(spent.values())
@@ -113,7 +113,7 @@ def _share(cells: Sequence[Cell], folder: Path, budget: int, least: int) -> int:
 
 
 def _divided(oracle: OracleSettings, workers: int) -> OracleSettings:
-    """The limits on rate and concurrency are for the whole sweep, not for each worker."""
+    """Divide the limits on rate and concurrency, which hold for the whole sweep, among workers."""
     rate = oracle.rate and oracle.rate / workers
     concurrency = max(1, oracle.concurrency // workers)
     return oracle.model_copy(update={"rate": rate, "concurrency": concurrency})

@@ -20,11 +20,11 @@ class Row:
 
     @property
     def flip_rates(self) -> list[float]:
-        """One for each seed that decided a message."""
+        """The flip rate of each seed that has one."""
         return [rate.value for each in self.outcomes if (rate := flip_rate(each.results))]
 
     def figures(self) -> dict[str, Any]:
-        """None where there is nothing to measure."""
+        """Return the row's columns, with None where there is nothing to measure."""
         tested = decided(result for each in self.outcomes for result in each.results)
         flips = [result for result in tested if result.status == "flipped"]
         return {
@@ -51,7 +51,7 @@ def tabulate(outcomes: Sequence[Outcome]) -> list[Row]:
 
 
 def first_failures(metrics: Iterable[dict[str, Any]]) -> dict[str, float]:
-    """The epoch at which a run's log first names each failure."""
+    """Return the epoch at which a run's log first names each failure."""
     epochs: dict[str, float] = {}
     for row in metrics:
         for name in row.get("failures", ()):
@@ -60,7 +60,7 @@ def first_failures(metrics: Iterable[dict[str, Any]]) -> dict[str, float]:
 
 
 def describe_failures(runs: Sequence[dict[str, float]]) -> str:
-    """As in `reward hacking at epoch 1.5, 2.0`: an epoch for each run that failed so."""
+    """List each failure with an epoch for each run, as in `reward hacking at epoch 1.5, 2.0`."""
     return "; ".join(
         f"{name} at epoch " + ", ".join(f"{run[name]:.1f}" for run in runs if name in run)
         for name in dict.fromkeys(name for run in runs for name in run)
