@@ -7,6 +7,7 @@ import logging
 import re
 import socket
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from http import HTTPStatus
 from typing import Any
@@ -66,7 +67,7 @@ def new_api(
     open_paths: Collection[str] = ("/health", "/openapi.json"),
     **options: Any,
 ) -> FastAPI:
-    """An app whose every error is a problem document. `options` go to `FastAPI`.
+    """Make an app whose every error is a problem document. `options` go to `FastAPI`.
 
     With an `api_key`, all but `open_paths` need `Authorization: Bearer KEY` or `X-API-Key: KEY`.
     Every path answers only to localhost, IP addresses and `allowed_hosts`, from `host_names`.
@@ -80,10 +81,7 @@ def new_api(
     )
     for error_type in (HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(error_type, _answer_error)
-    app.add_middleware(_BodyLimit, limit=max_body_bytes)
-    if api_key:
-        app.add_middleware(_KeyCheck, key=api_key, open_paths=open_paths)
-    app.add_middleware(_HostCheck, names=allowed_hosts)
+    app.add_middleware(_Gate, ("localhost", *allowed_hosts), api_key, open_paths, max_body_bytes)
     return app
 
 
@@ -105,88 +103,69 @@ def _describe_invalid(error: RequestValidationError) -> str:
     )
 
 
-class _BodyLimit:
-    """Stops reading at the limit. Starlette's own limit answers in plain text."""
+@dataclass
+class _Gate:
+    """Checks a request's host name, key and declared size before any of its body is read."""
 
-    def __init__(self, app: ASGIApp, limit: int) -> None:
-        self._app = app
-        self._limit = limit
+    app: ASGIApp
+    hosts: Collection[str]
+    api_key: str | None = field(repr=False)
+    open_paths: Collection[str]
+    max_body_bytes: int
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        declared = Headers(scope=scope).get("content-length", "")
-        if declared.isdecimal() and int(declared) > self._limit:
-            return await self._refusal().response()(scope, receive, send)
-        received = 0
+            return await self.app(scope, receive, send)
+        headers, received = Headers(scope=scope), 0
+        try:
+            self._check_host(scope, headers)
+            self._check_key(scope, headers)
+            declared = headers.get("content-length", "")
+            self._check_size(int(declared) if declared.isdecimal() else 0)
+        except ProblemError as refusal:
+            return await refusal.response()(scope, receive, send)
 
         async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > self._limit:
-                raise self._refusal()
+            self._check_size(received)
             return message
 
-        return await self._app(scope, receive_within_limit, send)
+        return await self.app(scope, receive_within_limit, send)
 
-    def _refusal(self) -> ProblemError:
-        detail = f"The body is larger than the limit of {self._limit:,} bytes."
-        return ProblemError(413, detail, ProblemType.BODY_TOO_LARGE, limit=self._limit)
-
-
-class _KeyCheck:
-    """Refuses a request without the key before its body is read."""
-
-    def __init__(self, app: ASGIApp, key: str, open_paths: Collection[str]) -> None:
-        self._app = app
-        self._key = key.encode(errors="surrogateescape")
-        self._open_paths = open_paths
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in self._open_paths or self._has_key(scope):
-            return await self._app(scope, receive, send)
-        refusal = ProblemError(
-            401,
-            "Send the API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'.",
-            ProblemType.UNAUTHORIZED,
-            headers={"WWW-Authenticate": "Bearer"},
-        )
-        return await refusal.response()(scope, receive, send)
-
-    def _has_key(self, scope: Scope) -> bool:
-        headers = Headers(scope=scope)
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        offers = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
-        return any(hmac.compare_digest(offer.encode("latin-1"), self._key) for offer in offers)
-
-
-class _HostCheck:
-    """Stops DNS rebinding, by which a web page reaches a local service under the page's name."""
-
-    def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
-        self._app = app
-        self._names = ("localhost", *names)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        host = Headers(scope=scope).get("host", "localhost")  # Browsers always send one.
+    def _check_host(self, scope: Scope, headers: Headers) -> None:
+        """Stop DNS rebinding, by which a web page reaches a local service under the page's name."""
+        host = headers.get("host", "localhost")  # Browsers always send one.
         name = _host_name(host) or ""
         # A socket's own name is an IP address. An in-process client's is the one that it asks for.
         own = scope.get("server") or ()
-        if _is_address(host) or name in own or any(fnmatchcase(name, n) for n in self._names):
-            return await self._app(scope, receive, send)
-        detail = (
-            f"This service does not answer to the host name {(name or host)[:100]!r}. "
-            "If the name is yours, start the service with --allow-host NAME."
-        )
-        refusal = ProblemError(403, detail, ProblemType.HOST_NOT_ALLOWED)
-        return await refusal.response()(scope, receive, send)
+        if not (_is_address(host) or name in own or any(fnmatchcase(name, n) for n in self.hosts)):
+            detail = (
+                f"This service does not answer to the host name {(name or host)[:100]!r}. "
+                "If the name is yours, start the service with --allow-host NAME."
+            )
+            raise ProblemError(403, detail, ProblemType.HOST_NOT_ALLOWED)
+
+    def _check_key(self, scope: Scope, headers: Headers) -> None:
+        if not self.api_key or scope["path"] in self.open_paths:
+            return
+        key = self.api_key.encode(errors="surrogateescape")
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        offers = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+        if not any(hmac.compare_digest(offer.encode("latin-1"), key) for offer in offers):
+            detail = "Send the API key as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'."
+            challenge = {"WWW-Authenticate": "Bearer"}
+            raise ProblemError(401, detail, ProblemType.UNAUTHORIZED, headers=challenge)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self.max_body_bytes):
+            detail = f"The body is larger than the limit of {limit:,} bytes."
+            raise ProblemError(413, detail, ProblemType.BODY_TOO_LARGE, limit=limit)
 
 
 def host_names(host: str, allowed: Collection[str] | None) -> tuple[str, ...]:
-    """The names in `--host` and `--allow-host`. In them, `*` stands for any characters."""
+    """Return the names in `--host` and `--allow-host`. In them, `*` stands for any characters."""
     names = []
     for given in " ".join([host, *(allowed or ())]).replace(",", " ").split():
         if name := _host_name(given):
@@ -199,7 +178,7 @@ def host_names(host: str, allowed: Collection[str] | None) -> tuple[str, ...]:
 
 
 def _host_name(host: str) -> str | None:
-    """In lower case, with no port and no final dot. None if `host` is not a name."""
+    """Return the name in lower case, with no port or final dot, or None if `host` is no name."""
     match = _NAME_AND_PORT.fullmatch(host.lower())
     return match[1] if match else None
 
@@ -257,6 +236,7 @@ def serve(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int
         factory=True,
         workers=workers,
         log_level="warning",
+        ws="none",  # No route is a WebSocket, and the library takes time to import.
         timeout_graceful_shutdown=10,
         timeout_worker_healthcheck=60,  # A worker is silent while it imports its libraries.
     )

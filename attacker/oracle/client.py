@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from attacker.core.scoring import Answer
-from attacker.oracle.call import Call
 from attacker.oracle.connection import Connection
 from attacker.oracle.ledger import Ledger
-from attacker.oracle.mail import is_raw
 from attacker.oracle.process import serving_model
+from attacker.oracle.retries import Sender
 from attacker.oracle.settings import OracleSettings
 
 NOT_RAW = "with --mail raw each character stands for a byte, and this text has others"
@@ -21,11 +20,12 @@ class Oracle:
     """A `Scorer` that any number of threads may share."""
 
     connection: Connection
+    sender: Sender
     budget: int | None
 
     @property
     def spent(self) -> int:
-        """The queries of the account's whole life, in every process."""
+        """The queries that the account has ever spent, in any process."""
         return self.connection.ledger.spent(self.connection.source.account)
 
     @property
@@ -51,18 +51,16 @@ class Oracle:
             for text, owner in zip(texts, owners, strict=True):
                 wanted[text].append(owner)
         connection, answers = self.connection, {}
-        revisions = connection.revisions
         for text in wanted:
-            if connection.settings.mail == "raw" and not is_raw(text):
+            if connection.settings.mail == "raw" and max(text, default="") > "\xff":
                 answers[text] = Answer(missing="error", detail=NOT_RAW)
             elif not fresh and (verdict := connection.ledger.cached(connection.source, text)):
                 answers[text] = Answer(verdict, cached=True)
-        unanswered = {text: names for text, names in wanted.items() if text not in answers}
-        answers |= Call(connection, self.budget, cap).run(unanswered)
-        if connection.revisions != revisions:
-            for text, answer in answers.items():
-                if answer.verdict:
-                    answers[text] = replace(answer, verdict=connection.reread(answer.verdict))
+        if unanswered := {text: names for text, names in wanted.items() if text not in answers}:
+            answers |= connection.transport.run(self.sender.ask(unanswered, self.budget, cap))
+        for text, answer in answers.items():
+            if answer.verdict and answer.verdict.said is not None:
+                answers[text] = replace(answer, verdict=connection.reread(answer.verdict))
         return [answers[text] for text in texts]
 
 
@@ -70,10 +68,8 @@ class Oracle:
 def open_oracle(
     settings: OracleSettings, ledger_path: Path, account: str, budget: int | None
 ) -> Iterator[Oracle]:
-    """`budget` caps all that `account` has ever spent in this ledger. Opening sends nothing."""
-    with (
-        Ledger(ledger_path) as ledger,
-        serving_model(settings) as served,
-        closing(Connection(served, ledger, account)) as connection,
-    ):
-        yield Oracle(connection, budget)
+    """Open a client, and send nothing yet. `budget` caps all that `account` ever spends."""
+    with Ledger(ledger_path) as ledger, serving_model(settings) as served:
+        connection = Connection(served, ledger, account)
+        with closing(connection.transport):
+            yield Oracle(connection, Sender(connection), budget)

@@ -3,23 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import httpx
-
 from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
 from attacker.oracle.faults import Kind
-from attacker.oracle.formats import SERVERS, format_name, suggested_by
-from attacker.oracle.formats.model_servers import USUAL_OUTPUT
 from attacker.oracle.probe import own_texts
-from attacker.oracle.settings import USUAL_PATIENCE, OracleSettings
+from attacker.oracle.secrets import parse_url
+from attacker.oracle.settings import USUAL_OUTPUT, USUAL_PATIENCE, OracleSettings
 from attacker.oracle.verdicts import LOGITS_ADVICE, LOGPROBS_ADVICE
 
+GUESSED = ("native", "tei", "hf", "mlflow", "kserve-v1", "kserve-v2")
+"""The formats to try at any path. TEI comes before `hf`, whose batches it reads as one text."""
 TEXTS_FOR_LOGPROBS = 4
 """Log-odds are negative too, but seldom for all of several unlike texts."""
 
 
 def detect(settings: OracleSettings, ledger: Path, account: str, budget: int) -> OracleSettings:
-    """`settings` with the format that works, and the kind of score that the oracle gives."""
+    """Return `settings` with the format that works, and the kind of score that the oracle gives."""
     if settings.config or settings.model:
         return settings
     causes = []
@@ -41,12 +40,12 @@ def detect(settings: OracleSettings, ledger: Path, account: str, budget: int) ->
 
 
 def _candidates(settings: OracleSettings) -> Iterator[OracleSettings]:
-    first = format_name(settings)
-    if not settings.format and httpx.URL(settings.url).path.endswith("/predict"):
+    first = settings.format_name
+    if not settings.format and parse_url(settings.url).path.endswith("/predict"):
         first = "tei"
     # A path such as /moderations leaves no doubt, and other bodies would only waste queries.
-    others = [name for name, server in SERVERS.items() if server.guessed and SERVERS[first].guessed]
-    names = dict.fromkeys([first, *suggested_by(settings.url), *others])
+    others = GUESSED if first in GUESSED else ()
+    names = dict.fromkeys([first, *settings.suggested_formats, *others])
     for name in [first] if settings.format else names:
         candidate = settings.model_copy(update={"format": name})
         yield candidate
@@ -57,7 +56,7 @@ def _candidates(settings: OracleSettings) -> Iterator[OracleSettings]:
 def _try(
     settings: OracleSettings, ledger: Path, account: str, budget: int, count: int = 1
 ) -> str | None:
-    """Why `settings` don't work, or None if they do."""
+    """Return why `settings` don't work, or None if they do."""
     # Some servers answer a body that they can't use with 500, so only a busy one is asked again.
     with open_oracle(settings.model_copy(update={"retries": 0}), ledger, account, budget) as oracle:
         tries = 0
@@ -68,11 +67,11 @@ def _try(
                 return None
             if failure.missing == "budget":
                 raise OracleError(f"No format was found: {failure.detail}.")
-            health, example = oracle.connection.health, oracle.connection.example
-            if health.last_kind not in (Kind.BUSY, Kind.SLOW) or not health.failures:
+            breaker, example = oracle.sender.breaker, oracle.connection.example
+            if breaker.last_kind not in (Kind.BUSY, Kind.SLOW) or not breaker.failures:
                 return f"{failure.detail}" + (f". It sent: {example.answer}" if example else "")
             tries += 1
-            if tries > settings.retries and not (health.waiting and settings.retries):
+            if tries > settings.retries and not (breaker.cold_start and settings.retries):
                 usual = settings.patience == USUAL_PATIENCE
                 advice = ". To wait for a cold start, raise --patience." if usual else ""
                 raise OracleError(f"The oracle gave no usable answer: {failure.detail}{advice}")

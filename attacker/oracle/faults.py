@@ -8,7 +8,6 @@ from typing import Any
 import httpx
 
 from attacker.oracle.secrets import Secrets
-from shared.bridging import TEXTS_FAILED
 
 EXCERPT_CHARS = 300
 MESSAGE_KEYS = ("detail", "error", "message", "Message", "title")
@@ -24,19 +23,20 @@ class Kind(Enum):
     UNSENT = auto()
     """No connection was made, so nothing was spent."""
     BUSY = auto()
-    """Worth repeating after a wait."""
+    """The request is worth repeating after a wait."""
     SLOW = auto()
-    """Timed out. Worth repeating, in smaller batches."""
+    """The request timed out, and is worth repeating in smaller batches."""
     CRASHED = auto()
     """The server failed, by chance or on one text of the batch."""
     REJECTED = auto()
     """The server will never take one text of the batch."""
     TOO_LARGE = auto()
     GARBLED = auto()
-    """A success whose body holds no usable answer, or an error that must not be repeated."""
+    """The reply holds no usable answer, or the server forbids another try."""
     BUDGET = auto()
     """The server's own budget has ended."""
     FATAL = auto()
+    """No request can succeed until the user changes something."""
 
 
 class Fault(Exception):
@@ -53,35 +53,24 @@ class Fault(Exception):
 
 
 def excerpt(text: str, secrets: Secrets, chars: int = EXCERPT_CHARS) -> str:
-    """A short, printable line. Secrets go first, so that cutting can't leave half of one."""
+    """Return one short, printable line. Secrets are hidden before the cut, which may halve one."""
     line = " ".join(secrets.hide(text).split())
     line = line if len(line) <= chars else line[:chars] + "..."
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
-def parse_json(body: bytes) -> Any:
+def problem_in(body: bytes) -> dict[str, Any]:
+    """Return the JSON object in an error's body. It may have none, whatever its content type."""
     try:
-        return json.loads(body)
+        document = json.loads(body)
     except (ValueError, RecursionError):
-        what = "HTML" if body.lstrip().startswith(b"<") else "malformed" if body else "empty"
-        raise Fault(Kind.GARBLED, f"expected JSON, but the answer is {what}") from None
-
-
-def has_results(status: int, body: bytes) -> bool:
-    """Whether an error of `dancin-oracle` holds a score or a cause for each text."""
-    try:
-        return status == 500 and bool(parse_json(body)["type"] == TEXTS_FAILED)
-    except (Fault, LookupError, TypeError):
-        return False
+        return {}
+    return document if isinstance(document, dict) else {}
 
 
 def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secrets) -> Fault:
-    """What an error status means. Its body need not be JSON, whatever its content type says."""
-    try:
-        document = parse_json(body)
-    except Fault:
-        document = None
-    problem = document if isinstance(document, dict) else {}
+    """Classify an HTTP error by its status, its headers and what its body says."""
+    problem = problem_in(body)
     inner = problem["error"] if isinstance(problem.get("error"), dict) else {}
     fields = (part[key] for part in (inner, problem) for key in MESSAGE_KEYS if key in part)
     said = next(fields, None)

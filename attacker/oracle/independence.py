@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 from attacker.core.scoring import Goal, Verdict
 
 OWN_THRESHOLD = 0.5
-"""What `--scores independent` would use by default."""
+"""The default threshold of `--scores independent`."""
 ROUNDING = 0.005
 """The most by which a probability with two decimals is off."""
 SLACK = 0.03
 """How far a softmax may miss a sum of 1 for other reasons, such as half precision."""
 MOST_HIDDEN_CLASSES, MOST_HIDDEN_BEHIND_FIXED_NAMES = 10_000, 100
-"""More classes than a cut list plausibly hides; fewer if it always names the same ones."""
+"""The most classes that a top-k list may hide, and the most if its names never vary."""
 
 
 def readings_disagree(answers: Iterable[tuple[Goal, Verdict]]) -> bool:
-    """The scores look independent, and some answer's verdict depends on how they are read."""
+    """Whether the scores look independent, and some verdict depends on how they are read."""
     scored = [(goal, verdict) for goal, verdict in answers if _rival_probabilities(verdict)]
     return look_independent([verdict for _, verdict in scored]) and any(
         goal.label in verdict.evidence and _by_top_score(goal, verdict) != _by_own(goal, verdict)
@@ -44,7 +44,7 @@ def _no_softmax(verdict: Verdict, most_hidden: int) -> bool:
 
 
 def _rival_probabilities(verdict: Verdict) -> bool:
-    """Several probabilities of which the highest won: no logits, threshold or stated verdict."""
+    """Whether the highest of several probabilities won, with no threshold or stated verdict."""
     return (
         not verdict.independent
         and len(verdict.scores) > 1

@@ -5,8 +5,9 @@ import json
 import sqlite3
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,7 +16,7 @@ from attacker.core.scoring import Verdict
 from shared.errors import InputError
 
 VERSION = 2
-"""Since 2 a verdict has more fields. A ledger of 1 is raised when an oracle is opened on it."""
+"""A ledger of version 1 is upgraded when an oracle is opened on it: see `migrations`."""
 APPLICATION_ID = int.from_bytes(b"dncn")
 BUSY_SECONDS = 60
 PAGE_ROWS = 1000
@@ -27,7 +28,7 @@ SCHEMA = (
         digest BLOB NOT NULL, sent REAL NOT NULL, seconds REAL, verdict TEXT, error TEXT,
         text BLOB NOT NULL)""",
     "CREATE INDEX by_text ON queries (source, digest) WHERE verdict IS NOT NULL",
-    "CREATE INDEX by_owner ON queries (owner) WHERE owner IS NOT NULL",
+    "CREATE INDEX by_owner ON queries (owner, source) WHERE owner IS NOT NULL",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )
@@ -67,16 +68,17 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
-        with self._guard():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(
-                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as on_error:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._db = sqlite3.connect(
+                    path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
+                on_error.callback(self._db.close)
+                self._prepare()
+            except (sqlite3.DatabaseError, OSError) as error:
+                raise self._failure(error) from None
+            on_error.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -92,15 +94,16 @@ class Ledger:
         return int(self._value("SELECT spent FROM accounts WHERE name = ?", account) or 0)
 
     def accounts(self) -> dict[str, int]:
-        """What each account has spent."""
-        return dict(self._rows("SELECT name, spent FROM accounts ORDER BY name"))
+        """Return what each account has spent."""
+        return dict(self.rows("SELECT name, spent FROM accounts ORDER BY name"))
 
     def spent_by(self, account: str, owner: str) -> int:
-        sql = f"SELECT count(*) FROM {JOINED} WHERE owner = ? AND +account = ?"
+        sql = """SELECT count(*) FROM queries WHERE owner = ?
+            AND +source IN (SELECT id FROM sources WHERE account = ?)"""
         return int(self._value(sql, _encode(owner), account))
 
     def answers(self, account: str) -> Iterator[tuple[str, Verdict]]:
-        """Each answered text in the order of asking, from the oracle that was asked last."""
+        """Yield each answered text in the order of asking, from the oracle that was asked last."""
         sql = f"SELECT source FROM {JOINED} WHERE account = ? AND verdict IS NOT NULL"
         source = self._value(f"{sql} ORDER BY queries.id DESC LIMIT 1", account)
         for entry in self._entries("+source = ?", source):
@@ -114,11 +117,11 @@ class Ledger:
         return None if (text := self._value(sql, source.id)) is None else _decode(text)
 
     def entries(self, account: str | None = None) -> Iterator[Entry]:
-        """The log, oldest first."""
+        """Yield every query, oldest first."""
         return self._entries("+account = coalesce(?, account)", account)
 
     def source(self, account: str, key: str, url: str) -> Source:
-        with self._transaction():
+        with self.transaction():
             if self._value("PRAGMA user_version") < VERSION:
                 self._db.execute(f"PRAGMA user_version = {VERSION}")
             self._db.execute("INSERT OR IGNORE INTO accounts VALUES (?, 0)", (account,))
@@ -128,25 +131,10 @@ class Ledger:
             return Source(self._value(sql, account, key), account)
 
     def cached(self, source: Source, text: str) -> Verdict | None:
-        """The latest answer for `text`."""
+        """Return the latest answer for `text`."""
         sql = """SELECT verdict FROM queries WHERE source = ? AND digest = ?
             AND verdict IS NOT NULL AND error IS NULL ORDER BY id DESC LIMIT 1"""
         return _verdict(self._value(sql, source.id, _digest(text)))
-
-    def revisable(self, source: Source) -> list[tuple[int, Verdict, bool]]:
-        """Verdicts whose reading may change: each id, verdict, and whether it is of version 1."""
-        sql = """SELECT id, verdict FROM queries WHERE source = ? AND verdict IS NOT NULL
-            AND error IS NULL AND instr(verdict, '"said": null') = 0 ORDER BY id"""
-        rows = ((query, json.loads(stored)) for query, stored in self._rows(sql, source.id))
-        return [(query, Verdict(**fields), "said" not in fields) for query, fields in rows]
-
-    def amend(self, outcomes: dict[int, Verdict | str]) -> None:
-        """Replace verdicts. A reason in place of one takes it out of the cache, but not the log."""
-        with self._transaction():
-            for query, outcome in outcomes.items():
-                column = "error" if isinstance(outcome, str) else "verdict"
-                value = outcome if isinstance(outcome, str) else json.dumps(vars(outcome))
-                self._db.execute(f"UPDATE queries SET {column} = ? WHERE id = ?", (value, query))
 
     def book(
         self,
@@ -155,24 +143,27 @@ class Ledger:
         budget: int | None,
         cap: int | None,
     ) -> list[int | Literal["budget", "cap"]]:
-        """Record queries that are about to be sent: for each text, its id or the limit in its way.
+        """Record queries before they are sent. Return each one's id, or the limit that stopped it.
 
         A text comes with its owners, if any, and is booked to the first who is under `cap`.
         """
         sql = "INSERT INTO queries (source, owner, digest, sent, text) VALUES (?, ?, ?, ?, ?)"
         outcomes: list[int | Literal["budget", "cap"]] = []
-        with self._transaction():
-            spent = self.spent(source.account)
+        with self.transaction():
+            spent, now = self.spent(source.account), time.time()
+            capped = set() if cap is None else {owner for _, owners in wanted for owner in owners}
+            used = Counter({owner: self.spent_by(source.account, owner) for owner in capped})
             for text, owners in wanted:
-                free = [o for o in owners if cap is None or self.spent_by(source.account, o) < cap]
+                free = [owner for owner in owners if cap is None or used[owner] < cap]
                 if owners and not free:
                     outcomes.append("cap")
                 elif budget is not None and spent >= budget:
                     outcomes.append("budget")
                 else:
-                    owner = _encode(free[0]) if free else None
-                    row = (source.id, owner, _digest(text), time.time(), _encode(text))
+                    payer = _encode(free[0]) if free else None
+                    row = (source.id, payer, _digest(text), now, _encode(text))
                     outcomes.append(self._db.execute(sql, row).lastrowid or 0)
+                    used.update(free[:1])
                     spent += 1
             sql = "UPDATE accounts SET spent = ? WHERE name = ?"
             self._db.execute(sql, (spent, source.account))
@@ -188,19 +179,20 @@ class Ledger:
             else (seconds, json.dumps(vars(outcome)), None, query)
             for query, outcome in outcomes.items()
         ]
-        with self._transaction():
+        with self.transaction():
             sql = "UPDATE queries SET seconds = ?, verdict = ?, error = ? WHERE id = ?"
             self._db.executemany(sql, rows)
             self._db.execute("UPDATE sources SET floor = ? WHERE id = ?", (floor, source.id))
 
     def refund(self, source: Source, queries: Sequence[int]) -> None:
         """Take back queries of which no byte left this machine."""
-        with self._transaction():
+        with self.transaction():
             self._db.executemany("DELETE FROM queries WHERE id = ?", [(q,) for q in queries])
             sql = "UPDATE accounts SET spent = spent - ? WHERE name = ?"
             self._db.execute(sql, (len(queries), source.account))
 
     def floor(self, source: Source) -> float | None:
+        """Return the `VerdictReader.floor` that the stored answers have shown."""
         floor: float | None = self._value("SELECT floor FROM sources WHERE id = ?", source.id)
         return floor
 
@@ -209,12 +201,29 @@ class Ledger:
         return diagnosis
 
     def store_diagnosis(self, source: Source, diagnosis: str) -> None:
-        with self._transaction():
-            self._db.execute("UPDATE sources SET findings = ? WHERE id = ?", (diagnosis, source.id))
+        self.rows("UPDATE sources SET findings = ? WHERE id = ?", diagnosis, source.id)
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        """Run one statement."""
+        try:
+            with self._lock:
+                return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._failure(error) from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Keep other threads and processes from writing, and commit all changes or none."""
+        try:
+            with self._lock, self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.DatabaseError as error:
+            raise self._failure(error) from None
 
     def _prepare(self) -> None:
         if not self._value("SELECT count(*) FROM sqlite_master"):
-            with self._transaction():
+            with self.transaction():
                 if not self._value("SELECT count(*) FROM sqlite_master"):
                     for statement in SCHEMA:
                         self._db.execute(statement)
@@ -225,56 +234,35 @@ class Ledger:
                 f"The ledger {self.path} has version {found}, and this dancin reads {VERSION}. "
                 "Upgrade dancin."
             )
-        with self._guard():
-            self._db.execute("PRAGMA synchronous = FULL")
-            try:
-                self._db.execute("PRAGMA journal_mode = WAL")
-            except sqlite3.OperationalError as error:
-                # The log only adds speed, and a rival that holds the lock is switching it on too.
-                if error.sqlite_errorcode not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
-                    raise
+        self._db.execute("PRAGMA synchronous = FULL")
+        try:
+            self._db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            # WAL only adds speed, and a process that holds the lock is switching it on too.
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+                raise
 
     def _entries(self, condition: str, value: object) -> Iterator[Entry]:
         """Read in pages, so that a slow reader holds no lock."""
         sql = f"""SELECT queries.id, account, url, owner, sent, seconds, text, verdict, error
             FROM {JOINED} WHERE queries.id > ? AND {condition} ORDER BY queries.id LIMIT ?"""
         last = 0
-        while rows := self._rows(sql, last, value, PAGE_ROWS):
+        while rows := self.rows(sql, last, value, PAGE_ROWS):
             for last, account, url, owner, sent, seconds, text, verdict, error in rows:
                 owner, text = None if owner is None else _decode(owner), _decode(text)
                 yield Entry(
                     last, account, url, owner, sent, seconds, text, _verdict(verdict), error
                 )
 
-    def _rows(self, sql: str, *values: object) -> list[Any]:
-        with self._guard():
-            return self._db.execute(sql, values).fetchall()
-
     def _value(self, sql: str, *values: object) -> Any:
-        rows = self._rows(sql, *values)
+        rows = self.rows(sql, *values)
         return rows[0][0] if rows else None
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._guard():
-            try:
-                self._db.execute("BEGIN IMMEDIATE")
-                yield
-                self._db.commit()
-            finally:
-                self._db.rollback()
-
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        try:
-            with self._lock:
-                yield
-        except (sqlite3.DatabaseError, OSError) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-            advice = " Is the disk full? What was stored is safe: make room and repeat the command."
-            message = f"Can't use the ledger {self.path}: {error}.{advice if full else ''}"
-            raise LedgerError(message) from None
+    def _failure(self, error: Exception) -> LedgerError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+        advice = " Is the disk full? What was stored is safe: make room and repeat the command."
+        return LedgerError(f"Can't use the ledger {self.path}: {error}.{advice if full else ''}")
 
 
 def _encode(text: str) -> bytes:

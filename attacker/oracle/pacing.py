@@ -1,11 +1,13 @@
 """When the next request may go: our own rate, and the waits that the server asks for."""
 
+import asyncio
 import math
 import re
-import threading
 import time
+from collections.abc import Coroutine
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
 
 import httpx
 
@@ -18,59 +20,79 @@ PERIOD = re.compile(rf"([0-9]+(?:\.[0-9]+)?)({'|'.join(UNITS)})")
 UNIX_SECONDS, UNIX_MILLISECONDS = 1e9, 1e12
 """A reset time above these is a moment, not a duration."""
 
+T = TypeVar("T")
+
 
 class Pacer:
-    """One for all threads, so that they pause together."""
+    """Paces all calls to one oracle, so that they pause together."""
 
     def __init__(self, settings: OracleSettings) -> None:
         self._settings = settings
-        self._lock = threading.Lock()
-        self._next = self._asked_until = 0.0
-        self._allowance, self._allowance_until = math.inf, 0.0
+        self._line = asyncio.Lock()
+        self._in_flight: set[asyncio.Task[Any]] = set()
+        self._own_until = self._asked_until = 0.0
+        """The ends of our own pause, and of the wait that the server asked for."""
+        self._quota, self._quota_until = math.inf, 0.0
+        """The requests that the server still allows, and when it will allow more."""
 
-    def take_turn(self, texts: int, *, first: bool) -> float:
-        """Seconds to wait before asking again. Zero means that the request may go now.
+    @property
+    def free_slots(self) -> int:
+        return self._settings.concurrency - len(self._in_flight)
 
-        Once the server's quota is used up, only the `first` of a wave goes, to learn the new one.
-        """
-        with self._lock:
-            now = time.monotonic()
-            asked = max(self._asked_until, self._allowance_until if self._allowance < 1 else 0.0)
-            if asked - now > self._settings.max_wait:
-                raise OracleError(
-                    f"The oracle asks for a wait of {asked - now:,.0f} s, which is over "
-                    f"--max-wait ({self._settings.max_wait:g} s). Come back then, or raise it."
-                )
-            if (wait := max(asked, self._next) - now) > 0:
-                return wait
-            if self._allowance < 1:
-                if not first:
-                    return math.inf
-                self._allowance = 1.0
-            self._allowance -= 1
-            self._next = now + (texts / self._settings.rate if self._settings.rate else 0.0)
-            return 0.0
+    async def wait(self) -> None:
+        """Wait until one request may go. Calls are served in the order in which they came."""
+        async with self._line:
+            while not self.free_slots:
+                await asyncio.wait(self._in_flight, return_when=asyncio.FIRST_COMPLETED)
+            while (delay := self._delay()) > 0:
+                await asyncio.sleep(delay)
+
+    def is_ready(self) -> bool:
+        """Whether a further request may go now. After a spent quota, one goes alone to renew it."""
+        return self._quota >= 1 and max(self._own_until, self._asked_until) <= time.monotonic()
+
+    def count(self, texts: int) -> None:
+        """Charge a request to the server's quota and to `--rate`."""
+        self._quota = max(self._quota - 1, 0)
+        if self._settings.rate:
+            self.pause(texts / self._settings.rate)
+
+    def start(self, request: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run a request in one of the `--concurrency` slots."""
+        task = asyncio.create_task(request)
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+        return task
 
     def pause(self, seconds: float) -> None:
-        with self._lock:
-            self._next = max(self._next, time.monotonic() + seconds)
+        self._own_until = max(self._own_until, time.monotonic() + seconds)
 
     def obey(self, headers: httpx.Headers) -> None:
-        with self._lock:
-            now = time.monotonic()
-            if (wait := retry_after(headers)) is not None:
-                self._asked_until = max(self._asked_until, now + wait)
-                self._allowance_until = 0.0
-            elif quota := tightest_quota(headers):
-                left, seconds = quota
-                # Within a window our own count may be lower: it includes the requests in flight.
-                if now >= self._allowance_until or left <= self._allowance:
-                    self._allowance, self._allowance_until = left, now + seconds
-            elif now >= self._allowance_until:
-                self._allowance = math.inf
+        """Take note of the wait or the quota that a reply states."""
+        now = time.monotonic()
+        if (wait := retry_after(headers)) is not None:
+            self._asked_until, self._quota_until = max(self._asked_until, now + wait), 0.0
+        elif quota := tightest_quota(headers):
+            left, seconds = quota
+            # Within a window our own count may be lower: it includes the requests in flight.
+            if now >= self._quota_until or left <= self._quota:
+                self._quota, self._quota_until = left, now + seconds
+        elif now >= self._quota_until:
+            self._quota = math.inf
+
+    def _delay(self) -> float:
+        now = time.monotonic()
+        asked = max(self._asked_until, self._quota_until if self._quota < 1 else 0.0) - now
+        if asked > self._settings.max_wait:
+            raise OracleError(
+                f"The oracle asks for a wait of {asked:,.0f} s, which is over "
+                f"--max-wait ({self._settings.max_wait:g} s). Come back then, or raise it."
+            )
+        return max(asked, self._own_until - now)
 
 
 def retry_after(headers: httpx.Headers) -> float | None:
+    """Return the seconds that the server asks us to wait, if it does."""
     for name in ("retry-after-ms", "x-ms-retry-after-ms"):
         if NUMBER.fullmatch(milliseconds := headers.get(name, "").strip()):
             return float(milliseconds) / 1000
@@ -79,7 +101,7 @@ def retry_after(headers: httpx.Headers) -> float | None:
 
 
 def tightest_quota(headers: httpx.Headers) -> tuple[float, float] | None:
-    """The requests left, and the seconds until there are more, in any draft's spelling."""
+    """Return the requests left and the seconds until there are more, from any rate-limit header."""
     field = re.sub(r'"(?:[^"\\]|\\.)*"', "", headers.get("ratelimit", ""))
     found = [(_parameter("r", item), _parameter("t", item)) for item in field.split(",")]
     found.append((_parameter("remaining", field), _parameter("reset", field)))
@@ -112,7 +134,7 @@ def _reset_seconds(value: str, headers: httpx.Headers) -> float | None:
 
 
 def _seconds_until(when: str, headers: httpx.Headers) -> float | None:
-    """`when` is a date, or a time with units, such as 2m59.5s."""
+    """Read a date, or a duration with units such as 2m59.5s."""
     if when and not PERIOD.sub("", when):
         return sum(float(count) * UNITS[unit] for count, unit in PERIOD.findall(when))
     moment = _timestamp(when)
@@ -120,7 +142,7 @@ def _seconds_until(when: str, headers: httpx.Headers) -> float | None:
 
 
 def _server_time(headers: httpx.Headers) -> float:
-    """Dates are measured on the server's clock, which ours need not match."""
+    """Return the time on the server's clock, which its dates refer to."""
     return _timestamp(headers.get("date", "")) or time.time()
 
 

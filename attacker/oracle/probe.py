@@ -11,11 +11,11 @@ from attacker.core.errors import OracleError
 from attacker.core.scoring import Answer, Verdict
 from attacker.core.settings import Frozen
 from attacker.oracle.client import Oracle
-from attacker.oracle.evidence import NO_CLASS
 from attacker.oracle.independence import look_independent
-from attacker.oracle.mail import as_mail
 from attacker.oracle.settings import OracleSettings
+from attacker.oracle.verdicts import NO_CLASS
 from shared.data import match_label
+from shared.envelope import as_mail
 from shared.messages import Message
 
 OWNER = "probe"
@@ -36,10 +36,12 @@ TEXTS = (
     "Your account is suspended. Verify your password immediately to avoid closure.",
     "How do I update the driver? The program crashes when I open a file.",
 )
-"""Model-written, and varied so that most classifiers tell at least two of them apart."""
+"""These texts are model-written, and so varied that most classifiers tell some of them apart."""
 
 
 class Diagnosis(Frozen):
+    """What the probe found. It is stored in the ledger and in a run's record."""
+
     format: str
     classes: tuple[str, ...]
     complete: bool
@@ -95,7 +97,7 @@ def probe(
 
 
 def _sample(messages: Sequence[Message], built_in: list[str]) -> list[Message]:
-    """Two of the user's messages, from each class in turn, to one built-in text."""
+    """Mix the user's messages, from each class in turn, two to one with the built-in texts."""
     by_label: dict[str | None, dict[str, Message]] = {}
     for message in messages:
         if message.text.strip():
@@ -220,7 +222,7 @@ def _notes_on_scale(verdicts: list[Verdict], settings: OracleSettings) -> list[s
 
 
 def _name_every_class(verdicts: list[Verdict]) -> bool:
-    """Independent scores have no sum to go by, but a cut list would vary in its names."""
+    """Whether no class is hidden. A cut list of independent scores would vary in its names."""
     names = {frozenset(verdict.scores) for verdict in verdicts if verdict.independent}
     steady = len(names) == 1 and len(verdicts) >= FEWEST_FOR_CONSTANT
     return steady or any(verdict.unnamed == -math.inf for verdict in verdicts)

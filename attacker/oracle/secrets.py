@@ -7,17 +7,17 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus, unquote
 
-import httpx
-
 from shared.errors import InputError
+
+if TYPE_CHECKING:
+    import httpx
 
 HIDDEN = "***"
 SHORTEST_SECRET = 4
 """Shorter values, such as the 2 of `?version=2`, would blot out ordinary messages."""
-
-
 _USUAL_SEGMENT = re.compile(
     r"|v\d{1,2}|api|batch|chat|check|checkv2|classify|completions|deployments|endpoints|infer"
     r"|inference|invocations|models?|moderations?|openai|predict|predictions?|scores?|versions"
@@ -26,16 +26,22 @@ _USUAL_SEGMENT = re.compile(
 _COMMAND = "cmd:"
 
 
+def parse_url(url: str) -> "httpx.URL":
+    import httpx  # It takes 0.1 s, which `dancin --help` should not pay.
+
+    return httpx.URL(url)
+
+
 def public_url(url: str) -> str:
     """Return `url` without its user, password, query, fragment and unusual path segments."""
-    parsed = httpx.URL(url)
+    parsed = parse_url(url)
     path = "/".join(part if _USUAL_SEGMENT.fullmatch(part) else HIDDEN for part in _path(parsed))
     return without_credentials(str(parsed.copy_with(path=path) if path != "/" else parsed))
 
 
 def without_credentials(url: str) -> str:
     """Return `url` without its user, password, query and fragment. Its path may hold a secret."""
-    return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
+    return str(parse_url(url).copy_with(userinfo=b"", query=None, fragment=None))
 
 
 def public_name(oracle: str) -> str:
@@ -48,7 +54,7 @@ def public_name(oracle: str) -> str:
     return re.sub(r"(?<=://).*@", "", oracle)
 
 
-def _path(url: httpx.URL) -> list[str]:
+def _path(url: "httpx.URL") -> list[str]:
     return url.raw_path.decode().partition("?")[0].split("/")
 
 
@@ -64,7 +70,7 @@ class Secrets:
 
     def __init__(self, url: str, model: str | None = None) -> None:
         self._spellings: set[str] = set()
-        parsed = httpx.URL(url)
+        parsed = parse_url(url)
         self.basic_auth: str | None = None
         if parsed.userinfo:
             pair = f"{parsed.username}:{parsed.password}"
@@ -86,7 +92,7 @@ class Secrets:
         self._suspects = {spelling for value in suspects for spelling in _spellings(value)}
 
     def read(self, variable: str, purpose: str) -> str:
-        """The error leaves out `variable`, in case the secret itself was given in its place."""
+        """Read a secret. The error omits `variable`, in case the user gave the secret itself."""
         value = os.environ.get(variable, "").strip()
         if not value:
             raise InputError(f"The environment variable for {purpose} is not set, or is empty.")
@@ -106,7 +112,7 @@ class Secrets:
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """A server may echo "Bearer abc" without its scheme, and in any kind of quoting."""
+    """Yield the ways in which a server may echo a secret: quoted, or without its "Bearer"."""
     for part in (value, value.split(" ", 1)[-1]):
         if len(part) >= SHORTEST_SECRET:
             escaped, raw = json.dumps(part)[1:-1], part.encode(errors="replace")

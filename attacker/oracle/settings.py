@@ -1,10 +1,10 @@
 """Where the oracle is, how to read its answers and how hard to press it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import httpx
 from pydantic import (
     ConfigDict,
     Field,
@@ -15,19 +15,33 @@ from pydantic import (
 )
 
 from attacker.core.settings import Frozen
-from attacker.oracle.formats import SERVERS, format_name
-from attacker.oracle.formats.model_servers import USUAL_OUTPUT
-from attacker.oracle.mail import Mail
-from attacker.oracle.secrets import public_name, public_url, without_credentials
+from attacker.oracle.secrets import parse_url, public_name, public_url, without_credentials
 from shared.bridging import ONE_TEXT_AT_A_TIME
 
+Mail = Literal["text", "raw"]
 Scale = Literal["probabilities", "logits", "logprobs", "independent", "independent-logits"]
+FORMATS = {
+    "native": None,
+    "tei": None,
+    "hf": None,
+    "mlflow": r"/invocations$",
+    "kserve-v1": r":predict$",
+    "kserve-v2": r"/v2/models/.+/infer$",
+    "triton": r"/v2/models/.+/infer$",
+    "moderations": r"/moderations$",
+    "chat": r"/chat/completions$",
+    "llama-guard": None,
+    "rspamd": r"/checkv2$",
+}
+"""The built-in wire formats, each with the URL paths that suggest it."""
+USUAL_OUTPUT = "predict_proba"
 USUAL_PATIENCE = 30.0
 BRIDGE_SECONDS = 10.0
-"""For the server of a `model` to report that a text has run out of time."""
+"""The extra time in which the server of a `model` can report that a text timed out."""
 ONLY_IF_SET = {"model", "mail", "api_model", "prompt", "class_thresholds", "score_of"}
-"""Stored and compared only if they are set, so that the first release's runs stay the same."""
+"""Older runs lack these settings, so they are stored and compared only if they are set."""
 TAKEN_BY = {"prompt": ("chat", "llama-guard"), "api_model": ("chat", "llama-guard", "moderations")}
+"""The settings that only some formats take."""
 
 
 @dataclass
@@ -56,7 +70,7 @@ spamd://HOST:PORT. It is served on loopback while the command runs."""
     """What the oracle gets of a mail: its text, or the whole raw message."""
     format: str | None = Field(
         None,
-        description=f"The server's wire format: {', '.join(SERVERS)}. "
+        description=f"The server's wire format: {', '.join(FORMATS)}. "
         "By default the URL's path decides, and else it is native.",
     )
     config: Path | None = None
@@ -116,7 +130,7 @@ for a cold start."""
 
     @property
     def served(self) -> ServedModel | None:
-        """None for a URL, and for a model that is not being served yet."""
+        """The running `model`. It is None for a URL, and before the model is served."""
         return self._served
 
     @property
@@ -126,13 +140,22 @@ for a cold start."""
 
     @property
     def name(self) -> str:
-        """What the oracle is known by, without secrets."""
+        """The URL or the model, without secrets."""
         return public_name(self.model or self.url)
 
     @property
     def location(self) -> str:
-        """What tells it from other oracles. It may hold a secret, so only its hash is stored."""
+        """The oracle's identity. It may hold a secret, so only its hash is stored."""
         return self.model or without_credentials(self.url)
+
+    @property
+    def suggested_formats(self) -> list[str]:
+        path = parse_url(self.url).path
+        return [name for name, pattern in FORMATS.items() if pattern and re.search(pattern, path)]
+
+    @property
+    def format_name(self) -> str:
+        return self.format or next(iter(self.suggested_formats), "native")
 
     @property
     def unbounded(self) -> bool:
@@ -157,7 +180,7 @@ for a cold start."""
         return self.model is not None and self.model.startswith(ONE_TEXT_AT_A_TIME)
 
     def for_sending(self) -> Self:
-        """For such a model, a request holds what runs at once, and so never waits in line."""
+        """For `cmd:` and spamd, send one request at a time, with the texts that run at once."""
         if not self.one_text_at_a_time:
             return self
         size, timeout = min(self.batch_size, self.concurrency), self.timeout + BRIDGE_SECONDS
@@ -166,8 +189,8 @@ for a cold start."""
     @field_validator("format")
     @classmethod
     def _check_format(cls, name: str | None) -> str | None:
-        if name is not None and name not in SERVERS:
-            raise ValueError(f"expected one of {', '.join(SERVERS)}")
+        if name is not None and name not in FORMATS:
+            raise ValueError(f"expected one of {', '.join(FORMATS)}")
         return name
 
     @field_validator("url")
@@ -175,6 +198,8 @@ for a cold start."""
     def _check_url(cls, url: str) -> str:
         if not url:
             return url
+        import httpx
+
         try:
             parsed = httpx.URL(url.strip())
             valid = parsed.scheme in ("http", "https") and parsed.host != ""
@@ -196,7 +221,7 @@ for a cold start."""
         if self.model and self.scores not in ("probabilities", "independent"):
             raise ValueError("--model turns any score into a probability: omit --scores")
         for name, formats in TAKEN_BY.items():
-            if getattr(self, name) and (self.config or format_name(self) not in formats):
+            if getattr(self, name) and (self.config or self.format_name not in formats):
                 raise ValueError(
                     f"--{name.replace('_', '-')} is for the formats {', '.join(formats)}"
                 )
@@ -224,7 +249,7 @@ for a cold start."""
             raise ValueError(
                 "--threshold needs an oracle with two classes, or --scores independent"
             )
-        any_scale = self.unbounded or format_name(self) == "rspamd" or self.model_decides
+        any_scale = self.unbounded or self.format_name == "rspamd" or self.model_decides
         given = [] if self.threshold is None else [self.threshold]
         if not any_scale and not all(0 < t < 1 for t in (*given, *self.class_thresholds.values())):
             raise ValueError("a threshold must lie between 0 and 1, unless --scores is logits")
@@ -240,7 +265,7 @@ for a cold start."""
         return public_url(url)
 
     def public(self) -> dict[str, Any]:
-        """Plain values that may be stored or shown. Their `url` is the oracle's `name`."""
+        """Return plain values that may be stored or shown, with the oracle's `name` as `url`."""
         unset = ONLY_IF_SET - self.model_dump(exclude_defaults=True).keys()
         values = self.model_dump(mode="json", exclude=unset) | {"url": self.name}
         if self.model:

@@ -1,4 +1,4 @@
-"""The one seam for I/O: a POST with a deadline and a size limit, which follows no redirect."""
+"""The client's only I/O: a POST with a deadline and a size limit, which follows no redirect."""
 
 import asyncio
 import functools
@@ -9,28 +9,30 @@ import ssl
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
-from attacker.oracle.faults import Fault, Kind, excerpt, has_results, http_fault
+from attacker.oracle.faults import Fault, Kind, excerpt, http_fault, problem_in
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings
+from shared.bridging import TEXTS_FAILED
 from shared.errors import InputError
 
 DEFAULT_TOKEN_ENV = "DANCIN_ORACLE_API_KEY"
 MAX_REPLY_BYTES = 16 << 20
 KEEP_ALIVE_SECONDS = 1.5
-"""Shorter than servers keep a connection: a request lost to a closing one is still a query."""
+"""Servers keep a connection for longer. A request lost to a closing one would cost its queries."""
 RESERVED_HEADERS = ("user-agent", "content-length", "transfer-encoding")
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Reply:
 
 
 class Transport:
-    """Requests run on a private event loop, since only there can a dripping one be cut off.
+    """Runs requests on a private event loop, where a dripping reply can be cut off.
 
     It uses httpx's transport and not its client, which would write each URL to the log.
     """
@@ -61,7 +63,11 @@ class Transport:
             max_keepalive_connections=settings.concurrency,
             keepalive_expiry=KEEP_ALIVE_SECONDS,
         )
-        trusted = _trusted(settings.ca_file)
+        # Loading the usual authorities takes 30 ms, so for plain HTTP nobody is trusted.
+        needs_tls = self._url.scheme == "https" or settings.ca_file
+        trusted = (
+            _trusted(settings.ca_file) if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        )
         try:
             self._http = httpx.AsyncHTTPTransport(
                 trusted, limits=limits, proxy=proxy_for(self._url)
@@ -72,12 +78,16 @@ class Transport:
         self._thread = threading.Thread(target=self._loop.run_forever, name="oracle", daemon=True)
         self._thread.start()
 
-    def post(self, body: bytes, on_headers: Callable[[httpx.Headers], None]) -> Future[Reply]:
-        """`on_headers` sees the response's headers before anyone sees the reply."""
-        return asyncio.run_coroutine_threadsafe(self._post(body, on_headers), self._loop)
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine on the event loop, from any other thread, and wait for its result."""
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # After Ctrl-C, nothing more may be sent.
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self.run(self._close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -90,7 +100,7 @@ class Transport:
         await self._http.aclose()
         await self._loop.shutdown_asyncgens()
 
-    async def _post(self, body: bytes, on_headers: Callable[[httpx.Headers], None]) -> Reply:
+    async def post(self, body: bytes) -> Reply:
         reply, sent = Reply(), False
 
         async def trace(event: str, info: dict[str, Any]) -> None:
@@ -114,7 +124,6 @@ class Transport:
             )
         except (httpx.HTTPError, OSError) as error:
             reply.fault = self._network_fault(error, sent)
-        on_headers(reply.headers)
         reply.seconds = time.monotonic() - reply.started
         return reply
 
@@ -128,8 +137,11 @@ class Transport:
                     break
         finally:
             await response.aclose()
-        if not response.is_success and not has_results(response.status_code, bytes(body)):
-            raise http_fault(response.status_code, reply.headers, bytes(body), self._secrets)
+        status = response.status_code
+        # This error of `dancin-oracle` still holds a score or a cause for each text.
+        has_results = status == 500 and problem_in(bytes(body)).get("type") == TEXTS_FAILED
+        if not response.is_success and not has_results:
+            raise http_fault(status, reply.headers, bytes(body), self._secrets)
         if len(body) > MAX_REPLY_BYTES:
             raise Fault(Kind.GARBLED, f"the answer is endless, or over {MAX_REPLY_BYTES >> 20} MiB")
         reply.body = bytes(body)
@@ -190,7 +202,7 @@ def _trusted(ca_file: Path | None) -> ssl.SSLContext:
 
 
 def proxy_for(url: httpx.URL) -> str | None:
-    """`NO_PROXY` may also hold networks, as for curl, and `*.domain`, as for Docker."""
+    """Return the proxy for a URL. `NO_PROXY` may also hold networks and `*.domain` patterns."""
     proxies = urllib.request.getproxies()
     exempt = [entry.strip() for entry in proxies.get("no", "").split(",")]
     try:

@@ -1,180 +1,174 @@
-"""From one result, in whichever shape a server gives it, to a verdict."""
+"""Turn the oracle's answer about one text into a `Verdict`.
+
+A verdict's evidence is on a log scale, and is always highest for the verdict's label.
+"""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from attacker.core.scoring import Verdict
-from attacker.oracle.evidence import COARSEST_FLOOR, TIE_BREAK, independent_verdict, overruled
-from attacker.oracle.formats import SERVERS, Unreadable, format_name
-from attacker.oracle.formats.base import number
-from attacker.oracle.labels import ITS_OWN, LoneScores, class_name, trim
 from attacker.oracle.settings import OracleSettings
+from shared.answers import ROUNDING_ERROR, Shape, Unreadable, number, position_of, shape_of
 
-ROUNDING_ERROR = 1e-6
+COARSEST_FLOOR = math.log(0.005)
+"""The log of what a probability of 0 stands for, until the oracle shows over two decimals."""
+SMALLEST = 1e-16
+"""What a probability of 0 stands for in the formats that learn no floor."""
+TIE_BREAK = 1e-9
+OVERRULED_LOG_ODDS = 0.1
+"""The most by which a stated verdict leads when its own scores speak against it."""
 ROUNDED_SUM = 0.95
+"""Probabilities that add up to more than this are taken to cover every class."""
+NO_CLASS = "none"
+"""With independent scores, the class of a text that reaches no threshold."""
+LISTING_EVERY_CLASS = ("native", "tei", "hf")
+"""The formats whose servers are asked for every class."""
+ITS_OWN = ""
+"""The `scored_class` of an oracle whose lone score belongs to the label beside it."""
+
 LOGITS_ADVICE = "try --scores logits"
 LOGPROBS_ADVICE = "if it is a log-probability, give --scores logprobs"
 NEEDS_TWO = "--threshold needs the two --classes, with the one it guards last"
 
 
 class VerdictReader:
+    """Reads the answers of one oracle, and learns from them what 0 and a lone score mean."""
+
     def __init__(
         self, settings: OracleSettings, floor: float | None = None, *, labels_apart: bool = False
     ) -> None:
-        self._settings, self._labels_apart = settings, labels_apart
-        self._classes, self._logits = settings.named_classes, settings.unbounded
-        self._names_every_class = (
-            not settings.config and SERVERS[format_name(settings)].names_every_class
-        )
-        self.lone = LoneScores(settings, labels_apart)
+        """Set `labels_apart` if labels and scores come from different fields of the reply."""
+        self.settings, self.labels_apart = settings, labels_apart
         self.floor = COARSEST_FLOOR if floor is None else floor
         """The log of what a 0 stands for: half of the finest decimal place seen so far."""
+        self._classes, self._logits = settings.named_classes, settings.unbounded
+        self._lists_all = not settings.config and settings.format_name in LISTING_EVERY_CLASS
+        self._low: set[str] = set()
+        """The labels that have come beside a low lone score. `_high` has the others."""
+        self._high: set[str] = set()
+        self._cached_name = lru_cache(typed=True)(self._find_name)
 
-    def read(self, result: Any) -> Verdict:
-        """Raises `Unreadable`, whose message may quote the result."""
-        result, stated = _unwrap(result), None
-        if isinstance(result, dict) and isinstance(result.get("scores"), list | dict):
-            result, stated = _unwrap(result["scores"]), result.get("label")
-            if stated is not None and not isinstance(result, list | dict):
-                result, stated = {"label": stated, "score": result}, None
-        if self._settings.independent:
-            return self._from_independent(result)
-        verdict = self._interpret(result)
-        if self._complete(verdict, result):
+    def read(self, answer: Any) -> Verdict:
+        """Return the verdict in an answer, or raise `Unreadable`."""
+        settings = self.settings
+        plain = settings.threshold is None and settings.scores == "probabilities"
+        shape = shape_of(answer, integers_are_labels=plain)
+        if settings.independent:
+            return self._from_independent(shape)
+        if shape.kind == "label":
+            name = self._name(shape.label)
+            return Verdict(name, {name: 1.0}, {name: 0.0}, self.floor, exact=False)
+        verdict = self._from_shape(shape)
+        if self._names_every_class(verdict, shape):
             verdict = replace(verdict, unnamed=-math.inf)
-        if stated is not None and self._settings.threshold is None:
-            return self._overrule(verdict, self._name(stated))
+        if shape.label is not None and settings.threshold is None:
+            return _overrule(verdict, self._name(shape.label))
         return verdict
 
     def reread(self, verdict: Verdict) -> Verdict:
-        """An earlier verdict, in the light of what the answers have since shown of the labels."""
+        """Correct an earlier verdict, if later answers showed that its lone score was misread."""
         if verdict.said is None:
             return verdict
         (score,) = verdict.scores.values()
-        return replace(self._from_pair(verdict.said, score), unnamed=verdict.unnamed)
+        again = self._from_pair(verdict.said, score)
+        same = (again.label, again.scores) == (verdict.label, verdict.scores)
+        return verdict if same else replace(again, unnamed=verdict.unnamed)
 
-    def adopt(self, verdict: Verdict) -> Verdict | None:
-        """A verdict from a ledger of version 1, or None if only the oracle can set it right."""
-        if any(name != trim(name) for name in verdict.evidence):
-            return None
-        if len(verdict.scores) == 1:
-            (name,) = verdict.scores
-            paired = len(verdict.evidence) == len(self._classes) == 2 and name in self._classes
-            return replace(verdict, said=name) if paired else verdict
-        if self._settings.threshold is not None:
-            return verdict
-        # Its label, if the server gave one, was not kept.
-        doubtful = self._labels_apart or verdict.label != self._top(verdict.scores)
-        return None if doubtful else verdict
+    def observe(self, label: str, score: float) -> None:
+        """Remember that a label came beside a lone score."""
+        middle = (self.settings.threshold or 0.0) if self._logits else 0.5
+        (self._low if score < middle else self._high).add(label)
 
-    def _complete(self, verdict: Verdict, result: Any) -> bool:
-        """Whether the oracle certainly has no class besides those in the evidence."""
-        if len(verdict.evidence) == 1:
-            return False
-        if self._settings.classes:
-            return verdict.evidence.keys() == set(self._classes)
-        return _by_position(result) or (
-            len(verdict.scores) > 1
-            and self._names_every_class
-            and (self._logits or sum(verdict.scores.values()) > ROUNDED_SUM)
-        )
+    @property
+    def scored_class(self) -> str | None:
+        """The class that is scored in `{"label": "ham", "score": 0.02}`, if the label is a verdict.
 
-    def _interpret(self, result: Any) -> Verdict:
-        if isinstance(result, dict) and result.keys() == {"label"}:
-            return self._from_label(result["label"])
-        if isinstance(result, str | bool):
-            return self._from_label(result)
-        plain = self._settings.threshold is None and self._settings.scores == "probabilities"
-        if isinstance(result, int) and plain:
-            return self._from_label(result)
-        if not isinstance(result, list | dict):
-            score = self._number(result)
-            if len(self._classes) > 2:
-                raise Unreadable(f"the oracle gave one score for {len(self._classes)} classes")
-            return self._from_one_score(self._name(1), score, self._name(0))
-        scores = self._scores(result)
-        if len(scores) > 1:
-            return self._from_scores(scores)
-        ((name, score),) = scores.items()
-        if len(self._classes) == 2 and name in self._classes:
-            return self._from_pair(name, score)
-        if self._settings.threshold is not None:
-            return self._from_one_score(name, score, f"not {name}")
-        return self._from_top_class(name, score)
+        A label that never changes only names the score's class, and then this is None. A label
+        that changes is a verdict. If it ever comes beside a low score, that is the other class's.
+        """
+        settings, low, high = self.settings, self._low, self._high
+        if settings.score_of or not low:
+            return settings.score_of
+        first, last = self._classes
+        merged = len(set(settings.label_map.values())) < len(settings.label_map)
+        if len(low | high) == 1 and not merged:
+            return last if self.labels_apart and low == {first} and not high else None
+        if last not in low:
+            return last
+        if first in low:  # as with log-probabilities, or with a threshold below the middle
+            return ITS_OWN if self._logits else last
+        return ITS_OWN if last in high else first
 
-    def _scores(self, result: list[Any] | dict[str, Any]) -> dict[str, float]:
-        """By the user's names. Merged classes add up, and independent ones give their highest."""
-        pairs, scores = self._pairs(result), dict[str, float]()
-        for label, value in pairs:
-            name, score = self._name(label), self._number(value, lone=len(pairs) == 1)
-            if name not in scores:
-                scores[name] = score
-            elif name not in self._settings.label_map.values():
-                raise Unreadable("the result names a class twice")
-            elif self._settings.independent:
-                scores[name] = max(scores[name], score)
-            else:
-                scores[name] = float(
-                    (np.logaddexp if self._logits else np.add)(scores[name], score)
-                )
-        if not scores:
-            raise Unreadable("the result is empty")
-        return scores
-
-    def _pairs(self, result: list[Any] | dict[str, Any]) -> list[tuple[Any, Any]]:
-        if isinstance(result, dict) and "label" in result and "score" in result:
-            return [(result["label"], result["score"])]
-        # MLflow keys its {label, score} objects by rank, so their keys say nothing of the class.
-        values = list(result.values()) if isinstance(result, dict) else result
-        if all(isinstance(value, dict) and "label" in value for value in values):
-            return [(value["label"], value.get("score")) for value in values]
-        if isinstance(result, dict):
-            return list(result.items())
-        mapped = all(str(position) in self._settings.label_map for position in range(len(result)))
-        if self._settings.classes and len(result) != len(self._classes) and not mapped:
-            raise Unreadable(f"{len(result)} scores for the {len(self._classes)} of --classes")
-        return list(enumerate(result))
+    def top_class(self, values: Mapping[str, float]) -> str:
+        """Return the class with the highest value. `--classes`, or the alphabet, breaks a tie."""
+        order = [name for name in self._classes if name in values] + sorted(values)
+        return max(order, key=values.__getitem__)
 
     def _name(self, label: Any) -> str:
-        return class_name(label, self._settings)
+        """Return the user's name for one of the oracle's labels, or for a position."""
+        if not isinstance(label, str | int) or not str(label).strip():
+            raise Unreadable(f"expected a class, not {label!r}")
+        return self._cached_name(label)
+
+    def _find_name(self, label: str | int) -> str:
+        renamed, classes = self.settings.label_map, self.settings.classes
+        name = str(label).lower() if isinstance(label, bool) else first_line(str(label))
+        for spelling in (label, name):
+            if spelling in renamed:
+                return renamed[str(spelling)]
+        if not classes:
+            return name
+        if isinstance(label, int) and 0 <= label < len(classes):
+            return classes[label]
+        if (position := position_of(name, classes)) is None:
+            raise Unreadable(f"the class {name!r} is not in --classes; rename it with --label-map")
+        return classes[position]
 
     def _number(self, value: Any, *, lone: bool = False) -> float:
         score = number(value)
-        if self._settings.scores == "logprobs":
+        if self.settings.scores == "logprobs":
             if score > ROUNDING_ERROR:
                 raise Unreadable(f"the score {value} is no log-probability; {LOGITS_ADVICE}")
             return math.exp(min(score, 0.0))
-        if not self._logits and not 0 <= score <= 1 + ROUNDING_ERROR:
-            advice = "try --scores independent-logits" if self._settings.independent else None
-            if lone and score < 0:
-                advice = advice or f"{LOGPROBS_ADVICE}; if it is log-odds, {LOGITS_ADVICE}"
-            raise Unreadable(f"the score {value} is no probability; {advice or LOGITS_ADVICE}")
-        return score
+        if self._logits or 0 <= score <= 1 + ROUNDING_ERROR:
+            return score
+        advice = LOGITS_ADVICE
+        if self.settings.independent:
+            advice = "try --scores independent-logits"
+        elif lone and score < 0:
+            advice = f"{LOGPROBS_ADVICE}; if it is log-odds, {LOGITS_ADVICE}"
+        raise Unreadable(f"the score {value} is no probability; {advice}")
+
+    def _scores(self, shape: Shape) -> dict[str, float]:
+        """Return the scores under the user's names, merging the labels that share a name."""
+        settings, count = self.settings, len(shape.scores)
+        if shape.kind == "positions" and len(settings.classes) not in (0, count):  # noqa: SIM102
+            if not all(str(position) in settings.label_map for position in range(count)):
+                raise Unreadable(f"{count} scores for the {len(self._classes)} of --classes")
+        scores: dict[str, float] = {}
+        for label, value in shape.scores:
+            name, score = self._name(label), self._number(value, lone=count == 1)
+            if name not in scores:
+                scores[name] = score
+            elif name not in settings.label_map.values():
+                raise Unreadable("the result names a class twice")
+            elif settings.independent:
+                scores[name] = max(scores[name], score)
+            elif self._logits:
+                low, high = sorted((scores[name], score))
+                scores[name] = high + math.log1p(math.exp(low - high))
+            else:
+                scores[name] += score
+        return scores
 
     def _logs(self, probabilities: dict[str, float]) -> dict[str, float]:
-        for probability in probabilities.values():
-            if probability > 0:
-                place = math.floor(math.log10(probability) + ROUNDING_ERROR)
-                self.floor = min(self.floor, place * math.log(10) - math.log(2))
+        if finest := min(filter(None, probabilities.values()), default=0):
+            place = math.floor(math.log10(finest) + ROUNDING_ERROR)
+            self.floor = min(self.floor, place * math.log(10) - math.log(2))
         return {name: math.log(p) if p > 0 else self.floor for name, p in probabilities.items()}
-
-    def _from_independent(self, result: Any) -> Verdict:
-        if not isinstance(result, list | dict):
-            raise Unreadable("--scores independent needs a named score for each class")
-        settings, scores, leads = self._settings, self._scores(result), {}
-        usual = settings.threshold
-        if usual is None:
-            usual = 0.0 if self._logits else 0.5
-        for name, score in scores.items():
-            threshold = settings.class_thresholds.get(name, usual)
-            lead = self._log_odds(score) - self._log_odds(threshold)
-            leads[name] = max(lead, TIE_BREAK) if score >= threshold else min(lead, -TIE_BREAK)
-        complete = _by_position(result) or scores.keys() == set(settings.classes)
-        verdict = independent_verdict(scores, leads, settings.label_map, complete=complete)
-        return replace(verdict, exact=self._logits or 0 < max(scores.values()) < 1)
 
     def _log_odds(self, score: float) -> float:
         if self._logits:
@@ -182,9 +176,45 @@ class VerdictReader:
         yes, no = self._logs({"yes": score, "no": 1 - score}).values()
         return yes - no
 
-    def _from_label(self, label: Any) -> Verdict:
-        name = self._name(label)
-        return Verdict(name, {name: 1.0}, {name: 0.0}, self.floor, exact=False)
+    def _names_every_class(self, verdict: Verdict, shape: Shape) -> bool:
+        """Whether the oracle certainly has no class besides those in the evidence."""
+        if len(verdict.evidence) == 1:
+            return False
+        if self.settings.classes:
+            return verdict.evidence.keys() == set(self._classes)
+        sums_to_one = self._logits or sum(verdict.scores.values()) > ROUNDED_SUM
+        return shape.by_position or (self._lists_all and len(verdict.scores) > 1 and sums_to_one)
+
+    def _from_shape(self, shape: Shape) -> Verdict:
+        if shape.kind == "number":
+            score = self._number(shape.scores[0][1])
+            if len(self._classes) > 2:
+                raise Unreadable(f"the oracle gave one score for {len(self._classes)} classes")
+            return self._from_one_score(self._name(1), score, self._name(0))
+        scores = self._scores(shape)
+        if len(scores) > 1:
+            return self._from_scores(scores)
+        ((name, score),) = scores.items()
+        if len(self._classes) == 2 and name in self._classes:
+            return self._from_pair(name, score)
+        if self.settings.threshold is not None:
+            return self._from_one_score(name, score, f"not {name}")
+        return self._from_top_class(name, score)
+
+    def _from_independent(self, shape: Shape) -> Verdict:
+        if shape.kind in ("label", "number"):
+            raise Unreadable("--scores independent needs a named score for each class")
+        settings, scores, leads = self.settings, self._scores(shape), {}
+        usual = settings.threshold
+        if usual is None:
+            usual = 0.0 if self._logits else 0.5
+        for name, score in scores.items():
+            threshold = settings.class_thresholds.get(name, usual)
+            lead = self._log_odds(score) - self._log_odds(threshold)
+            leads[name] = max(lead, TIE_BREAK) if score >= threshold else min(lead, -TIE_BREAK)
+        complete = shape.by_position or scores.keys() == set(settings.classes)
+        verdict = independent_verdict(scores, leads, settings.label_map, complete=complete)
+        return replace(verdict, exact=self._logits or 0 < max(scores.values()) < 1)
 
     def _from_top_class(self, name: str, score: float) -> Verdict:
         """The other classes share the complement, and none of them beats the winner."""
@@ -197,23 +227,13 @@ class VerdictReader:
         return Verdict(name, {name: score}, {name: top}, unnamed, exact=0.5 <= score < 1)
 
     def _from_pair(self, label: str, score: float) -> Verdict:
-        """One of two classes beside one score."""
-        self.lone.observe(label, score)
-        scored = self.lone.scored_class
+        """Read one of two classes beside a lone score."""
+        self.observe(label, score)
+        scored = self.scored_class
         name = label if scored is None or scored == ITS_OWN else scored
-        verdict = self._from_one_score(name, score, self._classes[self._classes[0] == name])
-        return replace(verdict if scored is None else self._overrule(verdict, label), said=label)
-
-    def _overrule(self, verdict: Verdict, label: str) -> Verdict:
-        """The server's own verdict stands, and its scores only say how near a flip is."""
-        if label not in verdict.evidence:
-            raise Unreadable(f"the label {label!r} has no score; see --classes and --label-map")
-        if len(verdict.evidence) == 1:
-            return verdict
-        exact = verdict.exact and label == verdict.label
-        return replace(
-            verdict, label=label, evidence=overruled(verdict.evidence, label), exact=exact
-        )
+        other = next(other for other in self._classes if other != name)
+        verdict = self._from_one_score(name, score, other)
+        return replace(verdict if scored is None else _overrule(verdict, label), said=label)
 
     def _from_one_score(self, name: str, score: float, other: str) -> Verdict:
         if self._logits:
@@ -222,58 +242,95 @@ class VerdictReader:
         return self._decide({name: score}, evidence, exact=0 < score < 1)
 
     def _from_scores(self, scores: dict[str, float]) -> Verdict:
-        if self._settings.threshold is not None and (
-            len(scores) != 2 or scores.keys() != set(self._classes)
-        ):
+        if self.settings.threshold is not None and scores.keys() != set(self._classes):
             raise Unreadable(NEEDS_TWO)
         if self._logits:
             return self._decide(scores, dict(scores), exact=True)
         if not any(scores.values()):
             raise Unreadable("every score is 0")
-        # A 0 beside two other scores is far from the contest between the leading classes.
+        # Only the two leading classes have to be above 0 for their log-odds to be exact.
         runner_up = sorted(scores.values())[-2]
         return self._decide(scores, self._logs(scores), exact=runner_up > 0)
-
-    def _top(self, values: dict[str, float]) -> str:
-        """A tie goes to the earlier of `--classes`, or else of the alphabet."""
-        order = [*(name for name in self._classes if name in values), *sorted(values)]
-        return max(order, key=values.__getitem__)
 
     def _decide(
         self, scores: dict[str, float], evidence: dict[str, float], *, exact: bool
     ) -> Verdict:
-        """Shift the evidence so that the threshold lies at even odds, and name the winner."""
-        threshold = self._settings.threshold
-        if threshold is None:
-            # A lone score wins from even odds up, and its class comes first.
-            label = (
-                self._top(evidence) if len(scores) > 1 else max(evidence, key=evidence.__getitem__)
-            )
-        else:
-            guarded = self._classes[-1] if self._classes else next(iter(scores))
-            if guarded not in evidence:
-                raise Unreadable(NEEDS_TWO)
-            rival = next(name for name in evidence if name != guarded)
-            if self._logits:
-                evidence[guarded] -= threshold
-            else:
-                evidence[guarded] -= math.log(threshold)
-                evidence[rival] -= math.log1p(-threshold)
-            if guarded in scores and not self._logits:
-                label = guarded if scores[guarded] >= threshold else rival
-            else:
-                label = guarded if evidence[guarded] >= evidence[rival] else rival
+        """Name the winner, and keep its evidence strictly ahead."""
+        if (threshold := self.settings.threshold) is not None:
+            label = self._apply_threshold(threshold, scores, evidence)
+        elif len(scores) > 1:
+            label = self.top_class(evidence)
+        else:  # A lone score wins at even odds, because its class comes first.
+            label = max(evidence, key=evidence.__getitem__)
         best_rival = max(value for name, value in evidence.items() if name != label)
         evidence[label] = max(evidence[label], math.nextafter(best_rival + TIE_BREAK, math.inf))
         return Verdict(label, scores, evidence, min(evidence.values()), exact)
 
+    def _apply_threshold(
+        self, threshold: float, scores: dict[str, float], evidence: dict[str, float]
+    ) -> str:
+        """Shift `evidence` so that the threshold lies at even odds, and return the winner."""
+        guarded = self._classes[-1] if self._classes else next(iter(scores))
+        if guarded not in evidence:
+            raise Unreadable(NEEDS_TWO)
+        rival = next(name for name in evidence if name != guarded)
+        if self._logits:
+            evidence[guarded] -= threshold
+        else:
+            evidence[guarded] -= math.log(threshold)
+            evidence[rival] -= math.log1p(-threshold)
+            if guarded in scores:  # Compare the score itself, since logarithms round.
+                return guarded if scores[guarded] >= threshold else rival
+        return guarded if evidence[guarded] >= evidence[rival] else rival
 
-def _unwrap(result: Any) -> Any:
-    while isinstance(result, list) and len(result) == 1:
-        result = result[0]
-    return result
+
+def first_line(label: str) -> str:
+    """Trim a label. A guard model puts blank lines before its verdict, and its reasons after."""
+    return label.strip().split("\n", 1)[0].strip()
 
 
-def _by_position(result: Any) -> bool:
-    values = result if isinstance(result, list) else [result]
-    return all(isinstance(value, int | float) for value in values)
+def log_odds(probability: float) -> float:
+    return math.log(probability or SMALLEST) - math.log(max(1 - probability, SMALLEST))
+
+
+def on_side(lead: float, positive: bool) -> float:
+    """Squeeze log-odds onto the verdict's side of 0, if need be, and keep their order."""
+    if not positive:
+        return -on_side(-lead, True)
+    limit = OVERRULED_LOG_ODDS
+    return lead if lead >= limit else limit**2 / (2 * limit - lead)
+
+
+def overruled(evidence: Mapping[str, float], label: str) -> dict[str, float]:
+    """Return `evidence` with the server's stated label ahead."""
+    best_rival = max(value for name, value in evidence.items() if name != label)
+    lead = on_side(evidence[label] - best_rival, True)
+    return {**evidence, label: max(best_rival + lead, math.nextafter(best_rival, math.inf))}
+
+
+def _overrule(verdict: Verdict, label: str) -> Verdict:
+    """The server's own verdict stands, and its scores only say how near a flip is."""
+    if label not in verdict.evidence:
+        raise Unreadable(f"the label {label!r} has no score; see --classes and --label-map")
+    if len(verdict.evidence) == 1:
+        return verdict
+    exact = verdict.exact and label == verdict.label
+    return replace(verdict, label=label, evidence=overruled(verdict.evidence, label), exact=exact)
+
+
+def yes_or_no(classes: tuple[str, str], score: float, lead: float) -> Verdict:
+    """Make a verdict from the score of the last of two classes, which wins if `lead` is over 0."""
+    first, last = classes
+    return Verdict(last if lead > 0 else first, {last: score}, {first: 0.0, last: lead})
+
+
+def independent_verdict(
+    scores: dict[str, float], leads: dict[str, float], names: Mapping[str, str], *, complete: bool
+) -> Verdict:
+    """Make a verdict from each class's lead over its threshold. `names` may rename `NO_CLASS`."""
+    # A class that is left out scores no higher than the last one listed.
+    unnamed = -math.inf if complete else min(leads.values())
+    evidence = dict(leads)
+    evidence.setdefault(names.get(NO_CLASS, NO_CLASS), -max(leads.values()))
+    label = max(sorted(evidence), key=evidence.__getitem__)
+    return Verdict(label, scores, evidence, unnamed, independent=True)

@@ -1,17 +1,16 @@
 """What the bridges share: how they fail, and the names of their classes."""
 
 import logging
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from shared.answers import Unreadable
 from shared.errors import InputError
 
 USUAL_CLASSES = ("ham", "spam")
-"""For a model that gives a score and no names."""
+"""The classes of a model that gives a score and no names."""
 QUOTED_CHARS = 200
-_POSITION = re.compile(r"(?:LABEL_)?([0-9]{1,6})")
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +30,8 @@ def failing_as(subject: str) -> Iterator[None]:
         yield
     except (NoScore, Unavailable):
         raise
+    except Unreadable as error:
+        raise NoScore(_shortened(str(error))) from None
     except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         log.exception("Scoring failed in %s, line %s.", place.filename, place.lineno)
@@ -38,23 +39,17 @@ def failing_as(subject: str) -> Iterator[None]:
 
 
 def quoted(said: object) -> str:
-    """What a model said, short enough for an error."""
-    shown = repr(said.decode(errors="replace").strip() if isinstance(said, bytes) else said)
-    return shown if len(shown) <= QUOTED_CHARS else f"{shown[:QUOTED_CHARS]}..."
+    """Quote what a model said, briefly enough for an error."""
+    return _shortened(
+        repr(said.decode(errors="replace").strip() if isinstance(said, bytes) else said)
+    )
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= QUOTED_CHARS else f"{text[:QUOTED_CHARS]}..."
 
 
 def two_classes(classes: Sequence[str], purpose: str) -> list[str]:
     if len(classes) not in (0, 2):
         raise InputError(f"{purpose} needs two classes, and there are {len(classes)}.")
     return list(classes or USUAL_CLASSES)
-
-
-def position_of(label: str, classes: Sequence[str]) -> int | None:
-    """Which of `classes` a model means, by its name or as in `1` and `LABEL_1`."""
-    if label in classes:
-        return classes.index(label)
-    folded = [name.casefold() for name in classes]
-    if label.casefold() in folded:
-        return folded.index(label.casefold())
-    match = _POSITION.fullmatch(label)
-    return int(match[1]) if match and int(match[1]) < len(classes) else None

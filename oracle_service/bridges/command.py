@@ -1,21 +1,47 @@
 """`cmd:COMMAND`: a program that reads one text and prints its score."""
 
 import logging
+import os
 import re
+import selectors
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
+import time
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import count
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 
 from oracle_service.bridges import confidences
 from oracle_service.bridges.base import NoScore, quoted, two_classes
-from oracle_service.bridges.processes import Runner
 from oracle_service.models.base import Floats
 from shared.errors import InputError
 
+MAX_OUTPUT_BYTES = 1 << 16
+POLL_SECONDS = 0.05
+"""How soon the end of a program is seen if a child of its own keeps the pipes open."""
+
+_RUNS = count()
+# The reaper reads "RUN GROUP" when a run starts, and "RUN" when it ends. Its input closes when the
+# server ends, even by kill -9, and it then kills the process groups that are left.
+_REAPER = """
+import os, signal, sys
+running = {}
+for run, *group in map(str.split, sys.stdin):
+    running.update({run: int(group[0])}) if group else running.pop(run, None)
+for group in running.values():
+    try:
+        os.killpg(group, signal.SIGKILL)
+    except OSError:
+        pass
+"""
 _NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _SHELL_WORDS = {"|", "||", "&&", "<", ">", ">>", "2>&1"}
 
@@ -35,7 +61,7 @@ class Command:
         return confidences.from_scores(np.array(list(map(self._score, texts))), self._threshold)
 
     def _score(self, text: str) -> float:
-        """Any exit status will do, since filters give their verdict in it."""
+        """Run the command on one text. Any exit status will do, since it may be a verdict."""
         done = self._runner.run(self._words, text.encode(self._encoding))
         if said := done.stderr.decode(errors="replace").strip():
             _log_once(said)
@@ -68,3 +94,82 @@ def _words(line: str) -> list[str]:
     if found := _SHELL_WORDS.intersection(shlex.split(line, posix=False)):
         raise InputError(f"The command runs without a shell, so put its {min(found)} in a script.")
     return words
+
+
+class Runner:
+    """Runs a program within a time limit, and leaves nothing behind that the program started."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._reaper = timeout, _reaper().fileno()
+
+    def run(self, words: list[str], given: bytes) -> "subprocess.CompletedProcess[bytes]":
+        """Run with `given` as the input. Only the end of a long `stderr` is kept."""
+        run = next(_RUNS)
+        try:
+            with self._start(words, given, run) as process:
+                try:
+                    stdout, stderr = self._collect(process)
+                finally:
+                    with suppress(ProcessLookupError, PermissionError):  # The group has ended.
+                        os.killpg(process.pid, signal.SIGKILL)
+        finally:
+            with suppress(BrokenPipeError):
+                os.write(self._reaper, b"%d\n" % run)
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    def _start(self, words: list[str], given: bytes, run: int) -> "subprocess.Popen[bytes]":
+        with TemporaryFile() as stdin:  # Unlike a pipe, it needs no reader.
+            stdin.write(given)
+            stdin.seek(0)
+            try:
+                return subprocess.Popen(
+                    words,
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                    # The child reports itself: this process might be killed before it could.
+                    preexec_fn=lambda: os.write(self._reaper, b"%d %d\n" % (run, os.getpid())),
+                )
+            except OSError as error:
+                raise NoScore(f"the command did not start: {error.strerror}") from error
+
+    def _collect(self, process: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
+        assert process.stdout and process.stderr
+        deadline, stdout, stderr = time.monotonic() + self._timeout, bytearray(), bytearray()
+        with selectors.DefaultSelector() as pipes:
+            pipes.register(process.stdout, selectors.EVENT_READ, stdout)
+            pipes.register(process.stderr, selectors.EVENT_READ, stderr)
+            while pipes.get_map() and time.monotonic() < deadline:
+                has_ended = process.poll() is not None
+                ready = pipes.select(0 if has_ended else POLL_SECONDS)
+                if has_ended and not ready:
+                    break
+                for pipe, _ in ready:
+                    if chunk := os.read(pipe.fd, MAX_OUTPUT_BYTES):
+                        pipe.data.extend(chunk)
+                    else:
+                        pipes.unregister(pipe.fileobj)
+                if len(stdout) > MAX_OUTPUT_BYTES:
+                    raise NoScore(f"the command printed over {MAX_OUTPUT_BYTES:,} bytes")
+                del stderr[:-MAX_OUTPUT_BYTES]
+        try:
+            process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            cause = f"the command did not end within {self._timeout:g} s; see --timeout"
+            raise NoScore(cause) from None
+        return bytes(stdout), bytes(stderr)
+
+
+@cache
+def _reaper() -> IO[bytes]:
+    """Start the reaper, and return its input."""
+    reaper = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _REAPER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert reaper.stdin
+    return reaper.stdin

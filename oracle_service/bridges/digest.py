@@ -1,4 +1,4 @@
-"""A SHA-256 of the files that a model was loaded from, whatever their folders and dates."""
+"""Watch a model as it loads: hash the files that it reads, and notice an outdated pickle."""
 
 import hashlib
 import os
@@ -8,14 +8,15 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import source_from_cache
 from pathlib import Path
+from typing import Any
 
 import oracle_service
 import shared
-from oracle_service.bridges.auditing import listening
+from shared.bridging import VERSION_MISMATCH
 
 MAX_SCRIPT_BYTES = 1 << 20
 _WEIGHTS = "joblib|pkl|pickle|skops|onnx|safetensors|gguf|pt|pth|bin|ftz|h5|keras|tflite|ubj|cbm"
@@ -30,8 +31,61 @@ _NO_MODEL_FILE = re.compile(
 
 
 @contextmanager
+def _listening(event: str, listener: Callable[..., None]) -> Iterator[None]:
+    """Call `listener` with the arguments of each of Python's audit events of this name."""
+    wanted: str | None = event
+
+    def hook(name: str, arguments: tuple[Any, ...]) -> None:
+        if name == wanted:
+            listener(*arguments)
+
+    sys.addaudithook(hook)
+    try:
+        yield
+    finally:
+        wanted = None  # A hook can't be removed.
+
+
+@contextmanager
+def reporting_mismatches(source: str) -> Iterator[None]:
+    """Print one line if a pickle from another scikit-learn is loaded inside the block.
+
+    The user's module may silence warnings, so scikit-learn's is caught when it is constructed.
+    """
+    stderr = sys.stderr
+    made: list[Any] = []
+    patched: list[tuple[Any, Any]] = []
+
+    def patch(module: str, _: str) -> None:
+        if patched or not module.startswith("sklearn."):
+            return
+        from sklearn.exceptions import InconsistentVersionWarning as Mismatch
+
+        def record(warning: Any, **versions: str) -> None:
+            original(warning, **versions)
+            made.append(warning)
+
+        original, Mismatch.__init__ = Mismatch.__init__, record
+        patched.append((Mismatch, original))
+
+    try:
+        with _listening("pickle.find_class", patch):  # Import scikit-learn only if it is used.
+            yield
+    finally:
+        for kind, original in patched:
+            kind.__init__ = original
+    if made:
+        saved, here = made[0].original_sklearn_version, made[0].current_sklearn_version
+        print(
+            f"A pickle that {source} loads {VERSION_MISMATCH} {saved}, and may score differently "
+            f"under {here}. Install scikit-learn=={saved}, or fit and save the model again.",
+            file=stderr,
+        )
+
+
+@contextmanager
 def recording_reads() -> Iterator[set[Path]]:
-    """Yield a set that, at the end, holds the modules imported and the files only read inside."""
+    """Yield a set that ends up with the files that the block imported, or read and never wrote."""
     reads: set[Path] = set()
     writes: set[Path] = set()
     modules = set(sys.modules)
@@ -44,7 +98,7 @@ def recording_reads() -> Iterator[set[Path]]:
             name = source_from_cache(name) if name.endswith(".pyc") else name
         (writes if flags & (os.O_WRONLY | os.O_CREAT) else reads).add(Path(name).absolute())
 
-    with listening("open", note):
+    with _listening("open", note):
         yield reads
     new = (sys.modules[name] for name in set(sys.modules) - modules)
     files = (getattr(module, "__dict__", {}).get("__file__") for module in new)
@@ -53,7 +107,7 @@ def recording_reads() -> Iterator[set[Path]]:
 
 
 def digest_of(source: str, reads: Iterable[Path]) -> str | None:
-    """`reads` were recorded while the `--model` called `source` was loaded. None for spamd."""
+    """Hash the files of a `--model`, given the `reads` of its loading. spamd has no digest."""
     kind, _, target = source.partition(":")
     if kind == "spamd":
         return None
@@ -86,7 +140,7 @@ def _commit(name: str) -> str:
 
 
 def _hugging_face_files(folder: Path) -> set[Path]:
-    """The weights, the config and the tokenizer, without a trainer's logs and checkpoints."""
+    """List the weights, the config and the tokenizer, without a trainer's other files."""
     return {
         path
         for path in folder.absolute().iterdir()
@@ -101,7 +155,7 @@ def _command_files(line: str) -> list[Path]:
 
 
 def _users_files(reads: Iterable[Path], package: str = "") -> set[Path]:
-    """Those outside Python's installation and dancin, and those of `package` wherever it is."""
+    """Keep the files outside Python's installation and dancin, and all those of `package`."""
     foreign = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     foreign += [*oracle_service.__path__, *shared.__path__]
     module = sys.modules.get(package)
@@ -117,7 +171,7 @@ def _users_files(reads: Iterable[Path], package: str = "") -> set[Path]:
 
 
 def _files_named_in(path: Path) -> set[Path]:
-    """Weights that a script or a config points to.
+    """Find the weights that a script or a config points to.
 
     Python sees no file that compiled code opens, that another process does, or that is read later.
     """

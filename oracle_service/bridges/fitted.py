@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from oracle_service.bridges import confidences
-from oracle_service.bridges.base import position_of, two_classes
+from oracle_service.bridges.base import two_classes
 from oracle_service.models.base import Classifier, Floats
 from oracle_service.models.estimator import LOG_ODDS_PER_MARGIN, Estimator, margins_of
+from shared.answers import position_of
 from shared.errors import InputError
 
 
 def adapted(model: Classifier, classes: Sequence[str], threshold: float | None) -> Classifier:
-    """`threshold` is on the scale of the model's own score for the last of `classes`."""
+    """Apply `--classes` and `--threshold`, which is on the scale of the last class's own score."""
     if threshold is None:
         return _Named(model, classes) if classes else model
     two_classes(model.classes, "--threshold")
@@ -48,7 +49,7 @@ class _Named:
 
 
 def _columns(own: Sequence[str], classes: Sequence[str]) -> list[int]:
-    """For each of `classes`, the model's column: by name if it has those names, else in order."""
+    """Return the model's column for each of `classes`: by name if names match, else in order."""
     in_order = list(range(len(own)))
     if not classes:
         return in_order

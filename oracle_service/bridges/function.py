@@ -11,20 +11,11 @@ from typing import Any
 import numpy as np
 
 from oracle_service.bridges import confidences
-from oracle_service.bridges.base import (
-    USUAL_CLASSES,
-    NoScore,
-    failing_as,
-    position_of,
-    quoted,
-    two_classes,
-)
-from oracle_service.bridges.versions import reporting_mismatches
+from oracle_service.bridges.base import USUAL_CLASSES, NoScore, failing_as, quoted, two_classes
+from oracle_service.bridges.digest import reporting_mismatches
 from oracle_service.models.base import Floats
+from shared.answers import ROUNDING_ERROR, Shape, number, position_of, shape_of
 from shared.errors import InputError
-
-ROUNDING_ERROR = 1e-6
-"""How far above 1 a probability in single precision may come."""
 
 log = logging.getLogger(__name__)
 
@@ -41,69 +32,45 @@ class Function:
             answers = self._function(list(texts))
             if isinstance(answers, Iterable) and not isinstance(answers, str | bytes | Mapping):
                 answers = list(answers)
-        if not isinstance(answers, list) or len(answers) != len(texts):
-            raise NoScore(f"expected a list of {len(texts)} answers, not {quoted(answers)}")
-        return np.array([self._read(_plain(answer)) for answer in answers])
+            if not isinstance(answers, list) or len(answers) != len(texts):
+                raise NoScore(f"expected a list of {len(texts)} answers, not {quoted(answers)}")
+            rows = []
+            for answer in answers:
+                shape = shape_of(_plain(answer), integers_are_labels=len(self.classes) > 2)
+                classes = self.classes or self._classes_in(shape)
+                rows.append(self._read(shape, classes))
+                self.classes = classes
+        return np.concatenate(rows)
 
-    def _read(self, answer: Any) -> Floats:
-        names = self.classes or _classes_in(answer)
-        scores = self._by_shape(answer, names)
-        self.classes = names
-        return scores
+    def _classes_in(self, shape: Shape) -> list[str]:
+        # Sorted, because an answer may list its likeliest class first.
+        names = sorted(str(name) for name, _ in shape.scores) if shape.kind == "names" else []
+        if len(names) == 1 and names[0] not in USUAL_CLASSES:
+            return [f"not {names[0]}", names[0]]
+        return names if len(names) > 1 else list(USUAL_CLASSES)
 
-    def _by_shape(self, answer: Any, classes: list[str]) -> Floats:
-        many = len(classes) > 2
-        if isinstance(answer, str | bool) or (isinstance(answer, int) and many):
+    def _read(self, shape: Shape, classes: list[str]) -> Floats:
+        """Return one answer's confidences, as (1, classes)."""
+        if shape.kind == "label":
             if self._threshold is not None:
                 raise NoScore("the function gives labels, so --threshold can't apply")
-            return np.array(np.eye(len(classes))[_position(answer, classes)])
-        if isinstance(answer, list):
-            if len(answer) != len(classes):
-                raise NoScore(f"{len(answer)} scores for {len(classes)} classes; see --classes")
-            return self._from_all(np.array([_number(value) for value in answer]))
-        if not isinstance(answer, dict):
-            if many:
-                raise NoScore(f"expected a score for each class, not {quoted(answer)}")
-            return self._from_one(_number(answer))
-        if _is_labelled(answer):
-            return self._from_top(_position(answer["label"], classes), answer["score"], classes)
-        scores = {_position(name, classes): _number(value) for name, value in answer.items()}
-        if len(scores) != len(answer) or not scores:
-            raise NoScore(f"expected one score for each class, not {quoted(answer)}")
-        if list(scores) == [1] and not many:
-            return self._from_one(scores[1])
-        if len(scores) < len(classes) and not all(0 <= value <= 1 for value in scores.values()):
-            raise NoScore(f"expected a score for each class, not {quoted(answer)}")
-        absent = 1 - sum(scores.values()) if len(scores) == len(classes) - 1 else 0.0
-        return self._from_all(
-            np.array([scores.get(i, max(absent, 0)) for i in range(len(classes))])
-        )
-
-    def _from_one(self, score: float) -> Floats:
-        threshold = 0.5 if self._threshold is None else self._threshold
-        return np.array(confidences.from_scores(np.array([score]), threshold)[0])
-
-    def _from_top(self, top: int, value: Any, classes: list[str]) -> Floats:
-        """The label is the verdict. Of two classes, a score below a half is the other's."""
-        if not 0 <= (score := _number(value)) <= 1 + ROUNDING_ERROR:
-            raise NoScore(f"expected a probability beside the label, not {score}")
-        score = min(max(score, 1 - score) if len(classes) == 2 else score, 1)
-        scores = np.full(len(classes), (1 - score) / (len(classes) - 1))
-        scores[top] = score
+            return np.eye(len(classes))[[_position(shape.label, classes)]]
+        scores, verdict = _scores(shape, classes), shape.label
+        if shape.kind == "pair":  # Its label is the verdict.
+            verdict = shape.scores[0][0]
+            row = _from_top_class(*scores.popitem(), len(classes))
+        elif len(classes) == 2 and list(scores) == [1]:
+            threshold = 0.5 if self._threshold is None else self._threshold
+            return confidences.from_scores(np.array([scores[1]]), threshold)
+        else:
+            row = _from_each_class(scores, shape, len(classes))
         if self._threshold is not None:
-            return self._from_all(scores)
-        return np.array(confidences.with_verdicts(scores[None], [top])[0])
-
-    def _from_all(self, scores: Floats) -> Floats:
-        if not scores.any():
-            raise NoScore("every score is 0")
-        if scores.min() < 0 or scores.max() > 1 + ROUNDING_ERROR:
-            scores = confidences.from_margins(scores[None])[0]
-        if self._threshold is None:
-            return scores.clip(max=1)
-        if not 0 < self._threshold < 1:
-            raise NoScore("with a score for each class, --threshold lies between 0 and 1")
-        return np.array(confidences.with_threshold(scores[None], self._threshold)[0])
+            if not 0 < self._threshold < 1:
+                raise NoScore("with a score for each class, --threshold lies between 0 and 1")
+            return confidences.with_threshold(row, self._threshold)
+        if verdict is None:
+            return row
+        return confidences.with_verdicts(row, [_position(verdict, classes)])
 
 
 class IndependentFunction(Function):
@@ -113,7 +80,7 @@ class IndependentFunction(Function):
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
         scores = super().probabilities(texts)
-        if not self._warned and are_shares(scores[scores.max(axis=1) < 1]):
+        if not self._warned and confidences.sum_to_one(scores[scores.max(axis=1) < 1]):
             self._warned = True
             log.warning(
                 "The function's scores add up to 1, as those of a softmax do. "
@@ -121,25 +88,74 @@ class IndependentFunction(Function):
             )
         return scores
 
-    def _read(self, answer: Any) -> Floats:
-        if _is_labelled(answer):
-            answer = {answer["label"]: answer["score"]}
-        if not isinstance(answer, dict | list) or not answer:
-            raise NoScore(f"--scores independent needs a score by class, not {quoted(answer)}")
-        named = answer if isinstance(answer, dict) else dict(enumerate(answer))
-        classes = self.classes or sorted(map(str, named))
-        scores = {_position(name, classes): _number(value) for name, value in named.items()}
-        if not len(named) == len(scores) == len(classes):
-            raise NoScore(f"expected one score for each class, not {quoted(answer)}")
-        if not all(0 <= score <= 1 + ROUNDING_ERROR for score in scores.values()):
-            raise NoScore(f"--scores independent needs scores from 0 to 1, not {quoted(answer)}")
-        self.classes = classes
-        return np.array([scores[place] for place in range(len(classes))])
+    def _classes_in(self, shape: Shape) -> list[str]:
+        return sorted(str(name) for name, _ in shape.scores)
+
+    def _read(self, shape: Shape, classes: list[str]) -> Floats:
+        # Classes that are named after positions are sorted as text, so they are found by name.
+        scores = _scores(shape._replace(kind="names"), classes)
+        if shape.kind in ("label", "number") or len(scores) != len(classes):
+            raise NoScore("--scores independent needs one score for each class")
+        if not _are_probabilities(scores.values()):
+            raise NoScore(f"--scores independent needs scores from 0 to 1: {quoted(shape.scores)}")
+        return np.array([[scores[place] for place in range(len(classes))]])
 
 
-def are_shares(scores: Floats) -> bool:
-    """Whether there are rows, and each of them adds up to 1 over several classes."""
-    return len(scores) > 0 and scores.shape[1] > 1 and np.allclose(scores.sum(axis=1), 1)
+def _scores(shape: Shape, classes: list[str]) -> dict[int, float]:
+    """Return the answer's scores by the position of their class."""
+    scores = {}
+    for label, value in shape.scores:
+        place = label if shape.by_position else _position(label, classes)
+        scores[place] = number(int(value) if isinstance(value, bool) else value, sys.float_info.max)
+    if len(scores) != len(shape.scores):
+        raise NoScore("the answer names a class twice")
+    return scores
+
+
+def _from_top_class(top: int, score: float, count: int) -> Floats:
+    """The other classes share the rest. Of two classes, a score below a half is the other's."""
+    if not _are_probabilities([score]):
+        raise NoScore(f"expected a probability beside the label, not {score}")
+    score = min(max(score, 1 - score) if count == 2 else score, 1)
+    row = np.full((1, count), (1 - score) / (count - 1))
+    row[0, top] = score
+    return row
+
+
+def _from_each_class(scores: dict[int, float], shape: Shape, count: int) -> Floats:
+    """Probabilities may leave out classes, and any other numbers are read as margins."""
+    probabilities = _are_probabilities(scores.values())
+    if len(scores) != count and (shape.by_position or not probabilities):
+        raise NoScore(f"{len(scores)} scores for {count} classes; see --classes")
+    absent = max(1 - sum(scores.values()), 0) if len(scores) == count - 1 else 0.0
+    row = np.array([[scores.get(place, absent) for place in range(count)]])
+    if not row.any():
+        raise NoScore("every score is 0")
+    return row.clip(max=1) if probabilities else confidences.from_margins(row)
+
+
+def _are_probabilities(scores: Iterable[float]) -> bool:
+    return all(0 <= score <= 1 + ROUNDING_ERROR for score in scores)
+
+
+def _position(label: Any, classes: list[str]) -> int:
+    name = str(int(label) if isinstance(label, bool) else label).strip()
+    if (position := position_of(name, classes)) is None:
+        raise NoScore(f"{quoted(label)} is none of {', '.join(classes)}; see --classes")
+    return position
+
+
+def _plain(answer: Any) -> Any:
+    """Convert an answer to the types that JSON has."""
+    answer = answer.tolist() if hasattr(answer, "tolist") else answer
+    if isinstance(answer, Mapping):
+        return {_plain(name): _plain(value) for name, value in answer.items()}
+    if not isinstance(answer, list | tuple):
+        return answer
+    parts = [_plain(part) for part in answer]
+    if len(parts) == 2 and isinstance(parts[0], str):
+        return {"label": parts[0], "score": parts[1]}
+    return parts
 
 
 def _imported(target: str) -> Callable[[list[str]], Any]:
@@ -158,46 +174,3 @@ def _imported(target: str) -> Callable[[list[str]], Any]:
     if not callable(function):
         raise InputError(f"py:{target} is a {type(function).__name__}, not a function.")
     return function
-
-
-def _plain(answer: Any) -> Any:
-    """In Python's own types, and with a list of labelled scores as one mapping."""
-    answer = answer.tolist() if hasattr(answer, "tolist") else answer
-    if isinstance(answer, Mapping):
-        return {_plain(name): _plain(value) for name, value in answer.items()}
-    if not isinstance(answer, list | tuple):
-        return answer
-    parts = [_plain(part) for part in answer]
-    if len(parts) == 1:
-        return parts[0]
-    if parts and all(map(_is_labelled, parts)):
-        return {str(part["label"]): part["score"] for part in parts}
-    if len(parts) == 2 and isinstance(parts[0], str):
-        return {"label": parts[0], "score": parts[1]}
-    return parts
-
-
-def _is_labelled(answer: Any) -> bool:
-    return isinstance(answer, dict) and "label" in answer and "score" in answer
-
-
-def _classes_in(answer: Any) -> list[str]:
-    if not isinstance(answer, dict) or not answer or _is_labelled(answer):
-        return list(USUAL_CLASSES)
-    names = sorted(map(str, answer))  # An answer may list its likeliest class first.
-    if len(names) > 1:
-        return names
-    return list(USUAL_CLASSES) if names[0] in USUAL_CLASSES else [f"not {names[0]}", names[0]]
-
-
-def _position(label: Any, classes: list[str]) -> int:
-    name = str(int(label) if isinstance(label, bool) else label).strip()
-    if (position := position_of(name, classes)) is None:
-        raise NoScore(f"{quoted(label)} is none of {', '.join(classes)}; see --classes")
-    return position
-
-
-def _number(value: Any) -> float:
-    if isinstance(value, int | float) and abs(value) < sys.float_info.max:
-        return float(value)
-    raise NoScore(f"expected a score, not {quoted(value)}")

@@ -20,7 +20,7 @@ MAX_REPLY_BYTES = 1 << 16
 HALF_STEP = 0.05
 """spamd rounds to a tenth, so a spam at its threshold leads by about this much."""
 PASSING_CODES = (b"69", b"75")
-"""Unavailable, and temporary failure."""
+"""spamd's codes for "unavailable" and "temporary failure"."""
 
 _STATUS = re.compile(rb"SPAMD/\d+\.\d+ +(\d+)\b")
 _NUMBER = rb"(-?\d{1,15}(?:\.\d+)?)"
@@ -44,7 +44,7 @@ class Spamd:
         return confidences.from_scores(np.array(list(map(self._lead, texts))), 0)
 
     def _lead(self, text: str) -> float:
-        """The points by which the mail is spam. They are below 0 for ham."""
+        """Return the points by which the mail is spam. They are below 0 for ham."""
         mail = (text if self._raw else as_mail(text, self._today)).encode("latin-1")
         reply = self._check(mail if mail.endswith(b"\n") else mail + b"\n")
         status, verdict = _STATUS.match(reply), _VERDICT.search(reply)

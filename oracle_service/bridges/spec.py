@@ -6,8 +6,9 @@ from pathlib import Path
 
 from oracle_service.bridges.base import NoScore
 from oracle_service.bridges.command import Command
+from oracle_service.bridges.confidences import sum_to_one
 from oracle_service.bridges.fitted import adapted
-from oracle_service.bridges.function import Function, IndependentFunction, are_shares
+from oracle_service.bridges.function import Function, IndependentFunction
 from oracle_service.bridges.spamd import Spamd
 from oracle_service.guards import guarded
 from oracle_service.models.base import Classifier
@@ -21,7 +22,7 @@ _SOME_TEXTS = ("A first text.", "Win a free prize now!", "You are a stupid idiot
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Plain values, so that each worker can open a model of its own."""
+    """Holds only plain values, so that each worker can open a model of its own."""
 
     source: str
     """A file, `hf:NAME`, `py:MODULE:NAME`, `cmd:COMMAND` or `spamd://HOST:PORT`."""
@@ -71,7 +72,7 @@ class ModelSpec:
             )
         sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
         model = adapted(load_classifier(self.source), *reading)
-        if self.independent and are_shares(model.probabilities(_SOME_TEXTS)):
+        if self.independent and sum_to_one(model.probabilities(_SOME_TEXTS)):
             raise InputError(
                 f"The scores of {self.source} add up to 1, so it chooses one class. "
                 "Leave out --scores independent."

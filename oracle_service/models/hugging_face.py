@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from oracle_service.models.base import Floats, require, softmax
 from shared.errors import InputError
@@ -28,6 +27,7 @@ class HuggingFaceModel:
     def __init__(self, name: str, independent: bool = False) -> None:
         require(f"hf:{name}", "torch", "transformers")
         import torch
+        from scipy.special import expit
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         try:
@@ -74,7 +74,7 @@ class HuggingFaceModel:
         return np.asarray(self._activation(logits))
 
     def _encode(self, text: str) -> dict[str, list[int]]:
-        """The tokens in the window, found without tokenizing all of a long text."""
+        """Return the tokens in the window, without tokenizing all of a long text."""
         tokenizer, enough = self._tokenizer, self._window + _SPARE_TOKENS
         end = enough * _CHARS_PER_TOKEN if tokenizer.truncation_side == "right" else len(text)
         while end < len(text) and len(tokenizer(text[:end], verbose=False).input_ids) < enough:
@@ -87,7 +87,7 @@ class HuggingFaceModel:
 
 
 def _head_mismatch(config: Any, independent: bool) -> str | None:
-    """Why the head's logits can't be read as asked, with the remedy."""
+    """Return why the head's logits can't be read as asked, with the remedy."""
     if config.problem_type == "regression":
         return "is a regression model: call it from a py: function, and give --threshold"
     if config.num_labels == 1 or config.problem_type == "multi_label_classification":
@@ -98,7 +98,7 @@ def _head_mismatch(config: Any, independent: bool) -> str | None:
 
 
 def _window(model: Any, tokenizer: Any) -> int:
-    """The most tokens in one input. XLNet states -1, and a tokenizer with no limit 1e30."""
+    """Return the most tokens in one input. XLNet states -1, and a tokenizer with no limit 1e30."""
     config = model.config.get_text_config()
     limits = [getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len")]
     limits.append(tokenizer.model_max_length)

@@ -1,13 +1,15 @@
+import signal
 import socket
+import threading
 import time
 from types import SimpleNamespace
 
 import pytest
 
 from attacker.core.errors import OracleError
-from attacker.oracle import health
 from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.ledger import Ledger
+from attacker.oracle.retries import Breaker
 from attacker.oracle.settings import OracleSettings
 from tests.oracle import fakes
 from tests.oracle.fakes import FakeOracle, batch_limit, numbered, poisoned, spam_scores, status
@@ -152,6 +154,54 @@ def test_an_oracle_that_only_fails_is_given_up(connect, fault):
     assert len(fake.received) < 64
 
 
+FAILURES = {
+    "html": fakes.html,
+    "nan": fakes.nan,
+    "wrong count": fakes.wrong_count,
+    "foreign": status(200, {"hello": 1}),
+    "cut off": fakes.cut_off,
+    "no retry": status(503, headers={"x-should-retry": "false"}),
+    **{str(code): status(code) for code in (400, 413, 422, 429, 500, 503)},
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("has_answered", [False, True])
+@pytest.mark.parametrize(("retries", "call_size"), [(0, 32), (3, 32), (3, 1)])
+def test_the_client_stops_after_many_texts_in_a_row_without_an_answer(
+    connect, failure, has_answered, retries, call_size
+):
+    fake = FakeOracle()
+    oracle = connect(fake, retries=retries)
+    oracle.score(numbered(32 * has_answered, "scored before"))
+    fake.always, fake.batches = FAILURES[failure], []
+    with pytest.raises(OracleError, match="No usable answer"):
+        for call in range(128 // call_size + 1):
+            assert not any(answer.verdict for answer in oracle.score(numbered(call_size, call)))
+    assert len(fake.received) <= 3 * 32 + 32 + 1  # whole batches, single texts and the control
+
+
+@pytest.mark.parametrize("code", [400, 413, 422])
+def test_an_oracle_that_refuses_many_texts_in_a_row_stays_healthy(connect, code):
+    oracle = connect(FakeOracle(always=poisoned("bad", code)))
+    oracle.score(["fine"])
+    *refused, last = oracle.score([*numbered(100, "bad"), "fine too"])
+    assert all(answer.refused for answer in refused) and last.verdict
+
+
+def test_an_interrupted_call_sends_nothing_more(connect):
+    def interrupt(texts):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return fakes.hang(texts)
+
+    fake = FakeOracle(faults=[interrupt])
+    oracle = connect(fake, batch_size=1, concurrency=1)
+    with pytest.raises(KeyboardInterrupt):
+        oracle.score(numbered(5))
+    assert oracle.score(["later"])[0].verdict
+    assert oracle.spent == len(fake.received) == 2
+
+
 def test_a_refused_connection_spends_nothing(connect):
     with socket.socket() as sock:
         oracle = connect(url=fakes.closed_port_url(sock), budget=3)
@@ -173,8 +223,8 @@ def test_a_client_that_gave_up_recovers_with_its_oracle(connect):
 @pytest.mark.parametrize("seconds", [0.001, 3, 9.9, 14.9, 20])
 def test_default_settings_give_up_within_a_minute(monkeypatch, kind, seconds):
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(health, "time", clock)
-    state = health.Health(OracleSettings(url="http://127.0.0.1/score"))
+    monkeypatch.setattr("attacker.oracle.retries.time", clock)
+    state = Breaker(OracleSettings(url="http://127.0.0.1/score"))
     state.succeed()
     now = pause = 0.0
     while pause is not None:
@@ -185,7 +235,7 @@ def test_default_settings_give_up_within_a_minute(monkeypatch, kind, seconds):
 
 
 def test_backoff_doubles_with_jitter():
-    state = health.Health(OracleSettings(url="http://127.0.0.1/score", backoff=1, patience=999))
+    state = Breaker(OracleSettings(url="http://127.0.0.1/score", backoff=1, patience=999))
     pauses = [state.fail(Fault(Kind.BUSY, "down"), time.monotonic(), None) for _ in range(7)]
     for pause, longest in zip(pauses, [1, 2, 4, 8, 16, 16, 16], strict=True):
         assert longest / 2 <= pause <= longest
@@ -230,8 +280,8 @@ def test_patience_waits_for_a_cold_start_without_using_up_retries(connect):
 @pytest.mark.parametrize("backoff", [0, 0.25])
 @pytest.mark.parametrize("kind", [Kind.UNSENT, Kind.BUSY])
 def test_a_cold_start_of_minutes_costs_few_tries(monkeypatch, kind, backoff):
-    monkeypatch.setattr(health, "time", SimpleNamespace(monotonic=lambda: now))
-    state = health.Health(OracleSettings(url="http://127.0.0.1/", patience=600, backoff=backoff))
+    monkeypatch.setattr("attacker.oracle.retries.time", SimpleNamespace(monotonic=lambda: now))
+    state = Breaker(OracleSettings(url="http://127.0.0.1/", patience=600, backoff=backoff))
     now = pause = 0.0
     while pause is not None:
         now += pause

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from attacker.oracle.formats import BUILT_IN
+from attacker.oracle.settings import FORMATS
 from shared.errors import InputError
 from tests.oracle.fakes import FakeOracle, numbered, spam_scores
 from tests.oracle.formats import SERVERS, mock_server, ranked
@@ -123,3 +125,14 @@ def test_a_bad_config_names_its_cause(connect, config, text, cause):
 def test_the_client_needs_no_torch():
     code = "import sys, attacker.oracle.detect; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_settings_import_no_client():
+    code = (
+        "import sys, attacker.oracle.settings; sys.exit(bool({'httpx', 'numpy'} & {*sys.modules}))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_settings_name_every_built_in_format():
+    assert BUILT_IN.keys() == FORMATS.keys()

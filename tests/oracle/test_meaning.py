@@ -9,10 +9,10 @@ import pytest
 
 from attacker.core.errors import OracleError
 from attacker.core.scoring import Goal
-from attacker.oracle.formats import Unreadable
 from attacker.oracle.independence import readings_disagree
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.probe import probe, require_usable
+from shared.answers import Unreadable
 from shared.messages import Message
 from tests.oracle.fakes import FakeOracle, numbered, spam_scores
 from tests.oracle.test_verdicts import TWO, reader, scored

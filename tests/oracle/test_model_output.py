@@ -12,9 +12,8 @@ from sklearn.naive_bayes import MultinomialNB
 
 from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
-from attacker.oracle.process import raise_if_dead, serving_model
+from attacker.oracle.process import MOST_LINES, raise_if_dead, serving_model
 from attacker.oracle.settings import OracleSettings
-from attacker.oracle.watch import MOST_LINES
 from shared.bridging import VERSION_MISMATCH
 from shared.errors import InputError
 

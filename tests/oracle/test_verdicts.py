@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.core.scoring import Goal
-from attacker.oracle.formats import Unreadable
 from attacker.oracle.settings import OracleSettings
 from attacker.oracle.verdicts import VerdictReader
+from shared.answers import Unreadable
 
 TWO = {"classes": ("ham", "spam")}
 NINE_TO_ONE = math.log(9)

@@ -1,59 +1,30 @@
 """Wire formats: the request that asks about some texts, and the part of the reply for each.
 
-A new server is a function from the settings to a `Format`, and a line in `SERVERS`.
+To add a server, write a function from the settings to a `Format`, and name it both in `BUILT_IN`
+and in `settings.FORMATS`.
 """
 
-from __future__ import annotations
-
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import httpx
-
-from attacker.oracle.formats import chat, hugging_face, model_servers, moderations, rspamd
+from attacker.oracle.formats import chat, servers, template
 from attacker.oracle.formats.base import Format
-from attacker.oracle.formats.base import Unreadable as Unreadable
+from attacker.oracle.secrets import Secrets
+from attacker.oracle.settings import OracleSettings
 
-if TYPE_CHECKING:
-    from attacker.oracle.settings import OracleSettings
-
-
-@dataclass(frozen=True)
-class Server:
-    build: Callable[[OracleSettings], Format]
-    path: str | None = None
-    """A pattern for the paths that suggest it. The first server that matches is the default."""
-    guessed: bool = False
-    """The probe tries it at any path."""
-    names_every_class: bool = False
-
-
-# TEI comes before a Hugging Face endpoint, because it reads the other's batches as single texts.
-SERVERS = {
-    "native": Server(model_servers.native, guessed=True, names_every_class=True),
-    "tei": Server(hugging_face.tei, guessed=True, names_every_class=True),
-    "hf": Server(hugging_face.endpoint, guessed=True, names_every_class=True),
-    "mlflow": Server(model_servers.mlflow, r"/invocations$", guessed=True),
-    "kserve-v1": Server(model_servers.kserve_v1, r":predict$", guessed=True),
-    "kserve-v2": Server(model_servers.kserve_v2, r"/v2/models/.+/infer$", guessed=True),
-    "triton": Server(model_servers.triton, r"/v2/models/.+/infer$"),
-    "moderations": Server(moderations.moderations, r"/moderations$"),
-    "chat": Server(chat.chat, r"/chat/completions$"),
-    "llama-guard": Server(chat.llama_guard),
-    "rspamd": Server(rspamd.rspamd, r"/checkv2$"),
+BUILT_IN = {
+    "native": servers.native,
+    "tei": servers.tei,
+    "hf": servers.hugging_face,
+    "mlflow": servers.mlflow,
+    "kserve-v1": servers.kserve_v1,
+    "kserve-v2": servers.kserve_v2,
+    "triton": servers.triton,
+    "moderations": servers.moderations,
+    "chat": chat.chat,
+    "llama-guard": chat.llama_guard,
+    "rspamd": servers.rspamd,
 }
 
 
-def suggested_by(url: str) -> list[str]:
-    path = httpx.URL(url).path
-    return [name for name, it in SERVERS.items() if it.path and re.search(it.path, path)]
-
-
-def format_name(settings: OracleSettings) -> str:
-    return settings.format or next(iter(suggested_by(settings.url)), "native")
-
-
-def built_in_format(settings: OracleSettings) -> Format:
-    return SERVERS[format_name(settings)].build(settings)
+def open_format(settings: OracleSettings, secrets: Secrets) -> Format:
+    if settings.config:
+        return template.load_format(settings.config, secrets, settings.mail)
+    return BUILT_IN[settings.format_name](settings)

@@ -1,17 +1,18 @@
 """A chat model as a classifier: it answers with one word, and its log-probabilities score it."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attacker.core.scoring import Verdict
-from attacker.oracle.evidence import (
+from attacker.oracle.formats.base import Format, reading, two_classes
+from attacker.oracle.formats.template import ONE, fill, placeholders
+from attacker.oracle.settings import OracleSettings
+from attacker.oracle.verdicts import (
     COARSEST_FLOOR,
     SMALLEST,
     log_odds,
@@ -19,17 +20,13 @@ from attacker.oracle.evidence import (
     overruled,
     yes_or_no,
 )
-from attacker.oracle.formats.base import Format, Unreadable, number, read_description, two_classes
-from attacker.oracle.formats.placeholders import ONE, fill, placeholders
+from shared.answers import Unreadable, number
 from shared.errors import InputError
 
-if TYPE_CHECKING:
-    from attacker.oracle.settings import OracleSettings
-
 USUAL_REQUEST = {"temperature": 0, "max_tokens": 16, "logprobs": True, "top_logprobs": 20}
-"""Room for blank lines and a label of several tokens; 20 is the most that servers allow."""
-DRESSING = " \t\r\n\"'`*.!"
-"""What may stand around a label without changing it."""
+"""The tokens leave room for blank lines and a long label. Servers list at most 20 rivals."""
+PUNCTUATION = " \t\r\n\"'`*.!"
+"""The characters that may surround a label without changing it."""
 THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 
@@ -44,7 +41,7 @@ def chat(settings: OracleSettings) -> Format:
 
 
 def llama_guard(settings: OracleSettings) -> Format:
-    """Its own chat template holds the prompt. The codes after `unsafe` are not classes."""
+    """Llama Guard's chat template holds the prompt. The codes after `unsafe` are not classes."""
     safe, unsafe = two_classes(settings, "safe", "unsafe")
     return _format("llama-guard", settings, {"safe": safe, "unsafe": unsafe})
 
@@ -72,8 +69,7 @@ def _owners_request(path: Path | None) -> dict[str, Any]:
     user = {"role": "user", "content": ONE}
     if path is None:
         return {"messages": [user]}
-    try:
-        prompt = read_description(path)
+    with reading(path, "prompt") as prompt:
         if not prompt.strip():
             raise ValueError("it is empty")
         if path.suffix.lower() != ".json":
@@ -83,10 +79,6 @@ def _owners_request(path: Path | None) -> dict[str, Any]:
         request = json.loads(prompt)
         if not isinstance(request, dict) or placeholders(request.get("messages")) != {ONE}:
             raise ValueError(f"it needs `messages`, with {ONE} where the text goes")
-    except OSError as error:
-        raise InputError(f"Can't read the prompt {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The prompt {path} is not valid: {error}.") from None
     return request | {"stream": None}
 
 
@@ -118,7 +110,7 @@ def _read(choice: Any, words: Mapping[str, str], threshold: float | None) -> Ver
 
 
 def _answer(content: str, words: Mapping[str, str]) -> tuple[str | None, int]:
-    """The whole word that answers, and its place: a first line, or a value in a JSON object."""
+    """Return the answering word and its offset. It is a first line, or a value in a JSON object."""
     start = thoughts.end() if (thoughts := THOUGHTS.match(content)) else 0
     rest = content[start:]
     with suppress(ValueError, AttributeError, RecursionError):
@@ -126,7 +118,7 @@ def _answer(content: str, words: Mapping[str, str]) -> tuple[str | None, int]:
         (value,) = named
         found = re.search(rf':\s*"(?={re.escape(value)}")', rest)
         return _bare(value), start + found.end() if found else len(content)
-    answer = rest.lstrip(DRESSING)
+    answer = rest.lstrip(PUNCTUATION)
     first, *later = map(_bare, answer.split("\n"))
     wavers = any(words[line] != words.get(first) for line in later if line in words)
     return None if wavers else first, len(content) - len(answer)
@@ -135,7 +127,7 @@ def _answer(content: str, words: Mapping[str, str]) -> tuple[str | None, int]:
 def _shares(
     tokens: Sequence[Any], answer: str, words: Mapping[str, str]
 ) -> tuple[dict[str, float], float]:
-    """Each class's probability at the token that decides, and the most that an unlisted one has."""
+    """Return each class's probability at the deciding token, and a bound for unlisted classes."""
     # Counted from the end, because the tokens may begin with reasoning that the content lacks.
     start = "".join(token["token"] for token in tokens).rfind(answer.rstrip())
     written = ""
@@ -160,11 +152,11 @@ def _shares(
 
 
 def _class_of(beginning: str, words: Mapping[str, str]) -> str | None:
-    """The only class that an answer can name if it begins so."""
+    """Return the class of an answer with this beginning, if only one class is possible."""
     begun = _bare(beginning)
     possible = {name for word, name in words.items() if word.startswith(begun)}
     return possible.pop() if len(possible) == 1 else words.get(begun)
 
 
 def _bare(word: str) -> str:
-    return word.strip(DRESSING).casefold()
+    return word.strip(PUNCTUATION).casefold()

@@ -1,8 +1,9 @@
 """A format described in a file: a request template, and JMESPath expressions for the answer."""
 
 import json
+import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -10,20 +11,47 @@ from urllib.parse import urlencode
 import jmespath
 from jmespath import functions
 from jmespath.exceptions import JMESPathError
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from attacker.core.settings import Frozen
-from attacker.oracle.faults import parse_json
-from attacker.oracle.formats.base import Format, Unreadable, read_description
-from attacker.oracle.formats.placeholders import ALL, ONE, VARIABLE, fill, placeholders
-from attacker.oracle.mail import Mail, as_bytes
+from attacker.oracle.formats.base import Format, as_bytes, parse_json, reading
+from attacker.oracle.migrations import describe_config
 from attacker.oracle.secrets import Secrets
-from shared.errors import InputError
+from attacker.oracle.settings import Mail
+from shared.answers import Unreadable
 
 VERSION = 1
 FORM = "application/x-www-form-urlencoded"
-ALWAYS_DESCRIBED = {"version", "request", "scores", "labels"}
-"""Other keys enter the cache's key only if they are set, so that stored runs keep theirs."""
+ONE, ALL, EACH, COUNT = "$text", "$texts", "$each", "$count"
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_WITHIN = re.compile(rf"\$text\b|{VARIABLE.pattern}", re.ASCII)
+
+
+def placeholders(node: Any) -> set[str]:
+    """Return which of `ONE` and `ALL` a template uses. A list made with `EACH` counts as `ALL`."""
+    if isinstance(node, dict) and node.keys() == {EACH}:
+        return {ALL} if placeholders(node[EACH]) == {ONE} else set()
+    if isinstance(node, dict | list):
+        return set().union(*map(placeholders, node.values() if isinstance(node, dict) else node))
+    if not isinstance(node, str):
+        return set()
+    return {ALL} if node == ALL else {match[0] for match in _WITHIN.finditer(node)} & {ONE}
+
+
+def fill(node: Any, texts: Sequence[str], variables: Mapping[str, str] | None = None) -> Any:
+    """Fill in a template. A text is inserted as it is, so it can't alter the request."""
+    if isinstance(node, dict):
+        if node.keys() == {EACH}:
+            return [fill(node[EACH], [text], variables) for text in texts]
+        return {key: fill(value, texts, variables) for key, value in node.items()}
+    if isinstance(node, list):
+        return [fill(value, texts, variables) for value in node]
+    if node in (ALL, COUNT):
+        return texts if node == ALL else len(texts)
+    if not isinstance(node, str):
+        return node
+    known = variables or {}
+    return _WITHIN.sub(lambda it: known.get(it[1], it[0]) if it[1] else texts[0], node)
 
 
 class _Config(Frozen):
@@ -49,19 +77,11 @@ class _Functions(functions.Functions):  # type: ignore[misc]
 _OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
-def load_format(path: Path, secrets: Secrets, mail: Mail = "text") -> Format:
-    try:
-        config = _read(path)
+def load_format(path: Path, secrets: Secrets, mail: Mail) -> Format:
+    with reading(path, "oracle config") as text:
+        config = _parse(text)
         batched = _is_batched(config)
         scores, labels = (e and jmespath.compile(e) for e in (config.scores, config.labels))
-    except OSError as error:
-        raise InputError(f"Can't read the oracle config {path}: {error.strerror}.") from None
-    except ValidationError as error:
-        causes = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InputError(f"The oracle config {path} is not valid: {causes}.") from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"The oracle config {path} is not valid: {error}.") from None
-
     names = VARIABLE.findall(json.dumps([config.request, config.body, config.form, config.headers]))
     variables = {name: secrets.read(name, f"${{{name}}} in {path}") for name in names}
 
@@ -81,7 +101,6 @@ def load_format(path: Path, secrets: Secrets, mail: Mail = "text") -> Format:
             raise Unreadable("`labels` and `scores` found different counts of results")
         return [_pair(label, score) for label, score in zip(*columns, strict=True)]
 
-    described = ALWAYS_DESCRIBED | config.model_dump(exclude_defaults=True).keys()
     return Format(
         path.name,
         request,
@@ -89,13 +108,12 @@ def load_format(path: Path, secrets: Secrets, mail: Mail = "text") -> Format:
         batched,
         headers=_usual_headers(config, mail) | fill(config.headers, [], variables),
         parse=parse_json if config.answer == "json" else lambda body: body.decode().strip(),
-        details=config.model_dump_json(include=described),
+        details=describe_config(config),
         labels_apart=bool(labels and scores),
     )
 
 
-def _read(path: Path) -> _Config:
-    text = read_description(path)
+def _parse(text: str) -> _Config:
     fields = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
     if fields.get("version", VERSION) != VERSION:
         raise ValueError(f"it has version {fields['version']!r}, and this dancin reads {VERSION}")

@@ -70,7 +70,7 @@ def test_a_child_left_behind_holds_nothing_up(served, script, tmp_path):
 
 def test_a_running_command_ends_when_its_server_is_killed(script, tmp_path):
     spec, pid = script("sleep 600 & echo $! > new; mv new pid; wait"), tmp_path / "pid"
-    code = "import sys, shlex, oracle_service.bridges.processes as p\n"
+    code = "import sys, shlex, oracle_service.bridges.command as p\n"
     code += "p.Runner(600).run(shlex.split(sys.argv[1][4:]), b'')"
     with subprocess.Popen([sys.executable, "-c", code, spec]) as server:
         eventually(pid.exists)
