@@ -57,21 +57,18 @@ def _try(
     settings: OracleSettings, ledger: Path, account: str, budget: int, count: int = 1
 ) -> str | None:
     """Return why `settings` don't work, or None if they do."""
-    # Some servers answer a body that they can't use with 500, so only a busy one is asked again.
-    with open_oracle(settings.model_copy(update={"retries": 0}), ledger, account, budget) as oracle:
-        tries = 0
-        while True:
-            answers = oracle.score(own_texts(settings)[:count])
-            failure = next((answer for answer in answers if not answer.verdict), None)
-            if failure is None:
-                return None
-            if failure.missing == "budget":
-                raise OracleError(f"No format was found: {failure.detail}.")
-            breaker, example = oracle.sender.breaker, oracle.connection.example
-            if breaker.last_kind not in (Kind.BUSY, Kind.SLOW) or not breaker.failures:
-                return f"{failure.detail}" + (f". It sent: {example.answer}" if example else "")
-            tries += 1
-            if tries > settings.retries and not (breaker.cold_start and settings.retries):
-                usual = settings.patience == USUAL_PATIENCE
-                advice = ". To wait for a cold start, raise --patience." if usual else ""
-                raise OracleError(f"The oracle gave no usable answer: {failure.detail}{advice}")
+    with open_oracle(settings, ledger, account, budget) as oracle:
+        # Some servers answer a body that they can't use with 500, so that is not tried again.
+        oracle.sender.retried = (Kind.BUSY, Kind.SLOW)
+        answers = oracle.score(own_texts(settings)[:count])
+    failure = next((answer for answer in answers if not answer.verdict), None)
+    if failure is None:
+        return None
+    if failure.missing == "budget":
+        raise OracleError(f"No format was found: {failure.detail}.")
+    breaker, example = oracle.sender.breaker, oracle.connection.example
+    if breaker.failures and breaker.last_kind in oracle.sender.retried:
+        usual = settings.patience == USUAL_PATIENCE
+        advice = ". To wait for a cold start, raise --patience." if usual else ""
+        raise OracleError(f"The oracle gave no usable answer: {failure.detail}{advice}")
+    return f"{failure.detail}" + (f". It sent: {example.answer}" if example else "")

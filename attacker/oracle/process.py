@@ -11,7 +11,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from attacker.core.errors import OracleError
@@ -42,8 +42,6 @@ warnings.formatwarning = lambda message, category, *_: (
 runpy.run_module("oracle_service", run_name="__main__")
 """
 _PLAIN_OUTPUT = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-_WATCHES: "dict[str, ServerWatch]" = {}
-"""The servers that this process runs, by their address."""
 
 MOST_LINES = 20
 """Show this many lines that look like warnings or errors, and as many others."""
@@ -115,28 +113,18 @@ def serving_oracle(model: Path | str, *options: str) -> Iterator[str]:
         yield served.address
 
 
-def raise_if_dead(address: str) -> None:
-    """Raise an `OracleError` if the server of a `--model` was at `address`, and has died."""
-    if (watch := _WATCHES.get(address)) and watch.death:
-        raise OracleError(watch.death)
-
-
 @contextmanager
 def _serving(model: Path | str, *options: str) -> Iterator[ServedModel]:
-    with _oracle("serve", "--model", model, "--port", "0", *options) as child:
-        watch = ServerWatch(child, Secrets("", str(model)))
+    with (
+        _oracle("serve", "--model", model, "--port", "0", *options) as child,
+        closing(ServerWatch(child, Secrets("", str(model)))) as watch,
+    ):
+        served = watch.wait_for_start()
         try:
-            served = watch.wait_for_start()
-            _WATCHES[served.address] = watch
-            try:
-                yield served
-            except OracleError:
-                raise_if_dead(served.address)
-                raise
-            finally:
-                del _WATCHES[served.address]
-        finally:
-            watch.close()
+            yield served
+        except OracleError:
+            served.raise_if_dead()
+            raise
 
 
 @contextmanager
@@ -173,14 +161,12 @@ class ServerWatch:
     """
 
     def __init__(self, child: "subprocess.Popen[bytes]", secrets: Secrets) -> None:
-        self.death: str | None = None
-        """How the server ended, if it did so by itself."""
         self._child, self._secrets = child, secrets
         self._address = ""
         self._mismatch: str | None = None
         self._served: ServedModel | None = None
         self._refusal: deque[str] = deque(maxlen=MOST_LINES)
-        """The lines from an `Error:` on. They are held back, since they may explain a failed start."""
+        """The lines from an `Error:` on, held back because they may explain a failed start."""
         self._last: deque[str] = deque(maxlen=LAST_LINES)
         self._shown: dict[bool, set[str]] = {True: set(), False: set()}
         self._in_traceback = self._closing = False
@@ -195,7 +181,7 @@ class ServerWatch:
         if self._refusal and self._child.returncode == InputError.exit_code:
             cause = "\n".join(self._refusal).removeprefix(_REFUSAL)
             raise InputError(f"The oracle did not start: {cause}")
-        raise OracleError(f"The oracle did not start. {self.death}{self._last_words()}")
+        raise OracleError(f"The oracle did not start. {self._death()}{self._last_words()}")
 
     def close(self) -> None:
         """Log what the server has written so far, and stop watching."""
@@ -205,10 +191,9 @@ class ServerWatch:
     def _watch(self) -> None:
         try:
             self._read_output()
-            if (status := self._child.returncode) is not None:
-                self.death = f"The model's process {_ending(status)}."
-                if self._served:
-                    logger.error("%s%s", self.death, self._last_words())
+            if self._served and self._child.returncode is not None:
+                self._served.death = self._death()
+                logger.error("%s%s", self._served.death, self._last_words())
         finally:
             self._settled.set()
 
@@ -265,6 +250,13 @@ class ServerWatch:
             note = "More lines are left out. `dancin-oracle serve` shows them all."
             logger.warning("Model: %s", note if more else self._short(line))
 
+    def _death(self) -> str:
+        if (status := self._child.returncode or 0) >= 0:
+            return f"The model's process exited with status {status}."
+        name = signal.strsignal(-status)
+        hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+        return f"The model's process was killed by signal {-status} ({name}){hint}."
+
     def _last_words(self) -> str:
         lines = "".join(f"\n  {self._short(line)}" for line in self._last)
         return f" Its last output:{lines}" if lines else ""
@@ -277,10 +269,3 @@ class ServerWatch:
 def _as_displayed(line: bytes) -> str:
     """Drop colours, and whatever a progress bar has written over."""
     return _COLOUR.sub("", line.rstrip().rpartition(b"\r")[2].decode(errors="replace"))
-
-
-def _ending(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
-    return f"was killed by signal {-status} ({signal.strsignal(-status)}){hint}"

@@ -16,7 +16,6 @@ from attacker.core.scoring import Answer, Verdict
 from attacker.oracle.connection import Connection
 from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.pacing import Pacer, retry_after
-from attacker.oracle.process import raise_if_dead
 from attacker.oracle.settings import USUAL_PATIENCE, OracleSettings
 from attacker.oracle.transport import Reply
 
@@ -182,6 +181,8 @@ class Sender:
         self._limits = BatchLimits(size if connection.format.batched else 1)
         self._pacer = Pacer(settings)
         self.breaker = Breaker(settings)
+        self.retried: Sequence[Kind] = TRANSIENT
+        """The failures after which a text is sent again."""
 
     async def ask(
         self, owners: Mapping[str, Sequence[str]], budget: int | None, cap: int | None
@@ -293,7 +294,7 @@ class Sender:
             # Splitting ends by itself, as does a cold start, so neither uses up a retry.
             item.tries += not (split or self.breaker.cold_start)
             item.alone, item.answer = item.alone or blames_text, _error(str(fault))
-            if (split or kind in TRANSIENT) and max(item.tries, 1) <= self._settings.retries:
+            if (split or kind in self.retried) and max(item.tries, 1) <= self._settings.retries:
                 item.answer = None if healthy else item.answer  # Only its batch was refused.
                 again.append(item)
         if kind is Kind.BUSY and not self.breaker.one_text:
@@ -317,7 +318,8 @@ class Sender:
 
     def _back_off(self, fault: Fault, reply: Reply) -> None:
         """Pause every call, or raise if the oracle counts as dead."""
-        raise_if_dead(self._settings.address)
+        if served := self._settings.served:
+            served.raise_if_dead()
         asked = retry_after(reply.headers)
         pause = self.breaker.fail(fault, reply.started, asked)
         if pause is None or fault.kind is Kind.FATAL:

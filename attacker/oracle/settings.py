@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from attacker.core.errors import OracleError
 from attacker.core.settings import Frozen
 from attacker.oracle.secrets import parse_url, public_name, public_url, without_credentials
 from shared.bridging import ONE_TEXT_AT_A_TIME
@@ -54,6 +55,12 @@ class ServedModel:
     version_mismatch: str | None = None
     """If another scikit-learn saved the model: a sentence with both versions and the remedy.
     It may be set at any time, since a function may load its model on first use."""
+    death: str | None = None
+    """How the server ended, if it did so by itself."""
+
+    def raise_if_dead(self) -> None:
+        if self.death:
+            raise OracleError(self.death)
 
 
 class OracleSettings(Frozen):

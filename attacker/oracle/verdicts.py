@@ -165,7 +165,7 @@ class VerdictReader:
         return scores
 
     def _logs(self, probabilities: dict[str, float]) -> dict[str, float]:
-        if finest := min(filter(None, probabilities.values()), default=0):
+        if finest := min((p for p in probabilities.values() if p > 0), default=0):
             place = math.floor(math.log10(finest) + ROUNDING_ERROR)
             self.floor = min(self.floor, place * math.log(10) - math.log(2))
         return {name: math.log(p) if p > 0 else self.floor for name, p in probabilities.items()}

@@ -161,13 +161,12 @@ def _users_files(reads: Iterable[Path], package: str = "") -> set[Path]:
     module = sys.modules.get(package)
     own = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
 
-    def lies_in(places: Iterable[str | None]) -> set[Path]:
-        roots = {Path(place).resolve() for place in places if place}
-        return {path for path, lineage in lineages.items() if not roots.isdisjoint(lineage)}
+    def lying_in(places: Iterable[str | None]) -> set[Path]:
+        roots = tuple(os.path.realpath(place) + os.sep for place in places if place)
+        return {path for path, real in resolved.items() if real.startswith(roots)}
 
-    resolved = {path: path.resolve() for path in reads if _is_model_file(path)}
-    lineages = {path: (real, *real.parents) for path, real in resolved.items()}
-    return (resolved.keys() - lies_in(foreign)) | lies_in(own)
+    resolved = {path: os.path.realpath(path) + os.sep for path in reads}
+    return set(filter(_is_model_file, (resolved.keys() - lying_in(foreign)) | lying_in(own)))
 
 
 def _files_named_in(path: Path) -> set[Path]:

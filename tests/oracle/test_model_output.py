@@ -12,7 +12,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from attacker.core.errors import OracleError
 from attacker.oracle.client import open_oracle
-from attacker.oracle.process import MOST_LINES, raise_if_dead, serving_model
+from attacker.oracle.process import MOST_LINES, serving_model
 from attacker.oracle.settings import OracleSettings
 from shared.bridging import VERSION_MISMATCH
 from shared.errors import InputError
@@ -93,14 +93,14 @@ def test_a_death_is_the_error_and_its_last_words_are_only_logged(death, cause, c
 
 def test_a_death_is_known_without_a_query(caplog):
     with serving_model(module(scoring="os.abort()")) as served:
-        raise_if_dead(served.address)
+        served.served.raise_if_dead()
         with pytest.raises(httpx.TransportError):
             ask(served)
         deadline = time.monotonic() + 60
         while not caplog.messages and time.monotonic() < deadline:
             time.sleep(0.01)
         with pytest.raises(OracleError, match="signal 6"):
-            raise_if_dead(served.address)
+            served.served.raise_if_dead()
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,10 @@ def test_zero_stands_below_the_finest_score_seen(finest, floor):
     assert verdict.evidence["ham"] == pytest.approx(math.log(floor))
 
 
+def test_a_lone_score_may_be_rounded_above_1():
+    assert reader(**TWO).read(1 + 1e-7).label == "spam"
+
+
 def test_scores_are_not_renormalised():
     verdict = reader().read({"insult": 0.8, "threat": 0.7})
     assert verdict.scores == {"insult": 0.8, "threat": 0.7}
