@@ -52,7 +52,7 @@ POLL_SECONDS = 0.05
 _ADDRESS = re.compile(SCORING_AT.format(".*", r"(http://127\.0\.0\.1:\d+)") + "$")
 _DIGEST = re.compile(DIGEST_IS.format("(?:([0-9a-f]{64})|unknown)"))
 _MISMATCH = re.compile(
-    rf".*{VERSION_MISMATCH}.*|Trying to unpickle estimator \w+ from version \S+ when using \S+ \S+"
+    rf"^.*{VERSION_MISMATCH}.*|Trying to unpickle estimator \w+ from version \S+ when using \S+ \S+"
 )
 """Matches our server's sentence, or scikit-learn's warning about a pickle that loads later."""
 _ALARMING = re.compile("warn|error|exception|fail", re.IGNORECASE)
