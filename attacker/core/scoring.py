@@ -18,18 +18,18 @@ class Verdict:
     scores: dict[str, float]
     """The numbers as the oracle gave them. A bare label reads `{label: 1.0}`."""
     evidence: dict[str, float]
-    """Finite, on a log scale, and highest for `label`: a difference of two is their log-odds."""
+    """A finite logit for each class, so that the difference of two is their log-odds."""
     unnamed: float = -math.inf
-    """The evidence for any class that the answer leaves out. Finite if it may leave one out."""
+    """The logit of any class that the answer leaves out. It is finite if there may be one."""
     exact: bool = True
     """False if the log-odds are only a bound: a bare label, or a score rounded to 0 or 1."""
     independent: bool = False
-    """Each class is judged alone, and its evidence is its log-odds above its own threshold."""
+    """Whether each class is scored alone. Its logit is then relative to its own threshold."""
     said: str | None = None
-    """The label that came with a lone score, kept in case later answers show it in a new light."""
+    """The label that came with a lone score. Later answers may change how that score is read."""
 
     def weight(self, label: str) -> float:
-        """The evidence for a class, whether or not the answer names it."""
+        """Return the logit of a class, whether or not the answer names it."""
         return self.evidence.get(label, self.unnamed)
 
     def says(self, label: str) -> bool:
@@ -54,7 +54,7 @@ class Goal:
     """Other unwanted classes. Spam that is taken for phishing has not got through."""
 
     def holds(self, verdict: Verdict) -> bool:
-        """Whether the oracle is right about an untouched message of this class, or as good as."""
+        """Whether the verdict keeps the message in its class, or in another unwanted one."""
         blocked = not verdict.independent and verdict.label in self.also_blocked
         return blocked or verdict.says(self.label)
 
@@ -62,7 +62,7 @@ class Goal:
         return not self.holds(verdict) and (self.target is None or verdict.says(self.target))
 
     def margin(self, verdict: Verdict) -> float:
-        """The log-odds that still stand in the way. Negative once the goal is reached."""
+        """Return the log-odds against the goal, which are negative once the goal is reached."""
         if verdict.independent:
             own = verdict.weight(self.label)
             return own if self.target is None else max(own, -verdict.weight(self.target))
@@ -78,11 +78,11 @@ class Answer:
 
     verdict: Verdict | None = None
     missing: Literal["error", "cap", "budget"] | None = None
-    """No usable reply; the owner's cap was reached; or our budget or the server's has ended."""
+    """The cause: no usable reply, the owner's cap, or the end of ours or the server's budget."""
     detail: str | None = None
     cached: bool = False
     refused: bool = False
-    """The error is that a healthy oracle does not take this text, such as for its length."""
+    """Whether the error is that a healthy oracle does not take this text, as for its length."""
 
 
 class Scorer(Protocol):
@@ -100,7 +100,7 @@ class Scorer(Protocol):
         owners: Sequence[str] | None = None,
         cap: int | None = None,
     ) -> list[Answer]:
-        """One answer for each text, in order. What the budget can't cover is not sent.
+        """Return an answer for each text, in order. What the budget can't cover is not sent.
 
         `fresh` bypasses the cache. Each query is booked to its text's owner, and no owner is
         booked more than `cap`, retries and earlier processes included. Raises `OracleError`
@@ -108,4 +108,4 @@ class Scorer(Protocol):
         """
 
     def spent_by(self, owner: str) -> int:
-        """The queries booked to `owner`."""
+        """Count the queries booked to `owner`."""

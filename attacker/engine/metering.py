@@ -1,12 +1,9 @@
-"""The oracle as a learner sees it, which is the same whether or not training was interrupted."""
+"""Show a learner the same budget at each step, whether or not training was interrupted."""
 
 from collections.abc import Sequence
 
 from attacker.core.errors import OracleError
 from attacker.core.scoring import Answer, Scorer
-
-ERRORS_IN_A_ROW = 64
-"""After this many failed texts without one verdict between them, going on only wastes queries."""
 
 
 class Meter:
@@ -21,8 +18,8 @@ class Meter:
         self._oracle, self._budget, self._earlier = oracle, budget, spent
         self._step, self._calls = "", 0
         self._costs: dict[str, int] = {}
-        self._errors, self._cause, self._answered = 0, "", False
-        self._refused = False
+        self._ended = self._answered = False
+        self._error: str | None = None
 
     def begin(self, step: str) -> None:
         self._earlier, self._step, self._calls, self._costs = self.spent, step, 0, {}
@@ -33,7 +30,7 @@ class Meter:
 
     @property
     def remaining(self) -> int:
-        return 0 if self._refused else max(0, self._budget - self.spent)
+        return 0 if self._ended else max(0, self._budget - self.spent)
 
     def score(
         self,
@@ -48,21 +45,15 @@ class Meter:
         booked = [f"{self._step}/{name}" for name in names]
         answers = self._oracle.score(texts, fresh=fresh, owners=booked, cap=cap)
         self._costs |= {name: self.spent_by(name) for name in set(names)}
-        for answer in answers:
-            if answer.verdict is not None:
-                self._errors, self._answered = 0, True
-            elif answer.missing == "error" and not (answer.refused and self._answered):
-                self._errors, self._cause = self._errors + 1, answer.detail or "no cause given"
-            elif answer.missing == "budget":
-                self._refused = True
-        if self._errors >= ERRORS_IN_A_ROW:
-            self.require_answers()
+        self._ended |= any(answer.missing == "budget" for answer in answers)
+        self._answered |= any(answer.verdict for answer in answers)
+        self._error = next((a.detail for a in answers if a.missing == "error"), self._error)
         return answers
 
     def require_answers(self) -> None:
-        """Raise if the oracle has given only errors, lately or all along."""
-        if self._errors >= (ERRORS_IN_A_ROW if self._answered else 1):
-            raise OracleError(f"The oracle gives no usable answers: {self._cause}")
+        """Raise if all queries failed, which may be too few for the client's breaker to trip."""
+        if self._error and not self._answered:
+            raise OracleError(f"The oracle gives no usable answers: {self._error}")
 
     def spent_by(self, owner: str) -> int:
         return self._oracle.spent_by(f"{self._step}/{owner}")

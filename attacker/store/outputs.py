@@ -21,7 +21,7 @@ from shared.outputs import OutputKind, claim_output, write_atomically
 def claim_results(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: bool) -> Iterator[str]:
     """Lock `out`, and yield the ledger account that holds its budget.
 
-    `recipe` holds the settings that decide the rows. A new or overwritten file starts a new account.
+    `recipe` holds what decides the rows. A new or overwritten file starts a new account.
     """
     # The path is relative, since the run and the file may be moved together.
     place = os.path.relpath(os.path.realpath(out), run.path.resolve())
