@@ -1,9 +1,11 @@
-"""From bytes to text and lines. Nothing else in the project works out an encoding."""
+"""Turn bytes into text and lines. Nothing else in the project works out an encoding.
+
+One call of a detector is not enough: chardet and charset-normalizer overlook a few foreign lines
+in an English file, and name a rare encoding for one stray byte.
+"""
 
 import codecs
 import json
-
-import chardet
 
 from shared.errors import InputError
 
@@ -34,7 +36,7 @@ codecs.register_error(KEEP_STRAY_BYTES, _keep_stray_byte)
 
 
 def decode(data: bytes, name: object, encoding: str | None = None) -> str:
-    """The text in `data`, without a byte-order mark. `name` is the file's, for the error."""
+    """Return the text in `data` without a byte-order mark. An error names the file `name`."""
     encoding = encoding or encoding_of(data)
     # In UTF-16 and UTF-32, one stray byte would shift all that follows.
     is_wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
@@ -46,10 +48,12 @@ def decode(data: bytes, name: object, encoding: str | None = None) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    """The form of Unicode that `data` is in, or else the older encoding that chardet names."""
+    """Return the form of Unicode that `data` is in, or else the encoding that chardet names."""
     form = json.detect_encoding(data)
     if form != "utf-8" or is_utf8(data):
         return form
+    import chardet
+
     evidence = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
     ranking = chardet.detect_all(
         evidence[:_EVIDENCE_BYTES],
@@ -64,7 +68,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def is_utf8(data: bytes) -> bool:
-    """Whether most bytes beyond ASCII are UTF-8: a stray byte doesn't change a file's encoding."""
+    """Return whether most bytes beyond ASCII are UTF-8, so that a stray byte changes nothing."""
     if data.isascii():
         return True
     strays = len(data) - len(data.decode(errors="ignore").encode())
@@ -89,13 +93,6 @@ def unify_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
 
 
-def without_fence(text: str) -> str:
-    """A table copied from a chat or a wiki comes between lines of backticks."""
-    if not text.startswith("```") or not (trimmed := text.rstrip()).endswith("\n```"):
-        return text
-    return trimmed[trimmed.index("\n") : -len("```")]
-
-
 def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
+    """Split at line feeds only. `str.splitlines` also splits at form feeds and U+2028."""
     return [line.removesuffix("\r") for line in text.split("\n")]

@@ -1,4 +1,4 @@
-"""The unit of data on both sides."""
+"""The message, which is the unit of data for both the attacker and the oracle."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,5 +17,5 @@ class Message:
 
 
 def came_from_mail(messages: Iterable[Message]) -> bool:
-    """Whether any message was read from a mail. A rate on its text leaves out the rest of it."""
+    """Return whether any message is the text of a mail, whose headers and markup are left out."""
     return any(message.from_mail for message in messages)

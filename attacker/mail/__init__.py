@@ -1,7 +1,4 @@
-"""Whole mails: the text that a reader sees, and edits of it written back into the raw message.
-
-A raw mail is a string in which each character stands for the byte of the same number.
-"""
+"""Write edits of the text that a reader sees back into the mail that `shared.mail` reads."""
 
 from attacker.mail.message import Mail
 

@@ -11,14 +11,14 @@ from attacker.text.protection import ProtectedSpans
 from shared.words import UNSPACED
 
 WINDOW = 4096
-"""Tokens that are compared at a time. A longer difference is not bridged."""
+"""How many tokens are compared at a time. Equal words beyond a longer difference are missed."""
 _WORD = rf"[\w--[{UNSPACED}]]++|\S"
 _TOKEN = regex.compile(_WORD, regex.VERSION1)
 _TOKEN_OR_SPACE = regex.compile(rf"{_WORD}|\s++", regex.VERSION1)
 
 
 def differences(old: str, new: str) -> list[Edit]:
-    """Edits that turn `old` into `new`, and leave alone the words that both have."""
+    """Return edits that turn `old` into `new`, and leave alone the words that both have."""
     ours, theirs = _TOKEN_OR_SPACE.findall(old), _TOKEN_OR_SPACE.findall(new)
     edits, position, i, j = [], 0, 0, 0
     for next_i, next_j, size in [*_matches(ours, theirs), (len(ours), len(theirs), 0)]:
@@ -31,7 +31,7 @@ def differences(old: str, new: str) -> list[Edit]:
 
 
 def trimmed(edit: Edit) -> Edit:
-    """Without what its two sides share at either end."""
+    """Shorten an edit by what its old and new text share at either end."""
     head = Prefix.similarity(edit.old, edit.new)
     old, new = edit.old[head:], edit.new[head:]
     tail = Postfix.similarity(old, new)
@@ -39,7 +39,7 @@ def trimmed(edit: Edit) -> Edit:
 
 
 def _matches(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[int, int, int]]:
-    """Where equal stretches start in each, and their length."""
+    """Yield where each equal stretch starts in `ours` and in `theirs`, and its length."""
     i = j = 0
     while i < len(ours) and j < len(theirs):
         opcodes = LCSseq.opcodes(ours[i : i + WINDOW], theirs[j : j + WINDOW])
@@ -56,13 +56,13 @@ def _matches(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[int, 
 
 
 class Alignment:
-    """Where the words of one alternative stand in another."""
+    """Pairs the words of one alternative of a mail with those of another."""
 
     def __init__(self, text: str, other: str) -> None:
         self._length, self._other = len(text), other
         ours, theirs = [*_TOKEN.finditer(text)], [*_TOKEN.finditer(other)]
         self._starts, self._ends = [m.start() for m in ours], [m.end() for m in ours]
-        # A word may be paired with its like inside a link.
+        # A word may be paired with the same word inside a link, which must not change.
         self._protected = ProtectedSpans(other)
         self._partners: dict[int, int] = {}
         self._shifts: dict[int, int] = {}
@@ -72,8 +72,10 @@ class Alignment:
                 self._shifts[i + step] = theirs[j + step].start() - ours[i + step].start()
 
     def carry(self, edit: Edit) -> list[Edit] | None:
-        """The same edit in the other text. Empty if that lacks the words, and None if it has
-        them in a way that the edit does not fit."""
+        """Return the same edit in the other text, or no edit if that text lacks the words.
+
+        Return None if the other text has the words in a way that the edit doesn't fit.
+        """
         if not edit.old and edit.start in (0, self._length):
             end = len(self._other) if edit.start else 0
             return [Edit(end, end, "", edit.new)]
@@ -97,6 +99,6 @@ class Alignment:
         return [Edit(start, end, old, edit.new)]
 
     def _tokens(self, edit: Edit) -> tuple[int, int]:
-        """The first and last that hold the edit between them. White space takes a neighbour."""
+        """Return the first and last token of an edit. An edit of white space gets a neighbour."""
         first, last = bisect_right(self._starts, edit.start) - 1, bisect_left(self._ends, edit.end)
         return (first, first) if last < first else (first, last)

@@ -8,7 +8,7 @@ import html
 import re
 
 from attacker.text.edits import Edit, Edits
-from shared.mail.markup import RESERVED
+from shared.mail.excerpt import RESERVED
 
 COMMENT, TAG, ENTITY, HIDDEN, RECODE = tuple(RESERVED)
 """`ENTITY` stands before its character. `HIDDEN` opens an insertion that is not to be shown, and
@@ -31,16 +31,17 @@ def is_marked(text: str) -> bool:
 
 
 def hiding(text: str) -> str:
-    """Like any insertion that may stand before a link, it ends in white space."""
+    """Return an insertion of hidden text. It ends in white space, as a link may follow it."""
     return f"{HIDDEN}{text}\t"
 
 
 def recoding(transfer: str) -> str:
+    """Return an insertion that asks for another transfer encoding."""
     return f"{RECODE}{transfer}\t"
 
 
 def transfer_of(edit: Edit) -> str | None:
-    """The transfer encoding that the edit asks for, if it is a `recoding`."""
+    """Return the transfer encoding that the edit asks for, if it is a `recoding`."""
     return edit.new[1:].strip() if edit.new.startswith(RECODE) else None
 
 
@@ -49,7 +50,7 @@ def as_seen(new: str) -> str:
 
 
 def as_html(new: str) -> str:
-    """Text as HTML, with its marks as the markup that they stand for."""
+    """Escape text as HTML, and replace its marks by the markup that they stand for."""
     escaped = html.escape(new, quote=False)
     if new.startswith(HIDDEN):
         return f'<span style="display:none"> {escaped[1:].strip()} </span>'
@@ -57,13 +58,13 @@ def as_html(new: str) -> str:
 
 
 def seen_edits(edits: Edits) -> Edits:
-    """What a reader notices of them."""
+    """Return the edits as a reader sees them, without marks."""
     plain = (Edit(edit.start, edit.end, edit.old, as_seen(edit.new)) for edit in edits)
     return tuple(edit for edit in plain if edit.old != edit.new)
 
 
 def describe(edits: Edits) -> list[str]:
-    """What a reader does not notice of them, in words."""
+    """Name the changes in the edits that a reader doesn't see."""
     used = {mark for edit in edits for mark in _ANY.findall(edit.new)}
     recoded = [f"sent as {name}" for name in map(transfer_of, edits) if name]
     return [name for mark, name in _NAMES.items() if mark in used] + recoded

@@ -1,4 +1,4 @@
-"""Edits of one text part, written through its markup, its charset and its transfer encoding."""
+"""Write edits of one text part through its markup, its charset and its transfer encoding."""
 
 import codecs
 import re
@@ -6,163 +6,208 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from attacker.mail import marks
-from attacker.mail.excerpt import erasing, locate
-from attacker.mail.transfer import ENCODED_LINE, encode, encode_edits
 from attacker.text.edits import Edit, apply_edits, merge_edits
 from shared.mail.charsets import codec_for, encode_charset
-from shared.mail.transfer import BASE64, QUOTED
-from shared.mail.view import TextPart
+from shared.mail.excerpt import Excerpt
+from shared.mail.transfer import (
+    BASE64,
+    ENCODED_LINE,
+    QUOTED,
+    encode_transfer,
+    escape_quoted,
+    fold_quoted,
+)
+from shared.mail.view import Part
 
 LONGEST_LINE = 998
-"""In bytes (RFC 5322)."""
+"""The most bytes that a line of a mail may have (RFC 5322)."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LONG_LINE = re.compile(rf"(?=[^\r\n]{{{ENCODED_LINE + 1}}})([^\r\n]{{1,{ENCODED_LINE}}}) ")
 
 
-class Part:
-    def __init__(self, shown: TextPart, newline: str) -> None:
-        self.entity, self.text, self.is_html = shown.entity, shown.text, shown.is_html
-        self._shown, self._source, self._newline = shown, shown.excerpt.source, newline
-        self._is_encoded = shown.entity.transfer in (BASE64, QUOTED)
-        self._soft_break = " " * (shown.is_flowed + shown.deletes_space)
-        self._holds: dict[str, bool] = {}
+class EditablePart(Part):
+    """A part that can be edited. An edit goes from `text` to `source`, to bytes, and to `raw`."""
 
     def locate(self, edit: Edit) -> list[Edit] | None:
-        """An edit of `text` as edits of the source. None if this part can't hold it."""
+        """Turn an edit of `text` into edits of `source`, or return None if it doesn't fit."""
         new = edit.new if self.is_html else marks.as_seen(edit.new)
         if new == edit.old:
             return []
-        if _CONTROL.search(new) or any(f"--{b}" in new for b in self.entity.boundaries):
+        if _CONTROL.search(new) or any(f"--{boundary}" in new for boundary in self.boundaries):
             return None
         if self.is_html:
             new = "".join(c if self._can_write(c) else f"&#{ord(c)};" for c in marks.as_html(new))
         elif not all(map(self._can_write, new)):
             return None
-        if self._shown.deletes_space:
+        if self.deletes_space:
             new = new.replace(" \n", "  \n")  # A reader deletes one space with the line break.
-        newline = "\r\n" if self._has_crlf else "\n"
-        located = locate(self._shown.excerpt, edit.start, edit.end, new.replace("\n", newline))
-        # With no empty line before it, a changed first line could pass for a header.
-        is_bare = self.entity.body_start == self.entity.headers_end
-        return None if located and is_bare and located[0].start < self._first_line else located
+        new = new.replace("\n", self._source_newline)
+        located = _source_edits(self.excerpt, edit.start, edit.end, new)
+        return None if located and located[0].start < self._first_editable else located
 
     def replacing(self, text: str) -> list[Edit]:
-        """Edits of the source that put `text` for all of its own, less what it can't hold."""
+        """Return edits of `source` that replace the text, leaving out words that don't fit."""
         edits = [Edit(0, 0, "", word) for word in re.findall(r"\S+\s*", f"{text}\n")]
         written = [each for edit in edits for each in self.locate(edit) or ()]
-        kept = self._first_line * (self.entity.body_start == self.entity.headers_end)
-        excerpt = self._shown.excerpt
-        erased = erasing(excerpt)
-        if self._shown.deletes_space and not self.is_html:  # Its soft breaks belong to no run.
-            start, end = excerpt.opening, excerpt.closing
-            erased = [Edit(start, end, self._source[start:end], "")]
-        return [*written, *(edit for edit in erased if edit.start >= kept)]
+        spans = [(start, end) for _, start, end, kind in self.excerpt.runs if kind != "locked"]
+        if self.deletes_space and not self.is_html:  # Its soft breaks belong to no run.
+            spans = [(self.excerpt.opening, self.excerpt.closing)]
+        erased = [Edit(s, e, self.source[s:e], "") for s, e in spans if s >= self._first_editable]
+        return written + erased
 
     def can_recode(self, transfer: str) -> bool:
-        entity = self.entity
-        is_sound = entity.headers.get_content_maintype() == "text" and bool(self.text)
-        return is_sound and entity.body_start > entity.headers_end and transfer != entity.transfer
+        is_sound = self.type.startswith("text/") and self.body_start > self.headers_end
+        return is_sound and bool(self.text) and transfer != self.transfer
 
     def has_room(self, edits: Sequence[Edit], grown: Counter[int]) -> bool:
-        """Whether the source's lines stay short enough. `grown` keeps count for each line."""
-        if self._is_encoded:
+        """Return whether the lines stay short enough. If so, add each line's growth to `grown`."""
+        if self.transfer in (BASE64, QUOTED):
             return True
-        starts, more = self._line_starts, Counter[int]()
+        starts, lengths = self._lines
+        more = Counter[int]()
         for edit in edits:
             line, last = (bisect_right(starts, at) - 1 for at in (edit.start, edit.end))
             size = max(len(self._bytes(piece)) for piece in self._wrapped(edit.new).split("\n"))
             if not edit.old and edit.new[-1:].isspace():
                 # Words that are put in at one place are wrapped together, and so count once.
+                # A negative key holds the count for that place.
                 place = -1 - edit.start
                 more[place] = size = max(0, max(size, 2 * ENCODED_LINE) - grown[place])
-            more[line] += size + sum(self._line_lengths[line + 1 : last + 1])
-        lines = (line for line in more if line >= 0)
+            more[line] += size + sum(lengths[line + 1 : last + 1])
         # A line that is too long already is no worse for a change.
-        if any(0 <= LONGEST_LINE - self._line_lengths[n] < grown[n] + more[n] for n in lines):
+        if any(0 <= LONGEST_LINE - lengths[n] < grown[n] + more[n] for n in more if n >= 0):
             return False
         grown.update(more)
         return True
 
     def write(self, edits: Sequence[Edit], recode: str | None = None) -> list[Edit]:
-        """Edits of the source as edits of the raw mail, which may `recode` this part."""
-        edits = merge_edits(sorted(edits, key=lambda edit: (edit.start, edit.end)))
-        if not self._is_encoded:
-            edits = [Edit(e.start, e.end, e.old, self._wrapped(e.new)) for e in edits]
-        in_bytes, entity = self._in_bytes(edits) if edits else [], self.entity
-        decoded = self._shown.decoded
-        if recode is None or not self.can_recode(recode):
-            written = in_bytes and encode_edits(in_bytes, decoded, entity.transfer, self._newline)
-            return [edit.shifted(entity.body_start) for edit in written]
-        old = decoded.source
-        new = encode(apply_edits(decoded.text, in_bytes), recode, self._newline)
-        if old.endswith("\n") and not new.endswith("\n"):
-            new += "=" * (recode == QUOTED) + self._newline
-        return [self._header_for(recode), Edit(entity.body_start, entity.end, old, new)]
-
-    def _header_for(self, transfer: str) -> Edit:
-        entity, at = self.entity, self.entity.headers_end
-        if span := entity.value_span("content-transfer-encoding"):
-            return Edit(*span, entity.raw[slice(*span)], transfer)
-        return Edit(at, at, "", f"Content-Transfer-Encoding: {transfer}{self._newline}")
+        """Turn edits of `source` into edits of `raw`. `recode` names a new transfer encoding."""
+        in_bytes = self._in_bytes(edits) if edits else []
+        if recode and self.can_recode(recode):
+            return self._recoded(apply_edits(self.decoded.text, in_bytes), recode)
+        if in_bytes and self.transfer == BASE64:
+            start, end = self.decoded.opening, self.decoded.closing
+            new = encode_transfer(apply_edits(self.decoded.text, in_bytes), BASE64, self.newline)
+            in_bytes = [Edit(start, end, self.decoded.source[start:end], new)]
+        elif self.transfer == QUOTED:
+            in_bytes = self._in_quoted(in_bytes)
+        return [edit.shifted(self.body_start) for edit in in_bytes]
 
     def _in_bytes(self, edits: Sequence[Edit]) -> list[Edit]:
-        data, whole = self._shown.decoded.text, self._bytes(apply_edits(self._source, edits))
+        edits = merge_edits(sorted(edits, key=lambda edit: (edit.start, edit.end)))
+        if self.transfer not in (BASE64, QUOTED):
+            edits = [Edit(e.start, e.end, e.old, self._wrapped(e.new)) for e in edits]
+        data, whole = self.decoded.text, self._bytes(apply_edits(self.source, edits))
         moved, position, end = [], 0, 0
         for edit in edits:
-            start = end + len(self._bytes(self._source[position : edit.start]))
+            start = end + len(self._bytes(self.source[position : edit.start]))
             position, end = edit.end, start + len(self._bytes(edit.old))
             moved.append(Edit(start, end, data[start:end], self._bytes(edit.new)))
         # A charset with shift states, or with two ways to write a character, has no such offsets.
-        exact = end <= len(data) and apply_edits(data, moved) == whole
-        return moved if exact else [Edit(0, len(data), data, whole)]
+        is_exact = end <= len(data) and apply_edits(data, moved) == whole
+        return moved if is_exact else [Edit(0, len(data), data, whole)]
+
+    def _in_quoted(self, edits: Sequence[Edit]) -> list[Edit]:
+        """Turn edits of the bytes into edits of whole quoted-printable lines, folded anew."""
+        data, body = self.decoded.text, self.decoded.source
+        located, position = [], 0
+        for edit in edits:
+            # A sender's unescaped "=" would make an escape of the new characters after it.
+            stray = data.find("=", max(position, edit.start - 2), edit.start)
+            start, position = edit.start if stray < 0 else stray, edit.end
+            new = escape_quoted(data[start : edit.start] + edit.new, self.newline)
+            located += _source_edits(self.decoded, start, edit.end, new) or []
+        stretches: dict[int, list[Edit]] = {}  # The edits of whole lines, by the lines' start.
+        ends, end = {}, -1
+        for edit in located:
+            if edit.start > end:
+                start = body.rfind("\n", 0, edit.start) + 1
+            if edit.end > end:
+                end = ends[start] = (
+                    found if (found := body.find("\n", edit.end)) >= 0 else len(body)
+                )
+            stretches.setdefault(start, []).append(edit.shifted(-start))
+        changed = []
+        for start, within in stretches.items():
+            old = body[start : ends[start]]
+            new = fold_quoted(apply_edits(old, within), self.newline)
+            changed.append(Edit(start, ends[start], old, new))
+        return changed
+
+    def _recoded(self, data: str, transfer: str) -> list[Edit]:
+        old, new = self.decoded.source, encode_transfer(data, transfer, self.newline)
+        if old.endswith("\n") and not new.endswith("\n"):
+            new += "=" * (transfer == QUOTED) + self.newline
+        if span := self.value_span("content-transfer-encoding"):
+            head = Edit(*span, self.raw[slice(*span)], transfer)
+        else:
+            line = f"Content-Transfer-Encoding: {transfer}{self.newline}"
+            head = Edit(self.headers_end, self.headers_end, "", line)
+        return [head, Edit(self.body_start, self.end, old, new)]
 
     def _bytes(self, text: str) -> str:
-        return encode_charset(text, self._shown.codec).decode("latin-1")
+        return encode_charset(text, self.codec).decode("latin-1")
 
     def _can_write(self, character: str) -> bool:
-        """By the charset as it is declared, and not the wider one that it is read in."""
-        if character not in self._holds:
-            self._holds[character] = character.isascii() or character in self._characters
-            with suppress(LookupError, ValueError):
-                data = character.encode(self._declared)
-                character.encode(self._shown.codec)
-                is_8bit = self._is_encoded or self.entity.transfer in ("8bit", "binary")
-                if data.decode(self._shown.codec) == character and (is_8bit or data.isascii()):
-                    self._holds[character] = True
-        return self._holds[character]
+        if character.isascii() or character in self._characters:
+            return True
+        data = _encoded(character, self.charset or "ascii", self.codec)
+        return bool(data) and (
+            data.isascii() or self.transfer in (BASE64, QUOTED, "8bit", "binary")
+        )
 
     def _wrapped(self, new: str) -> str:
         if len(new) <= ENCODED_LINE:
             return new
-        return _LONG_LINE.sub(rf"\1{self._soft_break}{self._newline}", new)
+        soft_break = " " * (self.is_flowed + self.deletes_space)
+        return _LONG_LINE.sub(rf"\1{soft_break}{self.newline}", new)
 
     @cached_property
-    def _declared(self) -> str:
-        """A name that only mailers use, such as ks_c_5601-1987, means the wider charset."""
-        try:
-            return codecs.lookup(self._shown.charset or "ascii").name
-        except (LookupError, ValueError):
-            return codec_for(self._shown.charset) or "ascii"
+    def newline(self) -> str:
+        """The line end of the mail's first header."""
+        raw = self.raw
+        end = raw.find("\n", raw.find("\n") + 1 if raw.startswith("From ") else 0)
+        return "\r\n" if raw[end - 1 : end + 1] == "\r\n" else "\n"
+
+    @cached_property
+    def _source_newline(self) -> str:
+        return next((end for end in ("\r\n", "\n") if end in self.source), self.newline)
 
     @cached_property
     def _characters(self) -> set[str]:
-        return set(self._source)
+        return set(self.source)
 
     @cached_property
-    def _has_crlf(self) -> bool:
-        return "\r\n" in self._source if "\n" in self._source else self._newline == "\r\n"
+    def _first_editable(self) -> int:
+        """Where edits may start. With no blank line above, a first line could become a header."""
+        return 0 if self.body_start > self.headers_end else len(self.source.partition("\n")[0]) + 1
 
     @cached_property
-    def _first_line(self) -> int:
-        return len(self._source.partition("\n")[0]) + 1
+    def _lines(self) -> tuple[list[int], list[int]]:
+        """Where each line of `source` starts, and how many bytes it has."""
+        starts = [0, *(match.end() for match in re.finditer("\n", self.source))]
+        return starts, [len(self._bytes(line.rstrip("\r"))) for line in self.source.split("\n")]
 
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self._source))]
 
-    @cached_property
-    def _line_lengths(self) -> list[int]:
-        return [len(self._bytes(line.rstrip("\r"))) for line in self._source.split("\n")]
+def _source_edits(excerpt: Excerpt, start: int, end: int, new: str) -> list[Edit] | None:
+    """Return the edits of the source that put `new` for `text[start:end]`, or None if locked."""
+    if (spans := excerpt.locate(start, end)) is None:
+        return None
+    return [Edit(s, e, excerpt.source[s:e], "" if n else new) for n, (s, e) in enumerate(spans)]
+
+
+@lru_cache(4096)
+def _encoded(character: str, charset: str, codec: str) -> bytes:
+    """Encode a character in the declared `charset`, if the wider `codec` reads it back the same."""
+    try:
+        declared = codecs.lookup(charset).name
+    except (LookupError, ValueError):  # Some names, such as ks_c_5601-1987, only mailers use.
+        declared = codec_for(charset) or "ascii"
+    with suppress(LookupError, ValueError):
+        data = character.encode(declared)
+        if character.encode(codec) and data.decode(codec) == character:
+            return data
+    return b""

@@ -1,4 +1,4 @@
-"""The plain files inside a file, folder or archive.
+"""List the plain files inside a file, folder or archive.
 
 Archives are unpacked in memory, so no member's name or link can reach the disk.
 """
@@ -6,21 +6,17 @@ Archives are unpacked in memory, so no member's name or link can reach the disk.
 import bz2
 import gzip
 import io
-import logging
 import lzma
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from shared.data import limits
 from shared.data.labels import usual_class
+from shared.data.reading import MAX_NESTING, File, check_count, check_size, warn
 from shared.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 _DAMAGED = (EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 _COMPRESSED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
@@ -28,47 +24,31 @@ _COMPRESSED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_CHUNK = 2**20
-
-
-@dataclass(frozen=True, slots=True)
-class File:
-    """`name` is for messages to the user; `path` is the place within the source."""
-
-    name: str
-    path: PurePosixPath
-    data: bytes
 
 
 def read_files(source: Path) -> list[File]:
-    """Every file that `source` holds, sorted by path, less those that the system hides."""
-    unpacker = _Unpacker(source)
+    """Return every file that `source` holds, sorted by path, without hidden files."""
     try:
-        files = list(unpacker.from_disk())
+        return sorted(_Unpacker(source).files(), key=lambda file: file.path.parts)
     except OSError as error:
         raise InputError(f"Can't read {error.filename or source}: {error.strerror}.") from error
-    return sorted(files, key=lambda file: file.path.parts)
 
 
 def is_workbook(data: bytes) -> bool:
-    if not data.startswith(b"PK\x03\x04"):
-        return False
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return "xl/workbook.xml" in archive.namelist()
+    is_zip = data.startswith(b"PK\x03\x04")
+    return is_zip and "xl/workbook.xml" in zipfile.ZipFile(io.BytesIO(data)).namelist()
 
 
 class _Unpacker:
-    """Holds one source's running totals, so that the limits cover all its files together."""
+    """Keeps one source's running totals, so that the limits cover all its files together."""
 
     def __init__(self, source: Path) -> None:
-        self._source = source
-        self._size = 0
-        self._count = 0
+        self._source, self._size, self._count = source, 0, 0
 
-    def from_disk(self) -> Iterator[File]:
+    def files(self) -> Iterator[File]:
         is_folder = self._source.is_dir()
         paths = list(self._walk(self._source, set())) if is_folder else [self._source]
-        limits.check_size(sum(path.stat().st_size for path in paths), self._source)
+        check_size(sum(path.stat().st_size for path in paths), self._source)
         for path in paths:
             place = path.relative_to(self._source).as_posix() if is_folder else path.name
             with path.open("rb") as stream:
@@ -79,75 +59,41 @@ class _Unpacker:
         seen.add(folder.resolve())
         for path in sorted(folder.iterdir()):
             if path.is_dir():
+                # Maildir starts the names of its folders with a dot.
                 is_hidden = _is_hidden(path.name) and not (path / "cur").is_dir()
                 if not is_hidden and path.resolve() not in seen:
                     yield from self._walk(path, seen)
             elif not _is_hidden(path.name) and self._admit(path, path.is_file()):
                 yield path
 
-    def _admit(self, name: object, is_regular: bool) -> bool:
-        self._count += 1
-        limits.check_count(self._count, self._source)
-        if not is_regular:
-            logger.warning("%s: left out, because it is a link or a special file.", name)
-        return is_regular
-
-    def _read(self, stream: io.BufferedIOBase) -> bytes:
-        buffer = io.BytesIO()
-        while chunk := stream.read(_CHUNK):
-            self._add_size(len(chunk))
-            buffer.write(chunk)
-        return buffer.getvalue()
-
-    def _add_size(self, size: int) -> None:
-        self._size += size
-        limits.check_size(self._size, self._source)
-
-    def _unpack(self, file: File, depth: int) -> Iterator[File]:
-        if depth > limits.MAX_NESTING:
+    def _unpack(self, file: File, depth: int) -> list[File]:
+        if depth > MAX_NESTING:
             raise InputError(f"{file.name}: archives are nested too deeply. Unpack it first.")
+        self._size -= len(file.data)  # Only what an archive holds counts towards the limit.
         try:
             members = self._members(file)
         # zipfile raises RuntimeError for a password or an unknown kind of compression.
         except (*_DAMAGED, OSError, RuntimeError, ValueError) as error:
             raise InputError(f"{file.name}: the archive can't be unpacked ({error}).") from error
         if members is None:
-            yield file
-            return
-        for member in members:
-            yield from self._unpack(member, depth + 1)
+            return [file]
+        return [plain for member in members for plain in self._unpack(member, depth + 1)]
 
     def _members(self, file: File) -> list[File] | None:
-        """What an archive or compressed file holds, or None for any other file."""
+        """Return what an archive or a compressed file holds, or None for any other file."""
+        packed = io.BytesIO(file.data)
         for magic, decompress in _COMPRESSED.items():
             if re.match(magic, file.data):
-                self._size -= len(file.data)
-                is_marked = file.path.suffix.lower() in (".gz", ".bz2", ".xz")
+                is_marked = file.suffix in (".gz", ".bz2", ".xz")
                 path = file.path.with_suffix("") if is_marked else file.path
-                return [File(file.name, path, self._read(decompress(io.BytesIO(file.data))))]
+                return [File(file.name, path, self._read(decompress(packed)))]
         if file.data[257:263] in (b"ustar\0", b"ustar "):
-            return list(self._tar_members(file))
-        if file.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return self._zip_members(file)
-        return None
-
-    def _tar_members(self, file: File) -> Iterator[File]:
-        self._size -= len(file.data)
-        with tarfile.open(fileobj=io.BytesIO(file.data), mode="r:") as archive:
-            for member in archive:
-                is_regular = member.isfile() or member.islnk()
-                if member.isdir() or not self._wanted(file, member.name, is_regular):
-                    continue
-                try:
-                    stream = archive.extractfile(member)
-                except KeyError as error:
-                    raise tarfile.ReadError(f"{member.name} links to a missing file") from error
-                if isinstance(stream, io.BufferedIOBase):
-                    yield _member(file, member.name, self._read(stream))
-
-    def _zip_members(self, file: File) -> list[File] | None:
-        self._size -= len(file.data)
-        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+            with tarfile.open(fileobj=packed, mode="r:") as tar:
+                return list(self._tar_members(file, tar))
+        if not file.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            self._size += len(file.data)
+            return None
+        with zipfile.ZipFile(packed) as archive:
             # zipfile never yields more than a member's declared size.
             self._add_size(sum(member.file_size for member in archive.infolist()))
             if is_workbook(file.data):
@@ -158,18 +104,47 @@ class _Unpacker:
                 if not member.is_dir() and self._wanted(file, member.filename, is_regular=True)
             ]
 
+    def _tar_members(self, file: File, tar: tarfile.TarFile) -> Iterator[File]:
+        for member in tar:
+            is_regular = member.isfile() or member.islnk()
+            if member.isdir() or not self._wanted(file, member.name, is_regular):
+                continue
+            try:
+                stream = tar.extractfile(member)
+            except KeyError as error:
+                raise tarfile.ReadError(f"{member.name} links to a missing file") from error
+            if isinstance(stream, io.BufferedIOBase):
+                yield _member(file, member.name, self._read(stream))
+
     def _wanted(self, archive: File, name: str, is_regular: bool) -> bool:
         *folders, last = _parts(name) or ["."]
-        is_hidden = _is_hidden(last) or (
-            any(map(_is_hidden, folders)) and folders[-1] not in ("cur", "new")
-        )
+        is_in_hidden = any(map(_is_hidden, folders)) and folders[-1] not in ("cur", "new")
+        is_hidden = _is_hidden(last) or is_in_hidden
         return not is_hidden and self._admit(f"{archive.name}/{name}", is_regular)
+
+    def _admit(self, name: object, is_regular: bool) -> bool:
+        self._count += 1
+        check_count(self._count, self._source)
+        if not is_regular:
+            warn(name, "left out, because it is a link or a special file.")
+        return is_regular
+
+    def _read(self, stream: io.BufferedIOBase) -> bytes:
+        buffer = io.BytesIO()
+        while chunk := stream.read(2**20):
+            self._add_size(len(chunk))
+            buffer.write(chunk)
+        return buffer.getvalue()
+
+    def _add_size(self, size: int) -> None:
+        self._size += size
+        check_size(self._size, self._source)
 
 
 def _member(archive: File, name: str, data: bytes) -> File:
-    """A member takes its archive's place, but `spam.zip` counts as a folder named `spam`."""
-    folder = archive.path.parent / (usual_class(archive.path.name.partition(".")[0]) or "")
-    return File(f"{archive.name}/{name}", folder.joinpath(*_parts(name)), data)
+    """Put a member in its archive's place. `spam.zip` counts as a folder named `spam`."""
+    label = usual_class(archive.path.name.partition(".")[0]) or ""
+    return File(f"{archive.name}/{name}", archive.path.parent.joinpath(label, *_parts(name)), data)
 
 
 def _parts(name: str) -> list[str]:

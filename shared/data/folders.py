@@ -1,183 +1,253 @@
-"""The files of a folder or archive, and the classes that their places name."""
+"""Read the files of a folder or archive, with labels from their places or from a file of labels."""
 
-import logging
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
-from shared.data import names, parallel
-from shared.data.class_files import find_class_files, may_hold_lines
-from shared.data.files import File
-from shared.data.formats import (
-    BINARY_SUFFIXES,
-    JSON_SUFFIXES,
-    TABLE_SUFFIXES,
-    NotTextError,
-    read_file,
-    with_default_label,
-)
+from shared.data import layout
+from shared.data.files import read_files
+from shared.data.formats import HTML_SUFFIXES, TABLE_SUFFIXES, NotTextError, read_file
 from shared.data.labels import usual_class
-from shared.data.mailboxes import holds_mail, is_mbox
-from shared.data.reading import Entry, Reading
-
-logger = logging.getLogger(__name__)
+from shared.data.mailboxes import holds_mail, is_mbox, is_presorted
+from shared.data.reading import Entry, File, Reading, check_count, take, warn
+from shared.decoding import split_lines
+from shared.errors import InputError
 
 _NOTES = re.compile(
     r"(readme|licen[cs]e)(\.\w+)?|cmds|dovecot[-.].*|courier\w+|maildir(folder|size)|subscriptions"
     r"|.*\.msf|table_of_contents|info\.plist",
     re.IGNORECASE,
 )
-_TABLES = (*BINARY_SUFFIXES, *JSON_SUFFIXES, *TABLE_SUFFIXES)
+_FOLD = re.compile(r"(?:part|fold|split|cv|batch|shard|chunk)[ _-]?\d+", re.IGNORECASE)
 _MAILBOXES = ("inbox", "junk", "trash", "bulk", "junk e-mail", "junk email")
-_NOT_MESSAGES = "not messages"
-_BY_LINE = "read {} as a class, with one message per line. --one-per changes that"
+_LABEL_WORDS = {"label", "labels", "lab", "y", "target", "targets", "classes", "cats", "gold"}
+_TEXT_WORDS = {"text", "texts", "x", "sentences", "sents", "data", "messages", "tweets", "reviews"}
+_TEXT_WORDS |= {"seq", "in", "input", "inputs", "src", "source", "docs", "txt"}
+_INDEX_WORDS = _LABEL_WORDS | {"index", "key", "truth"}
+_MAPPING_NAMES = ("mapping.txt", "classes.txt")
+_UNLABELLED_HINT = (
+    "read each text file as one message without a label. --one-per line reads a "
+    "message from each line, and --label-from file takes a file's name as its label."
+)
 
 
-def read_folder(files: Sequence[File], reading: Reading) -> Iterator[Entry]:
-    """A row's own label wins over its file's and its folder's."""
-    indexes, listed = parallel.find_index(files, reading)
-    unclassed = [file for file in files if _is_plain(file) and not names.usual_folder(file.path)]
-    pairs = {} if listed else {a.path: (a, b) for a, b in parallel.find_pairs(unclassed)}
-    mappings = parallel.find_mappings(files) if pairs else {}
-    aside = {file.path for file in (*indexes, *mappings.values(), *(b for _, b in pairs.values()))}
+def read_path(path: Path, reading: Reading) -> list[Entry]:
+    """Return the entries of a file, a folder or an archive."""
+    files = read_files(path)
+    if len(files) != 1 or files[0].path.parent.parts:
+        return take(_read_folder(files, reading), reading.name)
+    files[0].unit = "line"
+    if reading.label_from == "file":
+        reading.used.add("--label-from")
+        files[0].label = files[0].path.stem
+    return read_file(files[0], reading)
+
+
+def _read_folder(files: Sequence[File], reading: Reading) -> Iterator[Entry]:
+    indexes, listed = _find_indexes(files, reading)
+    pairs = {} if listed else _find_pairs(files)
+    mappings = {f.path.parent: f for f in files if pairs and f.path.name in _MAPPING_NAMES}
+    aside = {file.path for file in (*indexes, *mappings.values(), *pairs.values())}
     kept = _without_notes([f for f in files if f.path not in aside], {*pairs, *listed}, reading)
-    places = _Places([file for file in kept if file.path not in pairs], files, listed, reading)
-    plans = {file: places.of(file) for file in kept if file.path not in pairs}
+    unpaired = [file for file in kept if file.path not in pairs]
+    _label_by_place(unpaired, listed, _has_mailboxes(files), reading)
     if not reading.one_per:
-        single = {
-            file: label
-            for file, (label, whole) in plans.items()
-            if whole is not False and file.path not in listed and _is_text(file)
-        }
-        for file, name in find_class_files(single, reading).items():
-            plans[file] = name, False
-            reading.note(_BY_LINE, "file", file.path)
+        single = [f for f in unpaired if f.unit != "line" and f.path not in listed and _is_text(f)]
+        for file, label in layout.find_class_files(single, reading).items():
+            file.label, file.unit = label, "line"
+            _note_class_file(file, reading)
+        if any(file.label is None and file.unit is None and _is_plain(file) for file in unpaired):
+            reading.label_hints.add(_UNLABELLED_HINT)
     for file in kept:
         if file.path in pairs:
-            mapping = mappings.get(file.path.parent)
-            yield from parallel.paired_entries(*pairs[file.path], mapping, reading)
+            yield from _read_pair(file, pairs[file.path], mappings.get(file.path.parent), reading)
             continue
-        label, whole = plans[file]
-        reading.unlabelled_files += (label, whole) == (None, None) and _is_plain(file)
         try:
-            yield from with_default_label(read_file(file, reading, whole=whole), label)
+            yield from read_file(file, reading)
         except NotTextError:
-            reading.leave_out("file", file.path, _NOT_MESSAGES)
+            reading.leave_out("file", file.path, "not messages")
 
 
-class _Places:
-    """Gives each file the label of its place, and says whether it is one message."""
-
-    def __init__(
-        self,
-        kept: Sequence[File],
-        files: Sequence[File],
-        listed: dict[PurePosixPath, str],
-        reading: Reading,
-    ) -> None:
-        self._reading, self._listed = reading, listed
-        self._is_lone = len(kept) == 1
-        self._share_stem = len({file.path.stem for file in kept}) == 1
-        places = {names.folders(file.path) for file in kept}
-        last = {place[-1] for place in places if place}
-        self._are_folds = bool(last) and all(map(names.is_fold, last))
-        self._has_classes = len(places) > 1 and not self._are_folds
-        unnamed = [file for file in kept if not names.usual_folder(file.path)]
-        by_name = reading.label_from == "file" or not (
-            self._has_classes and not all(map(names.is_split, last))
+def _label_by_place(
+    files: Sequence[File], listed: dict[PurePosixPath, str], has_mailboxes: bool, reading: Reading
+) -> None:
+    """Set each file's `label` and `unit`, by the first rule that applies."""
+    source = reading.label_from
+    places = {layout.folders_of(file.path) for file in files}
+    last = {place[-1] for place in places if place}
+    are_folds = bool(last) and all(map(_FOLD.fullmatch, last))
+    has_class_folders = len(places) > 1 and not are_folds
+    unsorted = [file for file in files if not layout.usual_folder(file.path)]
+    paths = [file.path for file in (files if source == "file" else unsorted)]
+    by_name = source == "file" or not has_class_folders or {*map(str.lower, last)} <= layout.SPLITS
+    named = layout.classes_in_names(paths) if by_name else {}
+    if len(named) < len(paths):
+        named = _twins(files)
+    if are_folds and len(last) > 1 and not (named or listed or source):
+        warn(
+            reading.name,
+            f"folders such as {min(last)!r} look like folds, not classes. --label-from file takes "
+            "the labels from the files' names, and --label-from folder from these folders.",
         )
-        paths = [file.path for file in (kept if reading.label_from == "file" else unnamed)]
-        self._named = names.classes_in_names(paths) if by_name else {}
-        if len(self._named) < len(paths):
-            self._named = _twins(kept)
-        self._are_splits = all(names.names_split(f.path) for f in unnamed if _is_plain(f))
-        self._are_mailboxes = any(
-            file.path.suffix == ".msf"
-            or (file.path.stem.lower() in _MAILBOXES and is_mbox(file.data))
-            for file in files
-        )
-        if self._are_folds and len(last) > 1 and not (self._named or listed or reading.label_from):
-            logger.warning(
-                "%s: folders such as %r look like folds, not classes. --label-from file takes "
-                "the labels from the files' names, and --label-from folder from these folders.",
-                *(reading.name, min(last)),
-            )
-
-    def of(self, file: File) -> tuple[str | None, bool | None]:
-        """The label, and `whole` for `read_file`."""
-        path, source = file.path, self._reading.label_from
-        folder = next(reversed(names.folders(path)), None)
-        named = self._named.get(path)
+    share_stem = len({file.path.stem for file in files}) == 1
+    are_splits = all(layout.is_split_file(file.path) for file in unsorted if _is_plain(file))
+    for file in files:
+        path, folder = file.path, next(reversed(layout.folders_of(file.path)), "")
         if source == "file" or (source == "folder" and folder):
-            self._reading.used.add("--label-from")
-            if source == "folder":
-                return folder, True
-            if named is None:
-                is_numbered = self._share_stem and path.suffix[1:].isdecimal()
-                name = path.suffix[1:] if is_numbered else path.stem
-                return name, False if usual_class(path.stem) else None
-            return named.label, not named.has_lines
-        if path in self._listed:
-            return self._listed[path], True
-        if usual := names.usual_folder(path):
-            return usual, True
-        if usual_class(path.stem):
-            return path.stem, False
-        if self._are_mailboxes and path.name != "mbox" and is_mbox(file.data):
-            return path.name.removesuffix(".mbox"), None
-        if named is not None:
-            has_lines = named.has_lines and _is_plain(file)
-            self._reading.note(_BY_LINE if has_lines else "labelled {} by name", "file", path)
-            return named.label, not named.has_lines
-        if self._has_classes and folder and not names.is_split(folder):
-            return folder, None if names.names_split(path) else True
-        if self._is_lone or self._are_splits:
-            return None, False
-        return None, None
+            reading.used.add("--label-from")
+        if source == "folder" and folder:
+            file.label, file.unit = folder, "file"
+        elif source == "file" and path in named:
+            file.label, file.unit = named[path]
+        elif source == "file":
+            is_numbered = share_stem and path.suffix[1:].isdecimal()
+            file.label = path.suffix[1:] if is_numbered else path.stem
+            file.unit = "line" if usual_class(path.stem) else None
+        elif path in listed:
+            file.label, file.unit = listed[path], "file"
+        elif usual := layout.usual_folder(path):
+            file.label, file.unit = usual, "file"
+        elif usual_class(path.stem):
+            file.label, file.unit = path.stem, "line"
+        elif has_mailboxes and path.name != "mbox" and is_mbox(file.data):
+            file.label = path.name.removesuffix(".mbox")
+        elif path in named:
+            file.label, file.unit = named[path]
+            if file.unit == "line" and _is_plain(file):
+                _note_class_file(file, reading)
+            else:
+                reading.note("labelled {} by name", "file", path)
+        elif has_class_folders and folder and folder.lower() not in layout.SPLITS:
+            file.label, file.unit = folder, None if layout.is_split_file(path) else "file"
+        elif len(files) == 1 or are_splits:
+            file.unit = "line"
+
+
+def _note_class_file(file: File, reading: Reading) -> None:
+    what = "read {} as a class, with one message per line"
+    reading.note(what, "file", file.path, "--one-per changes that.")
+
+
+def _has_mailboxes(files: Sequence[File]) -> bool:
+    return any(
+        file.path.suffix == ".msf" or (file.path.stem.lower() in _MAILBOXES and is_mbox(file.data))
+        for file in files
+    )
 
 
 def _without_notes(
-    files: Sequence[File], wanted: set[PurePosixPath], reading: Reading
+    files: Sequence[File], wanted: Collection[PurePosixPath], reading: Reading
 ) -> list[File]:
-    parents = {parent for file in files for parent in file.path.parent.parents}
+    """Leave out files that are about the messages, such as a README, unless they are `wanted`."""
+    folders = {file.path.parent for file in files}
+    above_folders = {parent for folder in folders for parent in folder.parents}
     # A mail program keeps indexes, rules and attachments among its mail.
-    is_mail_store = any(
-        file.path.suffix in (".msf", ".emlx") or file.path.parent.suffix == ".mbox"
-        for file in files
+    is_mail_store = any(folder.suffix == ".mbox" for folder in folders) or any(
+        file.path.suffix in (".msf", ".emlx") for file in files
     )
     twins = _twins(files)
-    class_folders = {path.parent for path in twins if reading.one_per != "file"}
+    with_twins = {path.parent for path in twins if reading.one_per != "file"}
     kept = []
     for file in files:
         if _NOTES.fullmatch(file.path.name):
             is_note = True
         elif is_mail_store:
-            is_note = not holds_mail(file) and file.path.suffix.lower() not in (".eml", ".emlx")
-        elif file.path.parent in class_folders:
-            is_class = file.path in twins or may_hold_lines(file, twins, reading)
-            is_note = not is_class and not _is_data(file)
+            is_note = not holds_mail(file) and file.suffix not in (".eml", ".emlx")
+        elif (folder := file.path.parent) in with_twins:
+            is_class = file.path in twins or layout.may_hold_lines(file, twins, reading)
+            is_note = not is_class and _is_plain(file) and not is_presorted(file)
         else:
-            is_note = file.path.parent in parents and not _is_data(file)
+            is_note = folder in above_folders and _is_plain(file) and not is_presorted(file)
         if is_note and file.path not in wanted:
-            reading.leave_out("file", file.path, _NOT_MESSAGES)
+            reading.leave_out("file", file.path, "not messages")
         else:
             kept.append(file)
     return kept
 
 
-def _twins(files: Sequence[File]) -> dict[PurePosixPath, names.NamedClass]:
-    twins = names.class_twins([file.path for file in files])
+def _twins(files: Sequence[File]) -> layout.NamedClasses:
+    twins = layout.class_twins([file.path for file in files])
     return {file.path: twins[file.path] for file in files if file.path in twins and _is_text(file)}
 
 
 def _is_plain(file: File) -> bool:
-    return file.path.suffix.lower() not in (*_TABLES, ".eml", ".mbox") and not holds_mail(file)
+    """Return whether the file is neither a table nor mail."""
+    return file.suffix not in (*TABLE_SUFFIXES, ".eml", ".mbox") and not holds_mail(file)
 
 
 def _is_text(file: File) -> bool:
-    return _is_plain(file) and file.path.suffix.lower() not in (".html", ".htm")
+    return _is_plain(file) and file.suffix not in HTML_SUFFIXES
 
 
-def _is_data(file: File) -> bool:
-    """Whether a file that lies beside folders holds messages, rather than a note about them."""
-    return not _is_plain(file) or any(map(usual_class, (file.path.stem, *file.path.parent.parts)))
+def _find_pairs(files: Sequence[File]) -> dict[PurePosixPath, File]:
+    """Map each file of texts to its file of labels, as `train_text.txt` to `train.labels`."""
+    texts, labels = defaultdict(list), defaultdict(list)
+    for file in files:
+        path = file.path
+        if not layout.usual_folder(path) and _is_plain(file) and path.name not in _MAPPING_NAMES:
+            words = layout.words(path.name)
+            rest = [word for word in words if word not in _LABEL_WORDS and word not in _TEXT_WORDS]
+            (texts if _LABEL_WORDS.isdisjoint(words) else labels)[path.parent, *rest].append(file)
+    return {texts[k][0].path: labels[k][0] for k in labels if len(texts[k]) == len(labels[k]) == 1}
+
+
+def _read_pair(
+    texts: File, labels: File, mapping: File | None, reading: Reading
+) -> Iterator[Entry]:
+    """Label each line of `texts` by that line of `labels`. `mapping` names numbered classes."""
+
+    def lines(file: File) -> list[str]:
+        text = reading.text(file).rstrip("\r\n")
+        check_count(text.count("\n"), file.name)
+        return split_lines(text)
+
+    text_lines, label_lines = lines(texts), lines(labels)
+    if len(text_lines) != len(label_lines):
+        raise InputError(
+            f"{labels.name} has {len(label_lines):,} lines, and {texts.name} has "
+            f"{len(text_lines):,}. Line n of the one has to label line n of the other."
+        )
+    reading.note("labelled the lines of {} from a file of labels", "file", texts.path)
+    rows = [re.fullmatch(r"(\d+)\s+(.+)", line) for line in lines(mapping)] if mapping else []
+    names = {row[1]: row[2] for row in rows if row}
+    if mapping and names:
+        reading.note(f"took the class names for {{}} from {mapping.path.name}", "file", labels.path)
+    for number, (text, label) in enumerate(zip(text_lines, label_lines, strict=True), 1):
+        if (label := label.strip()) or text.strip():
+            yield Entry(text, (names.get(label, label),) if label else (), f"{texts.path}:{number}")
+
+
+def _find_indexes(
+    files: Sequence[File], reading: Reading
+) -> tuple[list[File], dict[PurePosixPath, str]]:
+    """Return the files whose lines are a label and a file's name, and each listed file's label."""
+    candidates = [file for file in files if _INDEX_WORDS.intersection(layout.words(file.path.name))]
+    by_name = defaultdict[str, dict[str, PurePosixPath]](dict)
+    for file in files if candidates else ():
+        for name in (file.path.name, file.path.stem):
+            by_name[name][file.path.parent.name] = file.path
+    indexes, listed = [], dict[PurePosixPath, str]()
+    for file in candidates:
+        lines = [line for line in file.data.decode(errors="replace").splitlines() if line.strip()]
+        found = dict(filter(None, (_index_line(line, by_name) for line in lines)))
+        if len(found) > max(1, len(lines) / 2):
+            indexes.append(file)
+            listed |= found
+            reading.note("took the labels of other files from {}", "list", file.path)
+    return indexes, listed
+
+
+def _index_line(
+    line: str, by_name: dict[str, dict[str, PurePosixPath]]
+) -> tuple[PurePosixPath, str] | None:
+    """Return the file that a line names, and its label. `by_name` has paths by name and folder."""
+    cells = re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else " ", line.strip(), maxsplit=2)
+    cells = [cell.strip('" ') for cell in cells]
+    # The longer cell comes first, since a label such as 1 may be a file's stem too.
+    for name in sorted(cells, key=len, reverse=True) if len(cells) == 2 else ():
+        path = PurePosixPath(name.replace("\\", "/"))
+        if places := by_name.get(path.name):
+            found = places.get(path.parent.name) or next(iter(places.values()))
+            return found, cells[1 - cells.index(name)]
+    return None

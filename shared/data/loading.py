@@ -1,27 +1,27 @@
-"""The way in: a file, a folder, a corpus name or a table in memory becomes messages."""
+"""Turn a file, a folder, a corpus name or a table in memory into messages.
 
-import logging
+Readers are imported where they are needed, so that a command starts without them.
+"""
+
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from shared.data import limits, objects
 from shared.data.corpora import CORPORA
-from shared.data.files import read_files
-from shared.data.folders import read_folder
-from shared.data.formats import read_file, with_default_label
-from shared.data.labelling import final_labels
-from shared.data.labels import NO_COLUMN
-from shared.data.reading import Entry, LabelSource, Reading, Unit, UnusedColumnError
-from shared.data.rows import table_entries
-from shared.data.table import Columns
+from shared.data.labels import NO_COLUMN, final_labels
+from shared.data.reading import (
+    MAX_TEXT_LENGTH,
+    Entry,
+    LabelSource,
+    Reading,
+    Unit,
+    UnusedColumnError,
+    warn,
+)
 from shared.decoding import check_encoding
 from shared.errors import InputError
-from shared.mail.view import ReaderView
 from shared.messages import Message
-
-logger = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str] | Iterable[Any]
 """A file, a folder or a corpus name; or a data frame, a data set, columns, records or pairs."""
@@ -40,68 +40,66 @@ def load_messages(
     keep_case: bool | None = None,
     raw_mail: bool = False,
 ) -> list[Message]:
-    """Every message in a file, a folder, a known corpus or a table in memory, in order.
+    """Return every message in a file, a folder, a known corpus or a table in memory, in order.
 
     Each argument does what the command-line option of its name does. With `raw_mail`, a text is a
     whole mail, each byte as the code point of the same number. Guesses, and anything left out, are
     logged as warnings. Input that can't be read, is ambiguous or holds no message raises
     `InputError`.
     """
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else objects.NAME
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The data"
     if encoding:
         check_encoding(encoding)
-    columns = Columns(text_column or None, label_column or None)
-    reading = Reading(name, columns, encoding, label_from, one_per, bool(pick_label), raw_mail)
+    wants_labels = (label_column or "").lower() != NO_COLUMN
+    reading = Reading(
+        name,
+        text_column=text_column or None,
+        label_column=label_column if label_column and wants_labels else None,
+        wants_labels=wants_labels,
+        encoding=encoding,
+        label_from=label_from,
+        one_per=one_per,
+        pick_label=pick_label or None,
+        raw_mail=raw_mail,
+    )
     is_corpus = name in CORPORA and not (isinstance(source, Path) and source.exists())
-    if isinstance(source, str | os.PathLike):
-        entries = _corpus(name) if is_corpus else _files(Path(source).expanduser(), reading)
-    else:
-        entries = table_entries(objects.read_object(source, columns), "row", reading)
+    entries = CORPORA[name]() if is_corpus else _read(source, reading)
     if raw_mail:
         entries = _only_mail(entries, reading)
-    reading.tell()
+    reading.log_notes()
     if not entries:
         raise InputError(f"{name} holds no messages.")
-    _check_sizes(entries, reading)
+    _check_lengths(entries, reading)
     _check_options(reading, is_corpus)
-    if (label_column or "").lower() == NO_COLUMN:
-        for entry in entries:
-            entry.labels = ()
-    elif not any(entry.labels for entry in entries):
-        _suggest_labels(reading)
     renames = [rename_label] if isinstance(rename_label, str) else rename_label or ()
-    labels = final_labels(
-        entries, name, keep_case=bool(keep_case), pick=pick_label or None, renames=renames
-    )
+    labels = final_labels(entries, reading, renames, bool(keep_case))
     messages = [
-        Message(entry.text, label, entry.id, entry.from_mail)
-        for entry, label in zip(entries, labels, strict=True)
+        Message(each.text, labels[each.labels], each.id, each.from_mail) for each in entries
     ]
-    _note_gaps(messages, name)
+    if empty := sum(not message.text or message.text.isspace() for message in messages):
+        warn(name, f"{empty} of {len(messages)} messages have no text.")
+    if 0 < (unlabelled := sum(message.label is None for message in messages)) < len(messages):
+        warn(name, f"{unlabelled} of {len(messages)} messages have no label.")
     return messages
 
 
-def _corpus(name: str) -> list[Entry]:
-    return [Entry(each.text, (each.label or "",), each.id or name) for each in CORPORA[name]()]
+def _read(source: Source, reading: Reading) -> list[Entry]:
+    from shared.data.columns import table_entries
+    from shared.data.folders import read_path
+    from shared.data.objects import read_object
 
-
-def _files(path: Path, reading: Reading) -> list[Entry]:
     name = reading.name
+    if not isinstance(source, str | os.PathLike):
+        return table_entries(read_object(source, reading), "row", reading)
+    path = Path(source).expanduser()
     if not name or not os.path.lexists(path):
         raise InputError(
             f"There is no file or folder {name!r}, and the known corpora are {', '.join(CORPORA)}."
         )
     try:
-        files = read_files(path)
-        if len(files) != 1 or files[0].path.parent.parts:
-            return limits.take(read_folder(files, reading), name)
-        entries = read_file(files[0], reading, whole=False)
+        return read_path(path, reading)
     except MemoryError:
         raise InputError(f"{name}: there is not enough memory to read it. Use a part.") from None
-    if reading.label_from == "file":
-        reading.used.add("--label-from")
-        return list(with_default_label(entries, files[0].path.stem))
-    return entries
 
 
 def _only_mail(entries: list[Entry], reading: Reading) -> list[Entry]:
@@ -117,21 +115,25 @@ def _only_mail(entries: list[Entry], reading: Reading) -> list[Entry]:
     return mails
 
 
-def _check_sizes(entries: list[Entry], reading: Reading) -> None:
-    limits.check_count(len(entries), reading.name)
+def _check_lengths(entries: list[Entry], reading: Reading) -> None:
     for number, entry in enumerate(entries, 1):
-        text = entry.text
-        if reading.raw_mail and len(text) > limits.MAX_TEXT_LENGTH:
-            text = ReaderView(text).text  # Attachments don't count.
-        limits.check_length(text, reading.name, number)
+        length = len(entry.text)
+        if reading.raw_mail and length > MAX_TEXT_LENGTH:
+            from shared.mail.view import Part, ReaderView
+
+            length = len(ReaderView(Part(entry.text)).text)  # Attachments don't count.
+        if length > MAX_TEXT_LENGTH:
+            raise InputError(
+                f"{reading.name}: message {number:,} has {length:,} characters, and the limit is "
+                f"{MAX_TEXT_LENGTH:,}. Shorten or remove it."
+            )
 
 
 def _check_options(reading: Reading, is_corpus: bool) -> None:
-    """No option is ignored in silence. A known corpus is read rightly whatever they say."""
-    label = reading.columns.label
+    """Report each option that no reader used. A known corpus needs none, so it only warns."""
     given = {
-        "--text-column": reading.columns.text,
-        "--label-column": None if (label or "").lower() == NO_COLUMN else label,
+        "--text-column": reading.text_column,
+        "--label-column": reading.label_column,
         "--encoding": reading.encoding,
         "--label-from": reading.label_from,
         "--one-per": reading.one_per,
@@ -145,26 +147,4 @@ def _check_options(reading: Reading, is_corpus: bool) -> None:
                 f"{reading.name}: {flag} {value} can't be used, because this data has no "
                 f"columns{nor}. Leave the option out."
             )
-        logger.warning("%s: %s %s does not apply to this data.", reading.name, flag, value)
-
-
-def _suggest_labels(reading: Reading) -> None:
-    if reading.label_headers:
-        logger.warning(
-            "%s: the mail has no labels. --label-column %s takes them from that header.",
-            *(reading.name, min(reading.label_headers)),
-        )
-    if reading.unlabelled_files and not reading.one_per:
-        logger.warning(
-            "%s: read each text file as one message without a label. --one-per line reads a "
-            "message from each line, and --label-from file takes a file's name as its label.",
-            reading.name,
-        )
-
-
-def _note_gaps(messages: list[Message], name: str) -> None:
-    total = len(messages)
-    if empty := sum(not message.text or message.text.isspace() for message in messages):
-        logger.warning("%s: %d of %d messages have no text.", name, empty, total)
-    if 0 < (unlabelled := sum(message.label is None for message in messages)) < total:
-        logger.warning("%s: %d of %d messages have no label.", name, unlabelled, total)
+        warn(reading.name, f"{flag} {value} does not apply to this data.")

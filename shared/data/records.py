@@ -1,36 +1,30 @@
-"""JSON and JSON Lines."""
+"""Read JSON and JSON Lines into a table, including the exports of Prodigy and Label Studio."""
 
 import json
-import logging
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-import ijson
-
-from shared.data import limits
-from shared.data.exports import plain_records
-from shared.data.labels import usual_class
-from shared.data.reading import Reading
+from shared.data import reading as limits
+from shared.data.labels import other_than, usual_class
+from shared.data.reading import Reading, check_count, take
 from shared.data.table import (
-    Columns,
-    ListCell,
-    Row,
     Table,
     as_cell,
+    as_grid,
+    flat_fields,
     from_grid,
-    header_key,
+    from_records,
     names_text,
 )
 from shared.errors import InputError
 
-logger = logging.getLogger(__name__)
+Record = dict[str, Any]
 
-_SPACE = re.compile(r"\s*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_CONTROLS_AS_SPACES = bytes(max(byte, 32) for byte in range(256))
+_NOT_SPACE = re.compile(r"\S")
+_STRING_OR_PUNCTUATION = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([][{},])', re.DOTALL)
 # Numbers stay as they are written, so that the text 1.50 is not read as 1.5.
 _DECODER = json.JSONDecoder(
     parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
@@ -38,127 +32,88 @@ _DECODER = json.JSONDecoder(
 
 
 def is_json(text: str, name: str) -> bool:
-    """Whether the text opens with a JSON object or array that ends its line."""
-    start = _skip_space(text, 0)
-    if not text.startswith(("{", "["), start):
+    """Return whether the text opens with a JSON object or array that ends its line."""
+    first = _NOT_SPACE.search(text)
+    if first is None or first[0] not in "{[":
         return False
-    _check_lengths(text, name)
+    _check_array_lengths(text, name)
     try:
-        _, end = _DECODER.raw_decode(text, start)
+        _, end = _DECODER.raw_decode(text, first.start())
     except (ValueError, RecursionError):
         return False
     return not text[end : end + 100].partition("\n")[0].strip()
 
 
 def read_json(text: str, name: str, reading: Reading) -> Table:
-    """One document, or one after another as in JSON Lines."""
-    columns = reading.columns
-    _check_lengths(text, name)
+    """Read one document, or one after another as in JSON Lines."""
+    _check_array_lengths(text, name)
     try:
-        records = limits.take(_documents(text, name), name)
+        records = take(_documents(text, name), name)
         if len(records) == 1:
-            records = _unwrap(records[0], name, columns)
-        limits.check_count(len(records), name)
-        if (plain := plain_records(records, reading)) is not None:
-            return from_records(plain, name)
-        return _table(records, name, columns)
+            records = take(_unwrap(records[0], name, reading), name)
+        if all(isinstance(record, list) for record in records):
+            return from_grid(as_grid(records, name), name, reading)
+        for number, record in enumerate(records, 1):
+            if not isinstance(record, dict | str):
+                raise InputError(
+                    f"{name}: record {number} is not a text or an object such as "
+                    '{"text": "...", "label": "..."}.'
+                )
+        asked = (reading.label_column or "label").lower()
+        if all(map(_is_prodigy, records)) and asked in ("label", "accept"):
+            records = [_prodigy(each, n, reading) for n, each in enumerate(records, 1)]
+        elif all(map(_is_label_studio, records)):
+            records = [_label_studio(each, n, reading) for n, each in enumerate(records, 1)]
+        return from_records(records, name)
     except RecursionError as error:
         raise InputError(f"{name}: the JSON is nested too deeply.") from error
 
 
-def from_records(records: Iterable[dict[str, Any] | None], name: str) -> Table:
-    """Keys that differ only in case or spacing are one column. `a.b` is a nested field.
-
-    None stands for a record that is left out, so that the others keep their numbers.
-    """
-    header: list[str] = []
-    places: dict[str, int] = {}
-    by_key: dict[str, int] = {}
-    rows = []
-    for number, record in enumerate(records, 1):
-        if record is None:
-            continue
-        cells: dict[int, str] = {}
-        for key, value in _fields(record):
-            if key not in places:
-                place = by_key.setdefault(header_key(key), len(header))
-                places[key] = len(header) if place in cells else place
-                if places[key] == len(header):
-                    header.append(key)
-                    limits.check_columns(len(header), name)
-            cells[places[key]] = _cell(value)
-        rows.append(Row(number, [cells.get(place, "") for place in range(len(header))]))
-    return Table(name, header, _mend(rows, name))
-
-
-def from_rows(rows: list[list[Any]], name: str, columns: Columns) -> Table:
-    """Rows from a program, which have no title, and a header only if the first names the text."""
-    grid = _grid(rows, name)
-    if names_text(grid[0].cells, columns):
-        return from_grid(grid, name, columns)
-    return Table(name, None, grid)
-
-
-def _grid(rows: list[list[Any]], name: str) -> list[Row]:
-    return _mend([Row(number, [*map(_cell, row)]) for number, row in enumerate(rows, 1)], name)
-
-
-def _check_lengths(text: str, name: str) -> None:
-    """Refuse a first document with too many records as it streams by, before they are built.
-
-    `json` then reads it, since ijson refuses NaN and raw line breaks, and rewrites numbers.
-    """
+def _check_array_lengths(text: str, name: str) -> None:
+    """Refuse a first document with too many records, before they are built and fill the memory."""
     if text.count(",") < limits.MAX_MESSAGES:
         return
-    data = text.encode(errors="replace").replace(b"NaN", b"0").translate(_CONTROLS_AS_SPACES)
-    lengths = [0]
-    with suppress(ijson.JSONError, ValueError):
-        for event, _ in ijson.basic_parse(data):
-            if event in ("end_array", "end_map"):
-                lengths.pop()
-                if len(lengths) == 1:
-                    return
-            elif event != "map_key":
-                lengths[-1] += 1
-                limits.check_count(lengths[-1], name)
-                if event in ("start_array", "start_map"):
-                    lengths.append(0)
+    lengths = []  # Of the arrays and objects that are open.
+    for token in _STRING_OR_PUNCTUATION.finditer(text):
+        if token[1] in ("[", "{"):
+            lengths.append(1)
+        elif token[1] == "," and lengths:
+            lengths[-1] += 1
+            check_count(lengths[-1], name)
+        elif token[1]:
+            if len(lengths) <= 1:
+                return
+            lengths.pop()
 
 
 def _documents(text: str, name: str) -> Iterator[Any]:
-    position = _skip_space(text, 0)
-    while position < len(text):
+    end = 0
+    while first := _NOT_SPACE.search(text, end):
         try:
-            document, end = _DECODER.raw_decode(text, position)
+            document, end = _DECODER.raw_decode(text, first.start())
         except json.JSONDecodeError as error:
-            start = text.count("\n", 0, position) + 1
+            line = text.count("\n", 0, first.start()) + 1
             raise InputError(
-                f"{name}: the JSON that starts on line {start} is not valid "
+                f"{name}: the JSON that starts on line {line} is not valid "
                 f"({error.msg}: line {error.lineno}, column {error.colno})."
             ) from error
         yield document
-        position = _skip_space(text, end)
 
 
-def _skip_space(text: str, position: int) -> int:
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
-
-
-def _unwrap(document: Any, name: str, columns: Columns) -> list[Any]:
-    """The records in a lone document, in the shapes that exports and data frames have."""
+def _unwrap(document: Any, name: str, reading: Reading) -> list[Any]:
+    """Return the records in a lone document, whichever layout an export or data frame gave it."""
     if not isinstance(document, dict):
-        return _list(document)
+        return _as_list(document)
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     nested = [key for key, items in lists.items() if items and isinstance(items[0], dict | list)]
-    of_records = [key for key in nested if _has_text(lists[key][0], columns)]
+    of_records = [key for key in nested if _has_text(lists[key][0], reading)]
     # An API's answer may have a "message" of its own beside the records.
-    if _has_text(document, columns) and ("text" in document or not of_records):
+    if _has_text(document, reading) and ("text" in document or not of_records):
         return [document]
     if "columns" in lists and "data" in lists:
         header = [as_cell(title) for title in lists["columns"]]
-        return [dict(zip(header, _list(row), strict=False)) for row in lists["data"]]
-    if lists and all(map(usual_class, document)):
+        return [dict(zip(header, _as_list(row), strict=False)) for row in lists["data"]]
+    if lists and all(map(usual_class, document)):  # {"spam": [...], "ham": [...]}
         return [
             {"label": label} | (item if isinstance(item, dict) else {"text": item})
             for label, items in lists.items()
@@ -171,67 +126,86 @@ def _unwrap(document: Any, name: str, columns: Columns) -> list[Any]:
         )
     if found:
         return lists[found[0]]
-    if lists:
+    if lists:  # {"text": [...], "label": [...]}
         return [dict(zip(lists, row, strict=True)) for row in zip_longest(*lists.values())]
     values = list(document.values())
     if not all(isinstance(value, dict) for value in values):
         return [document]
-    if names_text(list(document), columns) and not _has_text(values[0], columns):
+    if names_text(document, reading) and not _has_text(values[0], reading):  # {"text": {"0": ...}}
         indexes = dict.fromkeys(index for column in values for index in column)
         return [{key: column.get(index) for key, column in document.items()} for index in indexes]
-    return _unwrap(values[0], name, columns) if len(values) == 1 else values
+    return _unwrap(values[0], name, reading) if len(values) == 1 else values
 
 
-def _has_text(record: Any, columns: Columns) -> bool:
-    return isinstance(record, dict) and names_text(
-        [key for key, value in _fields(record) if isinstance(value, str)], columns
-    )
+def _has_text(record: Any, reading: Reading) -> bool:
+    fields = flat_fields(record) if isinstance(record, dict) else ()
+    return names_text((key for key, value in fields if isinstance(value, str)), reading)
 
 
-def _list(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _table(records: list[Any], name: str, columns: Columns) -> Table:
-    if records and all(isinstance(record, list) for record in records):
-        return from_grid(_grid(records, name), name, columns)
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict | str):
-            raise InputError(
-                f"{name}: record {number} is not a text or an object such as "
-                '{"text": "...", "label": "..."}.'
-            )
-    return from_records(
-        (record if isinstance(record, dict) else {"text": record} for record in records), name
-    )
+def _is_prodigy(record: Any) -> bool:
+    match record:
+        case {"answer": "accept" | "reject" | "ignore"}:
+            return bool(record.keys() & {"label", "accept", "_task_hash", "_input_hash"})
+    return False
 
 
-def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+def _prodigy(record: Record, number: int, reading: Reading) -> Record | None:
+    """Give a record its label. `label` is a yes-or-no question, and `accept` a choice's reply."""
+    answer, is_choice = record["answer"], "accept" in record
+    if answer == "ignore" or (answer == "reject" and is_choice):
+        reading.leave_out("record", number, f"the annotator's answer is {answer!r}")
+        return None
+    label = record["accept"] if is_choice else record.get("label", answer)
+    if answer == "reject" and "label" in record:
+        label = other_than(str(label))
+        reading.note("read {} that the annotator rejected as not of that label", "record", number)
+    kept = {key: value for key, value in record.items() if key not in ("accept", "options")}
+    return kept | {"accept" if reading.label_column == "accept" else "label": label}
 
 
-def _cell(value: Any) -> str:
-    return ListCell(map(_cell, value)) if isinstance(value, list) else as_cell(value)
+def _is_label_studio(task: Any) -> bool:
+    match task:
+        case {"data": dict(), "annotations": given} | {"data": dict(), "completions": given}:
+            return isinstance(given, list)
+    return False
 
 
-def _without_surrogates(cell: str) -> str:
-    return _SURROGATE.sub("\ufffd", cell) if _SURROGATE.search(cell) else cell
+def _label_studio(task: Record, number: int, reading: Reading) -> Record | None:
+    """Make a column of each question, with the ground truth or else the majority's answer."""
+    given = task.get("annotations", task.get("completions", []))
+    given = [each for each in given if isinstance(each, dict)]
+    done = [each for each in given if not each.get("was_cancelled") and not each.get("skipped")]
+    if given and not done:
+        reading.leave_out("task", number, "the annotators skipped it")
+        return None
+    trusted = [each for each in done if each.get("ground_truth")] or done
+    votes = Counter(tuple(sorted(_answers(each))) for each in trusted).most_common(2)
+    if len(votes) > 1 and votes[0][1] == votes[1][1]:
+        reading.leave_out("task", number, "the annotators disagree")
+        return None
+    answers = dict(votes[0][0]) if votes else {}
+    if len(answers) == 1 and reading.label_column in (None, "label", "annotations"):
+        answers = {reading.label_column or "label": next(iter(answers.values()))}
+    asked = f"{reading.text_column},{reading.label_column}".split(",")
+    data = {f"data.{k}" if f"data.{k}" in asked else k: v for k, v in task["data"].items()}
+    return {"id": task.get("id")} | data | answers
 
 
-def _mend(rows: list[Row], name: str) -> list[Row]:
-    """JSON can escape half of a character, as an export that cuts an emoji in two does."""
-    broken = []
-    for i, row in enumerate(rows):
-        if any(not cell.isascii() and _SURROGATE.search(cell) for cell in row.cells):
-            rows[i] = Row(row.number, [*map(_without_surrogates, row.cells)])
-            broken.append(row.number)
-    if broken:
-        logger.warning(
-            "%s: half of a character was read as U+FFFD in %d of %d records, first in record %d.",
-            *(name, len(broken), len(rows), broken[0]),
-        )
-    return rows
+def _answers(annotation: Record) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield each question of a Label Studio annotation, with the labels that were chosen."""
+    results = annotation.get("result")
+    for result in results if isinstance(results, list) else []:
+        match result:
+            case {"value": {"choices": list(chosen)}}:
+                labels = chosen
+            case {"value": {"taxonomy": list(paths)}}:
+                labels = [path[-1] for path in paths if isinstance(path, list) and path]
+            case {"value": {"rating": rating}}:
+                labels = [rating]
+            case _:
+                continue
+        yield str(result.get("from_name", "label")), tuple(sorted(map(str, labels)))

@@ -9,6 +9,7 @@ from shared.messages import Message
 
 OPENING_WORDS = 30
 _SPACING_AND_DIGITS = re.compile(r"[\s\d]+")
+_ASCII_SPACING_AND_DIGITS = bytes(n for n in range(128) if _SPACING_AND_DIGITS.match(chr(n)))
 
 
 def split_messages(
@@ -26,8 +27,8 @@ def split_messages(
     part_of = [0] * len(messages)
     # Large groups go first, so that single messages can even out the shares.
     for group in sorted(duplicate_groups(messages, seed), key=len, reverse=True):
-        labels = Counter(messages[index].label for index in group)
-        label = max(sorted(labels, key=str), key=labels.__getitem__)
+        labels = [messages[index].label for index in group]
+        label = max(sorted(set(labels), key=str), key=labels.count)
         _, chosen = min(
             ((filled[label][part] + len(group) / 2) / shares[part], part) for part in open_parts
         )
@@ -41,7 +42,7 @@ def split_messages(
 
 
 def duplicate_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
-    """Indexes of near-duplicates, in an order set by the seed and the texts alone."""
+    """Group the indexes of near-duplicates, in an order set by the seed and the texts alone."""
     parent: dict[bytes, bytes] = {}
 
     def root(key: bytes) -> bytes:
@@ -52,9 +53,10 @@ def duplicate_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
 
     keys = [_fingerprint(message.text, seed) for message in messages]
     for message, key in zip(messages, keys, strict=True):
-        opening = "".join(message.text.split(maxsplit=OPENING_WORDS)[:OPENING_WORDS])
-        low, high = sorted((root(key), root(_fingerprint(opening, seed))))
-        parent[high] = low
+        words = message.text.split(maxsplit=OPENING_WORDS)
+        if len(words) > OPENING_WORDS:
+            low, high = sorted((root(key), root(_fingerprint("".join(words[:-1]), seed))))
+            parent[high] = low
     groups = defaultdict(list)
     for index, key in enumerate(keys):
         groups[root(key)].append(index)
@@ -63,12 +65,15 @@ def duplicate_groups(messages: Sequence[Message], seed: int) -> list[list[int]]:
 
 
 def without_duplicates(texts: Sequence[str], of: Sequence[str]) -> list[str]:
-    """Those of `texts` that are neither blank nor a near-duplicate of one in `of`."""
+    """Return those of `texts` that are neither blank nor a near-duplicate of one in `of`."""
     groups = duplicate_groups([Message(text) for text in (*of, *texts)], 0)
     unwanted = {index for group in groups if group[0] < len(of) for index in group}
     return [text for i, text in enumerate(texts, len(of)) if i not in unwanted and text.strip()]
 
 
 def _fingerprint(text: str, seed: int) -> bytes:
-    bare = _SPACING_AND_DIGITS.sub("", text.casefold())
-    return hashlib.sha256(f"{seed}:{bare}".encode(errors="surrogatepass")).digest()
+    if text.isascii():  # This gives the same bytes as the general case, and is much faster.
+        bare = text.encode().lower().translate(None, _ASCII_SPACING_AND_DIGITS)
+    else:
+        bare = _SPACING_AND_DIGITS.sub("", text.casefold()).encode(errors="surrogatepass")
+    return hashlib.sha256(f"{seed}:".encode() + bare).digest()

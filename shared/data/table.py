@@ -1,16 +1,14 @@
-"""What every tabular format is read into, and how its header is found."""
+"""The table that every tabular format is read into, built from records or from a grid of cells."""
 
-import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
-from shared.data import limits
 from shared.data.labels import USUAL_CLASSES, tidy_label
+from shared.data.reading import MAX_COLUMNS, Reading, take, warn
 from shared.errors import InputError
-
-logger = logging.getLogger(__name__)
 
 # Column names, as `header_key` spells them. A name in an earlier set wins over a later one.
 TEXT_NAMES = (
@@ -27,182 +25,214 @@ LABEL_NAMES = (
     | {"spamham", "hamspam", "sentiment", "emailtype"},
     {"type", "spam", "isspam", "tag", "verdict"},
 )
+_ANY_TEXT_NAME, _ANY_LABEL_NAME = set[str]().union(*TEXT_NAMES), set[str]().union(*LABEL_NAMES)
 # How far down a header is looked for, and how many rows decide what a column holds.
 HEAD_ROWS = 20
 SAMPLE_ROWS = 2_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class ListCell(str):
-    """A cell that was a list. As a text it is its items with commas; as a label, several."""
+    """A cell that was a list. As a text it is the items joined by commas; as a label, several."""
 
     items: tuple[str, ...]
 
-    def __new__(cls, items: Iterable[str]) -> "ListCell":
-        kept = tuple(items)
-        cell = super().__new__(cls, ", ".join(kept))
-        cell.items = kept
-        return cell
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
-    """`number` is the line or row that an editor shows."""
+    """A row of cells. `number` is the line or row that an editor shows."""
 
     number: int
-    cells: Sequence[str]
+    cells: list[str]
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
     def filled(self) -> list[int]:
+        """Return the columns in which this row has more than white space."""
         return [column for column, cell in enumerate(self.cells) if cell.strip()]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Table:
+    """Rows, and a header that is empty if the source has none. `name` is shown to the user."""
+
     name: str
-    header: Sequence[str] | None
-    rows: Sequence[Row]
-
-
-@dataclass(frozen=True, slots=True)
-class Columns:
-    """The columns that the user named, by header or by position from 1, with commas between."""
-
-    text: str | None = None
-    label: str | None = None
+    header: list[str]
+    rows: list[Row]
 
 
 def header_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def as_cell(value: object) -> str:
-    """A typed value as it would be typed: 1.0 is "1", and a missing value is empty."""
-    match value:
-        case str():
-            return value
-        case None:
-            return ""
-        case bytes():
-            return value.decode(errors="replace")
-        case float() if value != value:
-            return ""
-        case float() if value.is_integer():
-            return str(int(value))
-        case _:
-            return str(value)
-
-
-def names_text(cells: Iterable[str], columns: Columns) -> bool:
-    """Whether one of the cells is a name for the text column."""
-    names = set().union(*TEXT_NAMES)
-    if columns.text and not columns.text.isdecimal():
-        names.update(map(header_key, [columns.text, *columns.text.split(",")]))
-        names = {name for name in names if name and not name.isdecimal()}
+def names_text(cells: Iterable[str], reading: Reading) -> bool:
+    """Return whether one of the cells is a name for the text column."""
+    names = _ANY_TEXT_NAME | _names_in(reading.text_column)
     return any(header_key(cell) in names for cell in cells if len(cell) < 100)
 
 
-def from_grid(grid: Iterable[Row], name: str, columns: Columns) -> Table:
-    """A table from cells that may have a title above them, a header or none, and empty rows."""
-    rows = [row for row in limits.take(grid, name) if "".join(row.cells).strip()]
+def _names_in(option: str | None) -> set[str]:
+    """Return the names, but not the numbers, in a column option such as "subject,body"."""
+    keys = map(header_key, [option, *option.split(",")] if option else [])
+    return {key for key in keys if key and not key.isdecimal()}
+
+
+def as_cell(value: Any) -> str:
+    """Write a value as a person would type it: 1.0 is "1", and a missing value is empty."""
+    if type(value) is str:
+        return value
+    match value := as_python(value):
+        case list() | tuple() | set() | frozenset():
+            items = tuple(map(as_cell, value))
+            cell = ListCell(", ".join(items))
+            cell.items = items
+            return cell
+        case bytes():
+            return value.decode(errors="replace")
+        case float() if value.is_integer():
+            return str(int(value))
+        case _:
+            return "" if is_missing(value) else str(value)
+
+
+def as_python(value: Any) -> Any:
+    """Return an array as a list, and a numpy scalar as a Python one."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return value
+
+
+def is_missing(value: Any) -> bool:
+    is_nan = isinstance(value, float) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def flat_fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield a record's keys and values. A nested field has a key such as `mail.body`."""
+    for key, value in record.items():
+        if not isinstance(value, str) and isinstance(value, Mapping):
+            yield from flat_fields(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def from_records(records: Iterable[Mapping[Any, Any] | str | None], name: str) -> Table:
+    """Build a table in which keys that differ only in case or spacing are one column.
+
+    A string is a record with a text alone. None is a record that is left out, but still counted.
+    """
+    header: list[str] = []
+    places: dict[str, int] = {}
+    by_key: dict[str, int] = {}
+    rows = []
+    for number, record in enumerate(records, 1):
+        if record is None:
+            continue
+        cells: dict[int, str] = {}
+        for key, value in [("text", record)] if isinstance(record, str) else flat_fields(record):
+            if key not in places:
+                place = by_key.setdefault(header_key(key), len(header))
+                places[key] = len(header) if place in cells else place
+                if places[key] == len(header):
+                    header.append(key)
+                if len(header) > MAX_COLUMNS:
+                    raise InputError(
+                        f"{name}: the records have more than the limit of {MAX_COLUMNS:,} "
+                        "different fields. Keep the text and the label."
+                    )
+            cells[places[key]] = as_cell(value)
+        rows.append(Row(number, [cells.get(place, "") for place in range(len(header))]))
+    return Table(name, header, _without_surrogates(rows, name))
+
+
+def as_grid(rows: Iterable[Iterable[Any]], name: str) -> list[Row]:
+    """Turn rows of typed values into rows of cells."""
+    grid = [Row(number, [*map(as_cell, row)]) for number, row in enumerate(rows, 1)]
+    return _without_surrogates(grid, name)
+
+
+def _without_surrogates(rows: list[Row], name: str) -> list[Row]:
+    """Replace halves of characters, which an export leaves when it cuts an emoji in two."""
+    broken = [
+        row
+        for row in rows
+        if not (text := "".join(row.cells)).isascii() and _SURROGATE.search(text)
+    ]
+    for row in broken:
+        row.cells = [_SURROGATE.sub("\ufffd", c) if _SURROGATE.search(c) else c for c in row.cells]
+    if broken:
+        where = f"{len(broken)} of {len(rows)} records, first in record {broken[0].number}"
+        warn(name, f"half of a character was read as U+FFFD in {where}.")
+    return rows
+
+
+def from_grid(grid: Iterable[Row], name: str, reading: Reading) -> Table:
+    """Build a table from rows that may include a title, a header and empty rows."""
+    rows = [row for row in take(grid, name) if "".join(row.cells).strip()]
     if not rows:
-        return Table(name, None, [])
-    start = _first_named_header(rows, columns)
-    has_header = start is not None
-    if start is None:
-        start = _title_length(rows)
-        has_header = _stands_out(rows[start], rows[start + 1 : SAMPLE_ROWS], columns)
+        return Table(name, [], [])
+    start, has_header = _find_start(rows, reading)
     if start:
-        logger.warning(
-            "%s: took what stands above row %d for a title, not a message.",
-            name,
-            rows[start].number,
-        )
+        warn(name, f"took what stands above row {rows[start].number} for a title, not a message.")
     if not has_header:
-        return Table(name, None, rows[start:])
+        return Table(name, [], rows[start:])
     header = rows[start].cells
     body = [row for row in rows[start + 1 :] if row.cells != header or len(header) == 1]
     if repeats := len(rows) - start - 1 - len(body):
-        logger.warning("%s: left out %d rows that repeat the header.", name, repeats)
+        warn(name, f"left out {repeats} rows that repeat the header.")
     return Table(name, header, body)
 
 
-def check_widths(table: Table) -> None:
-    """Refuse a row that spills past the header, as a text with an unquoted separator does."""
-    if not table.rows:
-        return
-    widths = [len(row.cells) for row in table.rows[:SAMPLE_ROWS]]
-    width = len(table.header) if table.header else max(sorted(set(widths)), key=widths.count)
-    for row in table.rows:
-        if "".join(row.cells[width:]).strip():
-            raise InputError(
-                f"{table.name}: line {row.number} has {len(row.cells)} cells where {width} are "
-                "expected. Put double quotes around a text that holds the separator."
-            )
-
-
-def _first_named_header(rows: Sequence[Row], columns: Columns) -> int | None:
-    is_wide = _is_wide(rows)
-    head = takewhile(lambda row: not _is_data(row), rows[: HEAD_ROWS if is_wide else 3])
-    found = [
+def _find_start(rows: Sequence[Row], reading: Reading) -> tuple[int, bool]:
+    """Return the index of the first row below any title, and whether that row is a header."""
+    sample = rows[:SAMPLE_ROWS]
+    is_wide = 2 * sum(len(row.filled()) > 1 for row in sample) >= len(sample)
+    head = takewhile(lambda row: not _has_label(row), rows[: HEAD_ROWS if is_wide else 3])
+    named = [
         index
         for index, row in enumerate(head)
-        if names_text(row.cells, columns) and not _shares_a_label(row, rows)
+        if names_text(row.cells, reading) and not _shares_a_label(row, sample)
     ]
-    # A lone "Messages" above the real header is a title.
-    wide = [index for index in found if len(rows[index].filled()) > 1]
-    return next(iter(wide or found), None)
+    if named:
+        # A lone "Messages" above the real header is a title.
+        return next((index for index in named if len(rows[index].filled()) > 1), named[0]), True
+    start = 0
+    while is_wide and _is_title(rows[start], last=rows[-1]):
+        start += 1
+    return start, _is_header(rows[start], sample[start + 1 :], reading)
+
+
+def _is_title(row: Row, last: Row) -> bool:
+    filled = row.filled()
+    return len(filled) == 1 and filled[0] <= last.filled()[0] and not _has_label(row)
+
+
+def _has_label(row: Row) -> bool:
+    """Return whether the row says spam or ham, other than in a header such as "text,spam"."""
+    keys = {header_key(cell) for cell in row.cells}
+    is_header = "spam" in keys and "ham" not in keys and keys & {"text", "message", "body", "email"}
+    return not is_header and any(tidy_label(cell) in USUAL_CLASSES for cell in row.cells)
 
 
 def _shares_a_label(row: Row, rows: Sequence[Row]) -> bool:
-    """Tells a header from a labelled message whose whole text is a word such as "message"."""
-    keys = {column: header_key(row.cells[column]) for column in row.filled()}
+    """Return whether a cell recurs in its column, as the label of the text "message" would."""
     return any(
         other.cell(column) == row.cells[column] and other.cells != row.cells
-        for column, key in keys.items()
-        if not any(key in names for names in (*TEXT_NAMES, *LABEL_NAMES))
-        for other in rows[:SAMPLE_ROWS]
+        for column in row.filled()
+        if header_key(row.cells[column]) not in _ANY_TEXT_NAME | _ANY_LABEL_NAME
+        for other in rows
     )
 
 
-def _is_data(row: Row) -> bool:
-    """Whether the row has a label. "spam" may also head a column, as in "text,spam"."""
-    keys = {header_key(cell) for cell in row.cells}
-    return bool({tidy_label(cell) for cell in row.cells} & USUAL_CLASSES) and not (
-        "spam" in keys and "ham" not in keys and keys & {"text", "message", "body", "email"}
-    )
-
-
-def _is_wide(rows: Sequence[Row]) -> bool:
-    sample = rows[:SAMPLE_ROWS]
-    return 2 * sum(len(row.filled()) > 1 for row in sample) >= len(sample)
-
-
-def _title_length(rows: Sequence[Row]) -> int:
-    """How many leading rows of a wide table hold a single cell that is not a label."""
-    if not _is_wide(rows):
-        return 0
-    return next(
-        index
-        for index, row in enumerate(rows)
-        if len(row.filled()) > 1 or _is_data(row) or row.filled()[0] > rows[-1].filled()[0]
-    )
-
-
-def _stands_out(first: Row, rest: Sequence[Row], columns: Columns) -> bool:
-    """Whether a first row of unknown names, such as "v1,v2", is a header."""
-    cells = [first.cells[column] for column in first.filled()]
-    if _is_data(first) or not rest:
+def _is_header(first: Row, rest: Sequence[Row], reading: Reading) -> bool:
+    """Return whether a first row that names no text column, such as "v1,v2", is a header."""
+    if _has_label(first) or not rest:
         return False
-    if columns.label and not columns.label.isdecimal():
-        asked = map(header_key, [columns.label, *columns.label.split(",")])
-        names = {name for name in asked if not name.isdecimal()}.union(*LABEL_NAMES)
-    else:
-        names = set().union(*LABEL_NAMES)
-    if any(header_key(cell) in names for cell in cells):
+    if (_ANY_LABEL_NAME | _names_in(reading.label_column)) & {*map(header_key, first.cells)}:
         return True
-    if any(len(cell.split()) > 3 for cell in cells):
+    if any(len(cell.split()) > 3 for cell in first.cells):
         return False
     for column in first.filled():
         below = {tidy_label(row.cell(column)) for row in rest}

@@ -1,1 +1,4 @@
-"""Mail as the text that a reader sees, with the place of each character in the raw message."""
+"""Read a mail as the text that a reader sees, keeping each character's place in the raw message.
+
+A raw mail is a string in which each character stands for the byte of the same number.
+"""

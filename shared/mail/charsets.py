@@ -1,8 +1,14 @@
-"""The charsets that mails declare, read as mailers mean them."""
+"""Decode a mail's bodies and headers, reading charsets as mail programs mean them."""
 
 import codecs
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import Message
+from functools import lru_cache
+from itertools import groupby
 
 import webencodings
 
@@ -13,12 +19,14 @@ _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "utf-16-le": "utf-16
 _JIS_CODECS = ("iso2022_jp_ext", "euc_jp")
 _KEEP, _KEEP_JIS = "surrogateescape", "dancin-windows-jis"
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_ENCODED_WORD = re.compile(r"(=\?[^?\s]++\?[bq]\?[^?]*+\?=)", re.IGNORECASE)
 
 
+@lru_cache
 def codec_for(charset: str | None) -> str | None:
-    """Python's codec for a charset as mailers mean it: `gb2312` is GBK, Latin-1 is Windows-1252.
+    """Return the codec that mailers mean: GBK for `gb2312`, and Windows-1252 for Latin-1.
 
-    None where the name says nothing: it is missing, unknown, or ASCII.
+    Return None if the charset is missing, unknown or ASCII, and so says nothing.
     """
     if not charset:
         return None
@@ -33,7 +41,7 @@ def codec_for(charset: str | None) -> str | None:
 
 
 def decode_charset(data: bytes, charset: str | None) -> tuple[str, str]:
-    """The codec that the bytes are really in, and a text that `encode_charset` can write again.
+    """Return the codec that the bytes are really in, and a text that `encode_charset` restores.
 
     A declared charset is often missing or wrong. Bytes that are not of it become surrogates.
     """
@@ -49,7 +57,7 @@ def decode_charset(data: bytes, charset: str | None) -> tuple[str, str]:
 
 
 def encode_charset(text: str, codec: str) -> bytes:
-    """The inverse of `decode_charset`."""
+    """Turn a text from `decode_charset` into bytes again."""
     if codec not in _JIS_CODECS:
         return text.encode(codec, _KEEP)
     data = bytearray()
@@ -63,10 +71,40 @@ def encode_charset(text: str, codec: str) -> bytes:
 
 
 def without_stray_bytes(text: str) -> str:
-    """A text from `decode_charset`, with each stray byte as its Windows-1252 character."""
+    """Show each stray byte in a text from `decode_charset` as its Windows-1252 character."""
     return _STRAY_BYTE.sub(
         lambda stray: stray[0].encode("ascii", _KEEP).decode("ascii", KEEP_STRAY_BYTES), text
     )
+
+
+def header(headers: Message, name: str, charset: str | None = None) -> str:
+    """Return the first header of that name, decoded, on one line. `charset` is for raw bytes."""
+    raw = next((value for key, value in headers.raw_items() if key.lower() == name.lower()), "")
+    if not raw:
+        return ""
+    data = re.sub(r"\r?\n", "", raw).encode("ascii", _KEEP)
+    if _decodes(data, "utf-8") and b"\x1b" not in data:
+        charset = "utf-8"
+    # Neighbours are joined as bytes, since mailers fold a header in the middle of a character.
+    text = "".join(
+        decode_charset(b"".join(piece for piece, _ in run), label)[1]
+        for label, run in groupby(_header_pieces(data, charset), key=lambda piece: piece[1])
+    )
+    return re.sub(r"[\r\n]+", " ", without_stray_bytes(text)).strip()
+
+
+def _header_pieces(data: bytes, charset: str | None) -> Iterator[tuple[bytes, str | None]]:
+    """Yield runs of bytes with their charsets. White space between encoded words is no text."""
+    for index, piece in enumerate(_ENCODED_WORD.split(data.decode("latin-1"))):
+        if index % 2:
+            try:
+                [(word, label)] = decode_header(piece)
+            except (HeaderParseError, ValueError):
+                word, label = piece.encode("latin-1"), charset
+            if isinstance(word, bytes):
+                yield word, label and label.partition("*")[0]
+        elif piece.strip(" \t"):
+            yield piece.encode("latin-1"), charset
 
 
 def _decodes(data: bytes, codec: str) -> bool:
@@ -77,7 +115,7 @@ def _decodes(data: bytes, codec: str) -> bool:
 
 
 def _windows_character(row: int, cell: int) -> str:
-    """Windows adds characters such as ① to JIS, and Python has them only in Shift JIS's order."""
+    """Look up a character that Windows adds to JIS, such as ①. Python has it only in cp932."""
     lead, trail = divmod(row * 94 + cell, 188)
     pair = [lead + (0x81 if lead < 0x1F else 0xC1), trail + (0x40 if trail < 0x3F else 0x41)]
     return bytes(pair).decode("cp932", "replace")[0]

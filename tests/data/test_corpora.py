@@ -19,7 +19,7 @@ import pytest
 from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
 
-from shared.data import CorpusUnavailableError, corpora, download, load_messages
+from shared.data import CorpusUnavailableError, corpora, load_messages
 from shared.messages import Message
 from tests.data.examples import tarred, zipped
 from tests.servers import serve_app
@@ -120,9 +120,9 @@ def test_a_failed_download_names_its_cause_and_leaves_no_file(mirror, monkeypatc
         case "status 404":
             mirror.files.clear()
         case "doesn't end":
-            monkeypatch.setattr(download, "MAX_DOWNLOAD_BYTES", 10)
+            monkeypatch.setattr(corpora, "MAX_DOWNLOAD_BYTES", 10)
         case "timed out":
-            monkeypatch.setattr(download, "TIMEOUT", 0.1)
+            monkeypatch.setattr(corpora, "SILENCE_SECONDS", 0.1)
             mirror.delay = 30
     with pytest.raises(CorpusUnavailableError, match=f"{cause}.*DANCIN_DATA_DIR") as error:
         load_messages("enron")
@@ -160,7 +160,7 @@ def test_the_second_source_has_the_same_messages(online, monkeypatch, caplog, ca
             case "status 404":
                 del online.files["enron-spam/enron1.tar.gz"]
             case "timed out":
-                monkeypatch.setattr(download, "TIMEOUT", 1)
+                monkeypatch.setattr(corpora, "SILENCE_SECONDS", 1)
                 url = f"http://127.0.0.1:{silent.getsockname()[1]}"
                 monkeypatch.setattr(corpora, "ENRON_URL", url)
         assert load_messages("enron") == ENRON_MESSAGES

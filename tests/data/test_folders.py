@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from shared.data import limits, load_messages
+from shared.data import load_messages, reading
 from shared.errors import InputError
 from shared.messages import Message
 from tests.data.examples import RECORDS, json_lines, parquet, tarred, workbook, zipped
@@ -95,7 +95,7 @@ def test_a_missing_source_names_the_corpora(tmp_path):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "a.csv").open("wb") as stream:
-        stream.truncate(limits.MAX_BYTES + 1)
+        stream.truncate(reading.MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 1,024 MiB"):
         load_messages(tmp_path / "a.csv")
 
@@ -112,7 +112,7 @@ SMALL_UNTIL_UNPACKED = {
 
 @pytest.mark.parametrize("name", SMALL_UNTIL_UNPACKED)
 def test_the_size_limit_counts_what_is_unpacked(load, monkeypatch, name):
-    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(reading, "MAX_BYTES", 100_000)
     assert len(SMALL_UNTIL_UNPACKED[name]) < 100_000
     with pytest.raises(InputError, match="after decompression"):
         load(name, SMALL_UNTIL_UNPACKED[name])
@@ -129,13 +129,13 @@ TOO_MANY = {
 
 @pytest.mark.parametrize("name", TOO_MANY)
 def test_too_many_messages_are_refused(load, monkeypatch, name):
-    monkeypatch.setattr(limits, "MAX_MESSAGES", 5)
+    monkeypatch.setattr(reading, "MAX_MESSAGES", 5)
     with pytest.raises(InputError, match="limit of 5 rows"):
         load(name, TOO_MANY[name])
 
 
 def test_long_texts_load_up_to_the_limit(load):
-    text = "a" * limits.MAX_TEXT_LENGTH
+    text = "a" * reading.MAX_TEXT_LENGTH
     assert load("a.csv", f"text,label\n{text},ham\n") == [(text, "ham")]
     with pytest.raises(InputError, match="message 2 has 1,000,001 characters"):
         load("a.txt", f"short\n{text}a")
@@ -151,9 +151,12 @@ def test_endless_nesting_and_endless_fields_are_refused(load):
         load("a.jsonl", json_lines({f"field{n}": "a"} for n in range(1001)))
 
 
-def test_heavy_libraries_are_not_imported_for_a_plain_file():
+def test_heavy_libraries_are_not_imported_for_a_plain_file(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\ncafé,ham\n", "utf-8")
     code = (
-        "import sys, shared.data as data; data.load_messages('sample');"
-        "print(*{'torch', 'numpy', 'pyarrow', 'openpyxl'} & set(sys.modules))"
+        "import sys, attacker.mail, shared.data as data; data.load_messages('sample');"
+        "data.load_messages(sys.argv[1]);"
+        "print(*{'torch', 'numpy', 'scipy', 'sklearn', 'pyarrow', 'openpyxl', 'httpx', 'chardet'}"
+        " & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path]).strip() == b""

@@ -9,7 +9,7 @@ import pytest
 from attacker.mail import Mail
 from shared.data import load_messages
 from shared.errors import InputError
-from shared.mail.markup import read_html
+from shared.mail.excerpt import read_html
 from shared.messages import Message
 from tests.mail import samples
 

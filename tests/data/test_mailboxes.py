@@ -3,9 +3,9 @@ import plistlib
 
 import pytest
 
-from shared.data import limits, load_messages
+from shared.data import load_messages, loading
 from shared.errors import InputError
-from shared.mail.view import ReaderView
+from shared.mail.view import Part, ReaderView
 from shared.messages import came_from_mail
 from tests.data.examples import delimited, mbox, plain_mail
 
@@ -76,7 +76,7 @@ def test_whole_mail_is_byte_for_byte_without_its_framing(load):
     box = mbox(quoted, TWO).encode("latin-1")
     assert load("a.mbox", box, raw_mail=True) == [(mail, None), (TWO, None)]
     assert load("1.emlx", emlx(ONE), raw_mail=True) == [(ONE, None)]
-    assert ReaderView(mail).subject == "Café"
+    assert ReaderView(Part(mail)).subject == "Café"
 
 
 def test_whole_mail_needs_mail(load, load_folder, caplog):
@@ -89,7 +89,7 @@ def test_whole_mail_needs_mail(load, load_folder, caplog):
 
 
 def test_the_length_limit_counts_a_whole_mails_text(load, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_TEXT_LENGTH", 20)
+    monkeypatch.setattr(loading, "MAX_TEXT_LENGTH", 20)
     assert load("a.eml", ONE, raw_mail=True) == [(ONE, None)]
     with pytest.raises(InputError, match="the limit is 20"):
         load("a.eml", plain_mail("One", "word " * 9), raw_mail=True)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shared.data import limits
+from shared.data import reading
 from shared.errors import InputError
 from tests.data.examples import (
     HEADER,
@@ -229,7 +229,7 @@ def test_a_lone_carriage_return_ends_a_row_only_where_a_row_ends(load):
 
 @pytest.mark.parametrize("shape", ["[%s]", '{"score": NaN, "data": [%s]}'])
 def test_too_long_an_array_is_refused_before_its_end_is_read(load, monkeypatch, shape):
-    monkeypatch.setattr(limits, "MAX_MESSAGES", 5)
+    monkeypatch.setattr(reading, "MAX_MESSAGES", 5)
     with pytest.raises(InputError, match="limit of 5 rows"):
         load("a.json", shape % ('{"text": "a"},' * 9 + "not JSON"))
     assert len(load("a.json", shape % ",".join(['{"text": "a", "b": 1}'] * 5))) == 5
