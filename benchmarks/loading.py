@@ -104,6 +104,8 @@ def main() -> None:
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     corpus = load_messages(options.data)
+    for kind in options.kinds:
+        seconds_to_load(kind, corpus[:10])  # A reader's first use includes its imports.
     counts = [round(scale * len(corpus)) for scale in options.scales]
     titles = " | ".join(f"{count:,} messages" for count in counts)
     print(f"| File | {titles} | Time a message, last over first |")
@@ -111,7 +113,7 @@ def main() -> None:
     for kind in options.kinds:
         times = [seconds_to_load(kind, list(islice(cycle(corpus), count))) for count in counts]
         growth = (times[-1] / counts[-1]) / (times[0] / counts[0])
-        cells = " | ".join(f"{seconds:.1f} s" for seconds in times)
+        cells = " | ".join(f"{seconds:.2f} s" for seconds in times)
         print(f"| {kind} | {cells} | {growth:.2f} |", flush=True)
 
 

@@ -182,7 +182,8 @@ def _is_text(file: File) -> bool:
 
 def _find_pairs(files: Sequence[File]) -> dict[PurePosixPath, File]:
     """Map each file of texts to its file of labels, as `train_text.txt` to `train.labels`."""
-    texts, labels = defaultdict(list), defaultdict(list)
+    texts: dict[tuple[object, ...], list[File]] = defaultdict(list)
+    labels: dict[tuple[object, ...], list[File]] = defaultdict(list)
     for file in files:
         path = file.path
         if not layout.usual_folder(path) and _is_plain(file) and path.name not in _MAPPING_NAMES:

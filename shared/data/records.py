@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from shared.data import reading as limits
 from shared.data.labels import other_than, usual_class
-from shared.data.reading import Reading, check_count, take
+from shared.data.reading import MAX_MESSAGES, Reading, check_count, take
 from shared.data.table import (
     Table,
     as_cell,
@@ -71,7 +70,7 @@ def read_json(text: str, name: str, reading: Reading) -> Table:
 
 def _check_array_lengths(text: str, name: str) -> None:
     """Refuse a first document with too many records, before they are built and fill the memory."""
-    if text.count(",") < limits.MAX_MESSAGES:
+    if text.count(",") < MAX_MESSAGES:
         return
     lengths = []  # Of the arrays and objects that are open.
     for token in _STRING_OR_PUNCTUATION.finditer(text):
@@ -176,8 +175,8 @@ def _is_label_studio(task: Any) -> bool:
 
 def _label_studio(task: Record, number: int, reading: Reading) -> Record | None:
     """Make a column of each question, with the ground truth or else the majority's answer."""
-    given = task.get("annotations", task.get("completions", []))
-    given = [each for each in given if isinstance(each, dict)]
+    annotations = task["annotations"] if "annotations" in task else task["completions"]
+    given = [each for each in annotations if isinstance(each, dict)]
     done = [each for each in given if not each.get("was_cancelled") and not each.get("skipped")]
     if given and not done:
         reading.leave_out("task", number, "the annotators skipped it")

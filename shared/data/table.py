@@ -80,8 +80,10 @@ def _names_in(option: str | None) -> set[str]:
 
 def as_cell(value: Any) -> str:
     """Write a value as a person would type it: 1.0 is "1", and a missing value is empty."""
-    if type(value) is str:
+    if isinstance(value, str):
         return value
+    if type(value) is int:  # The other common case is spared the checks below.
+        return str(value)
     match value := as_python(value):
         case list() | tuple() | set() | frozenset():
             items = tuple(map(as_cell, value))
@@ -99,7 +101,7 @@ def as_cell(value: Any) -> str:
 def as_python(value: Any) -> Any:
     """Return an array as a list, and a numpy scalar as a Python one."""
     for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(value, method):
+        if hasattr(type(value), method):
             return getattr(value, method)()
     return value
 

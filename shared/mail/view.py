@@ -10,7 +10,7 @@ from email.message import Message
 from typing import Generic, Self, TypeVar
 
 from shared.mail.charsets import codec_for, decode_charset, header
-from shared.mail.excerpt import RESERVED, Excerpt, read_html, read_plain
+from shared.mail.excerpt import RESERVED, read_html, read_plain
 from shared.mail.transfer import decode_transfer
 
 # Real mail stays far below these limits. They keep the time linear.
@@ -29,10 +29,14 @@ class _Policy(email.policy.Compat32):
         return value[:MAX_PARAMETERS_LENGTH].encode("ascii", "replace").decode()
 
 
+_POLICY = _Policy()
+
+
 class Part:
     """A mail, or one of its MIME parts: the headers and the body in `raw[start:end]`.
 
     `encoding` is for text that names no charset. `boundaries` are those of the multiparts around.
+    Only the parts that `alternatives` returns are decoded, and have a `source` and a `text`.
     """
 
     def __init__(
@@ -83,7 +87,7 @@ class Part:
         return [[p for each in found for p in each[min(n, len(each) - 1)]] for n in range(count)]
 
     def _decode(self) -> None:
-        """Read a text part through its transfer encoding, its charset and its markup."""
+        """Read the body's bytes (`decoded`), its characters (`source`) and its visible `text`."""
         self.decoded = decode_transfer(self.transfer, self.raw[self.body_start : self.end])
         self.charset = self.headers.get_content_charset()
         charset = self.charset if codec_for(self.charset) else self.encoding
@@ -92,7 +96,7 @@ class Part:
         self.deletes_space = (
             self.is_flowed and str(self.headers.get_param("delsp")).lower() == "yes"
         )
-        self.excerpt: Excerpt = (
+        self.excerpt = (
             read_html(self.source)
             if self.is_html
             else read_plain(self.source, flowed=self.is_flowed, deletes_space=self.deletes_space)
@@ -131,7 +135,6 @@ class Part:
             yield start, self.end
 
 
-_POLICY = _Policy()
 P = TypeVar("P", bound=Part)
 
 

@@ -1,5 +1,6 @@
 """Tables in memory, as the Python API takes them. The texts are model-written."""
 
+import enum
 import io
 import json
 import subprocess
@@ -106,6 +107,11 @@ def test_a_column_of_texts_is_texts(kind):
 
 def test_a_gap_in_a_series_is_an_empty_text():
     assert as_messages(pd.Series(["Hi", None])) == [Message("Hi"), Message("")]
+
+
+def test_a_label_from_an_enum_of_strings_is_its_value():
+    kind = enum.Enum("Kind", {"BAD": "spam", "FINE": "ham"}, type=str)
+    assert as_messages([(text, kind(label)) for text, label in PAIRS]) == as_messages(PAIRS)
 
 
 def test_a_dict_of_classes():

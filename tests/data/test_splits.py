@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shared.data import load_messages, split_messages
+from shared.data.splits import duplicate_groups
 from shared.messages import Message
 
 SAMPLE = load_messages("sample")
@@ -76,3 +77,8 @@ def test_every_message_lands_in_one_part_that_has_a_share(messages, shares):
 def test_impossible_shares_are_refused(shares):
     with pytest.raises(ValueError, match="shares"):
         split_messages(SAMPLE, shares, seed=0)
+
+
+def test_ascii_and_other_texts_are_compared_alike():
+    texts = ["CALL\x1c 0800 STRASSE", "call\u00a0\u0668 straße", "call me"]
+    assert sorted(duplicate_groups([*map(Message, texts)], 0)) == [[0, 1], [2]]

@@ -3,12 +3,13 @@ import csv
 import gzip
 import json
 import lzma
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shared.data import reading
+from shared.data import reading, records
 from shared.errors import InputError
 from tests.data.examples import (
     HEADER,
@@ -92,8 +93,8 @@ texts = st.text(st.characters(codec="utf-8") | st.sampled_from(',;|\t"\n\r '), m
     separator=st.sampled_from(",;\t|"),
 )
 def test_any_text_comes_back_exactly(load, rows, separator):
-    records = [dict(zip(HEADER, row, strict=True)) for row in rows]
-    assert load("any.jsonl", json_lines(records)) == rows
+    dicts = [dict(zip(HEADER, row, strict=True)) for row in rows]
+    assert load("any.jsonl", json_lines(dicts)) == rows
     padded = [*rows, ("a bare line feed\nand enough plain text " * 20, "ham")]
     table = delimited([HEADER, *padded], delimiter=separator, lineterminator="\r\n")
     if not any(c < " " and c not in "\t\r\n" for text, _ in rows for c in text):
@@ -103,9 +104,9 @@ def test_any_text_comes_back_exactly(load, rows, separator):
 def test_typed_labels_become_strings(load):
     expected = [("a b c", "1"), ("d e f", "0"), ("g h i", None)]
     rows = [("a b c", 1.0), ("d e f", 0.0), ("g h i", None)]
-    records = [dict(zip(HEADER, row, strict=True)) for row in rows]
-    assert load("a.jsonl", json_lines(records)) == expected
-    assert load("a.parquet", parquet(records)) == expected
+    dicts = [dict(zip(HEADER, row, strict=True)) for row in rows]
+    assert load("a.jsonl", json_lines(dicts)) == expected
+    assert load("a.parquet", parquet(dicts)) == expected
     assert load("a.xlsx", workbook(Data=[HEADER, *rows])) == expected
     assert load("a.csv", delimited([HEADER, *rows])) == expected
     assert load("b.jsonl", '{"text": 1.50, "label": true}') == [("1.50", "true")]
@@ -230,6 +231,18 @@ def test_a_lone_carriage_return_ends_a_row_only_where_a_row_ends(load):
 @pytest.mark.parametrize("shape", ["[%s]", '{"score": NaN, "data": [%s]}'])
 def test_too_long_an_array_is_refused_before_its_end_is_read(load, monkeypatch, shape):
     monkeypatch.setattr(reading, "MAX_MESSAGES", 5)
+    monkeypatch.setattr(records, "MAX_MESSAGES", 5)
     with pytest.raises(InputError, match="limit of 5 rows"):
         load("a.json", shape % ('{"text": "a"},' * 9 + "not JSON"))
     assert len(load("a.json", shape % ",".join(['{"text": "a", "b": 1}'] * 5))) == 5
+    text = 'commas ", in, a, text, [are, not, records, {\\'
+    assert load("a.json", shape % json.dumps({"text": text})) == [(text, None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "package"), [("book.xlsx", "openpyxl"), ("table.parquet", "pyarrow")]
+)
+def test_a_missing_package_is_not_reported_as_a_damaged_file(load, monkeypatch, name, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(ModuleNotFoundError, match=package):
+        load(name, SAME_ROWS[name])
