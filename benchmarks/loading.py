@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gc
 import io
 import json
 import logging
@@ -89,6 +90,7 @@ def seconds_to_load(kind: str, messages: list[Message]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"messages.{kind}")
         WRITERS[kind](path, messages)
+        gc.collect()
         start = time.process_time()
         loaded = load_messages(path)
         seconds = time.process_time() - start
