@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from shared.data import match_label
 from shared.errors import InputError
 
 _UNWANTED = (
@@ -100,7 +101,6 @@ def class_named(label: str, classes: Sequence[str]) -> str:
     """Return the class that `label` names, or raise an `InputError` that lists the classes."""
     if label in classes:
         return label
-    from shared.data import match_label  # A deployed guard may lack the data readers' packages.
 
     if (name := match_label(label, classes)) is None:
         raise InputError(f"There is no class {label!r}. The classes are {listed(classes)}.")
