@@ -6,13 +6,11 @@ A *guarded* mask is (classes,), and true for each class that an attacker wants a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.errors import InputError
 from shared.messages import Message
 
 Floats = NDArray[np.float64]
@@ -81,12 +79,3 @@ def stricter(first: Floats, second: Floats, guarded: Mask) -> Floats:
     if not takes_sides(guarded):
         return (first + second) / 2
     return np.where((lead(second, guarded) > lead(first, guarded))[:, None], second, first)
-
-
-def require(purpose: str, *packages: str) -> None:
-    """Stop with a plain message if an optional package is missing."""
-    if missing := [package for package in packages if find_spec(package) is None]:
-        raise InputError(
-            f"{purpose} needs {' and '.join(missing)}, which this environment lacks. "
-            f"Run: pip install {' '.join(missing)}"
-        )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oracle_service.models.base import Floats, require, softmax
+from oracle_service.models.base import Floats, softmax
 from shared.errors import InputError
 
 _TOKENS_AT_ONCE = 4_096
@@ -25,7 +25,6 @@ class HuggingFaceModel:
     """
 
     def __init__(self, name: str, independent: bool = False) -> None:
-        require(f"hf:{name}", "torch", "transformers")
         import torch
         from scipy.special import expit
         from transformers import AutoModelForSequenceClassification, AutoTokenizer

@@ -6,7 +6,6 @@ import threading
 import pytest
 from fastapi.testclient import TestClient
 
-from oracle_service.cli import serve
 from oracle_service.service.app import create_app
 
 
@@ -38,7 +37,7 @@ def served(command, monkeypatch):
         def run_server(spec, settings, *_):
             clients.append(Client(create_app(spec.open(), settings), raise_server_exceptions=False))
 
-        monkeypatch.setattr(serve, "run_server", run_server)
+        monkeypatch.setattr("oracle_service.service.app.run_server", run_server)
         code, _, said = command("serve", "--model", model, *options)
         assert code == (0 if clients else 2), said
         return clients[0] if clients else said
