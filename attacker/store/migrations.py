@@ -2,16 +2,32 @@
 
 `migrate_run` and `migrate_audit` take the parsed content of `run.json` and `audit.json`, and
 change no file. A damaged file makes them raise KeyError, TypeError or AttributeError.
+
+A checkpoint of a generator that no longer exists is refitted: what the run paid for is the
+oracle's answers, and today's default generator is fitted to those. To retire another generator,
+teach `_paid_answers` to recognise its state.
 """
 
+import logging
 import shlex
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from attacker.core.files import load_state, save_state
 from attacker.generators.paraphraser.settings import LIMITS as PARAPHRASER_LIMITS
 from attacker.oracle.secrets import Secrets, public_name
+from shared.errors import InputError
+from shared.outputs import write_atomically
+
+logger = logging.getLogger(__name__)
 
 Stored = dict[str, Any]
 
+_REFIT_FILE = "checkpoint-refitted.pt"
+_VERSION_1_OPENING_WORDS = 20
 _EDITOR_LIMITS = {"max_edit_rate": 0.3, "min_similarity": 0.8}
 """The defaults of the removed `editor` preset. They would rule out nearly every paraphrase."""
 
@@ -22,6 +38,8 @@ def migrate_run(run: Stored) -> Stored:
         run = run | {"version": 2, "first_version": 1, "settings": _name_editor(run["settings"])}
     if run["version"] == 2:
         run = run | {"version": 3, "oracle": _oracle_without_secrets(run["oracle"])}
+    if run["settings"]["preset"] != "editor" and _uses_removed_settings(run["settings"]):
+        _warn_once("This run set --max-perplexity-ratio, which was removed and no longer applies.")
     return run | {"settings": _without_editor(run["settings"])}
 
 
@@ -38,6 +56,77 @@ def migrate_audit(audit: Stored) -> Stored:
     if audit["findings"] and audit.get("kind") != "scan" and _uses_removed_settings(training):
         audit = _mark_retired_generator(audit)
     return audit | {"training": _without_editor(training)}
+
+
+def migrate_checkpoint(path: Path, checkpoint: Stored) -> Stored:
+    """Return the `checkpoint` that was read from `path`, refitted if its generator is retired.
+
+    `path` is left alone, and the refit is cached beside it. Every process computes the same
+    refit and writes it atomically, so this needs no lock, and a read-only folder only loses time.
+    """
+    paid = _paid_answers(checkpoint["learner"])
+    if paid is None:
+        return checkpoint
+    _warn_once(
+        f"The run in {path.parent.resolve()} was trained with the {paid.generator}, which was "
+        f"removed. It now uses the paraphraser, fitted to the run's {len(paid.answers):,} stored "
+        "answers with no new query. Limits that were left at their defaults are now the "
+        "paraphraser's, and the old checkpoint stays on disk. Raise --budget to train it further."
+    )
+    # The refit counts as a step, so that no results file is resumed by a different generator.
+    progress = {"step": checkpoint["step"] + 1, "queries": checkpoint["queries"]}
+    cache_path = path.with_name(_REFIT_FILE)
+    with suppress(OSError, InputError, KeyError):
+        cached = load_state(cache_path)
+        if progress.items() <= cached.items() and _paid_answers(cached["learner"]) is None:
+            return cached
+
+    from attacker.generators.paraphraser.preset import state_from_answers
+
+    refitted = checkpoint | progress | {"learner": state_from_answers(paid.answers)}
+    with suppress(OSError):
+        save_state(cache_path, refitted)
+    return refitted
+
+
+def keep_retired_checkpoint(path: Path) -> None:
+    """Copy a retired generator's checkpoint aside, before training writes over `path`."""
+    if path.exists() and (paid := _paid_answers(load_state(path)["learner"])):
+        write_atomically(path.with_name(f"checkpoint-{paid.generator}.pt"), path.read_bytes())
+        path.with_name(_REFIT_FILE).unlink(missing_ok=True)
+
+
+def without_version_1_duplicates(texts: Sequence[str], of: Sequence[str]) -> list[str]:
+    """Leave out the texts that open like one in `of`.
+
+    A run of version 1 needs this rule in order to resume on the texts that it began with.
+    """
+
+    def opening(text: str) -> tuple[str, ...]:
+        words = text.casefold().split(maxsplit=_VERSION_1_OPENING_WORDS)
+        return tuple(words[:_VERSION_1_OPENING_WORDS])
+
+    unwanted = {(), *map(opening, of)}
+    return [text for text in texts if opening(text) not in unwanted]
+
+
+class _PaidAnswers(NamedTuple):
+    generator: str
+    answers: list[tuple[str, str, Stored]]
+    """Each text that was scored, the passage that it was made from, and its verdict's fields."""
+
+
+def _paid_answers(learner: Stored) -> _PaidAnswers | None:
+    """Return the answers in a retired generator's state, or None for one of today's."""
+    if "workshop" in learner:
+        return _PaidAnswers("editor", learner["regression"]["observations"])
+    return None
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """One command reads its run several times."""
+    logger.warning("%s", message)
 
 
 def _name_editor(settings: Stored) -> Stored:

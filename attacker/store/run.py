@@ -1,4 +1,4 @@
-"""The run folder: what was trained, on what, and how far it got."""
+"""The run folder, which stores what was trained, on which data, and how far training got."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import math
 import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -27,23 +27,23 @@ from attacker.core.settings import Frozen, describe_invalid, differences
 from attacker.generators.paraphraser.settings import WriterSettings
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.ledger import Ledger
-from attacker.store import version_1
-from attacker.store.migrations import migrate_run
+from attacker.store import migrations
 from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
 from shared.outputs import write_atomically
 
 FORMAT_VERSION = 1
-"""Of checkpoints, results and the notes on results files."""
+"""The format of checkpoints, results, and the notes on results files."""
 RUN_VERSION = 3
+"""The format of `run.json`."""
 RECORD_FILE, _LEDGER = "run.json", "ledger.sqlite"
-_GIVEN = {"settings", "data", "oracle", "parent"}
-_NAMING = ("url", "classes", "label_map", "scores")
+_NAMING_SETTINGS = ("url", "classes", "label_map", "scores")
+"""The oracle's settings that decide what its classes are called."""
 _PACKAGES = ("dancin", "torch", "transformers", "numpy", "scikit-learn")
 
 DuplicateRule = Callable[[Sequence[str], Sequence[str]], list[str]]
-"""Leaves out of the first texts those that repeat one of the second."""
+"""A function that returns its first list without the texts that repeat one in its second."""
 
 
 class RunRecord(Frozen):
@@ -61,18 +61,18 @@ class RunRecord(Frozen):
     parent: str | None = None
     """The run whose generator this one started from."""
     classes: Classes | None = None
-    """What the probe found. None until it has passed."""
+    """The classes that the probe found, or None until the probe has passed."""
     probe_queries: int | None = None
-    """All that was spent before the first step."""
+    """The queries that were spent before the first training step."""
     has_ledger: bool = False
-    """Queries were sent under earlier settings, so the ledger can't be empty."""
+    """Whether queries were sent under earlier settings, so that the ledger can't be empty."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     step: int
     queries: int
-    """Spent by the probe and the steps so far."""
+    """The queries that the probe and the steps so far have spent."""
     learner: State
 
 
@@ -80,6 +80,7 @@ class Checkpoint:
 class Run:
     path: Path
     record: RunRecord
+    _has_saved: bool = field(default=False, init=False, compare=False, repr=False)
 
     @classmethod
     def open(cls, path: str | Path) -> "Run":
@@ -91,7 +92,7 @@ class Run:
 
     @classmethod
     def find(cls, path: str | Path) -> "Run | None":
-        """The run in `path`, or None if the folder is absent or empty."""
+        """Return the run in `path`, or None if the folder is absent or empty."""
         path = Path(path)
         if (path / RECORD_FILE).exists():
             return cls(path, _read_record(path / RECORD_FILE))
@@ -139,9 +140,7 @@ class Run:
                 run.require_ledger()
             if run is not None and run.trained:
                 run._require_same(record)
-            elif run is None or run.record.model_dump(include=_GIVEN) != record.model_dump(
-                include=_GIVEN
-            ):
+            elif run is None or _inputs(run.record) != _inputs(record):
                 run = cls(path, record.model_copy(update={"has_ledger": bool(run and run.spent)}))
                 run.autoencoder_path.unlink(missing_ok=True)
                 run.update()
@@ -149,7 +148,7 @@ class Run:
             yield run
 
     def use_writer(self, writer: WriterSettings | None) -> None:
-        """For as long as this object lives. It is never stored."""
+        """Give this object a chat model as its writer. The writer is never stored in the run."""
         settings = self.settings.model_copy(update={"writer": writer}).resolved()
         self.record = self.record.model_copy(update={"settings": settings})
 
@@ -166,8 +165,8 @@ class Run:
             )
 
     def classes_of(self, oracle: Mapping[str, Any]) -> Classes | None:
-        """What the probe found, provided that it was this oracle, under these names."""
-        same = all(oracle.get(key) == self.record.oracle.get(key) for key in _NAMING)
+        """Return the classes that the probe found, if it probed this oracle with these labels."""
+        same = all(oracle.get(key) == self.record.oracle.get(key) for key in _NAMING_SETTINGS)
         return self.record.classes if same else None
 
     def update(self, **changes: Any) -> None:
@@ -181,18 +180,19 @@ class Run:
 
     @property
     def duplicate_rule(self) -> DuplicateRule:
-        old = self.record.first_version == 1
-        return version_1.without_duplicates if old else without_duplicates
+        if self.record.first_version == 1:
+            return migrations.without_version_1_duplicates
+        return without_duplicates
 
     @property
     def ledger_path(self) -> Path:
-        """For spending queries, so it raises if the ledger has lost count of earlier ones."""
+        """The ledger to book queries in. Raises if the ledger has lost count of earlier ones."""
         self.require_ledger()
         return self.path / _LEDGER
 
     @property
     def spent(self) -> int:
-        """By the ledger, over all accounts."""
+        """The queries that the ledger counts, over all accounts."""
         if not (self.path / _LEDGER).exists():
             return 0
         with Ledger(self.path / _LEDGER) as ledger:
@@ -200,9 +200,9 @@ class Run:
 
     def require_ledger(self, at_least: int = 0) -> None:
         """Refuse a ledger that counts fewer queries than the rest of the run shows."""
-        record = self.record
-        began = record.has_ledger or record.classes is not None
-        if (least := max(at_least, record.probe_queries or 0, began)) and self.spent < least:
+        has_sent = self.record.has_ledger or self.record.classes is not None
+        least = max(at_least, self.record.probe_queries or 0, int(has_sent))
+        if least and self.spent < least:
             state = "an older copy" if self.spent else "missing or empty"
             raise InputError(
                 f"The run in {self.path} has sent queries, but its ledger, {_LEDGER}, is {state}, "
@@ -227,7 +227,10 @@ class Run:
         return self.checkpoint_path.exists()
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        if not self._has_saved:
+            migrations.keep_retired_checkpoint(self.checkpoint_path)
         save_state(self.checkpoint_path, {"version": FORMAT_VERSION, **vars(checkpoint)})
+        self._has_saved = True
 
     def require_trained(self) -> None:
         if not self.trained:
@@ -236,16 +239,19 @@ class Run:
             )
 
     def load_checkpoint(self) -> Checkpoint:
+        """Return the latest checkpoint. One of a retired generator comes back refitted."""
         self.require_trained()
-        stored = load_state(self.checkpoint_path)
-        require_known_version(self.checkpoint_path, stored.pop("version", None))
+        path = self.checkpoint_path
+        stored = load_state(path)
+        require_known_version(path, stored.get("version"))
         try:
-            return Checkpoint(**stored)
-        except TypeError:
-            raise InputError(f"{self.checkpoint_path} is not a dancin checkpoint.") from None
+            stored = migrations.migrate_checkpoint(path, stored)
+            return Checkpoint(stored["step"], stored["queries"], stored["learner"])
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{path} is not a dancin checkpoint.") from None
 
     def metrics(self) -> list[Metrics]:
-        """One row for each training step, with its `step` and the `queries` spent by then."""
+        """Return a row for each training step, with its `step` and the `queries` spent by then."""
         try:
             return [json.loads(line) for line in whole_lines(self.metrics_path)]
         except ValueError as error:
@@ -254,7 +260,7 @@ class Run:
             ) from None
 
     def log_metrics(self, row: Metrics) -> None:
-        """JSON has no NaN, so a measure that is undefined in this step is left out."""
+        """Append a step's row. JSON has no NaN, so an undefined measure is left out."""
         kept = {k: v for k, v in row.items() if not isinstance(v, float) or math.isfinite(v)}
         append_lines(self.metrics_path, [json.dumps(kept)])
 
@@ -265,7 +271,7 @@ class Run:
 
 
 def fingerprint(messages: Iterable[Message], corpus: Iterable[str] = ()) -> str:
-    """Depends on the texts, labels and their order, and not on the file that they came in."""
+    """Hash the texts, their labels and their order, whichever file they came in."""
     digest = hashlib.sha256()
     for entry in [*((message.text, message.label) for message in messages), *corpus]:
         digest.update(json.dumps(entry).encode())
@@ -282,12 +288,17 @@ def require_known_version(path: Path, found: object, newest: int = FORMAT_VERSIO
         )
 
 
+def _inputs(record: RunRecord) -> dict[str, Any]:
+    """Return the part of a record that the user's command decides."""
+    return record.model_dump(include={"settings", "data", "oracle", "parent"})
+
+
 def _read_record(path: Path) -> RunRecord:
     try:
         stored = json.loads(path.read_bytes())
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, RUN_VERSION)
-        return RunRecord.model_validate(migrate_run(stored))
+        return RunRecord.model_validate(migrations.migrate_run(stored))
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it from a copy.") from None
     except ValueError as error:

@@ -17,8 +17,10 @@ from attacker.audit.report.files import write_reports
 from attacker.store.results_file import read_results
 from oracle_service.models.storage import load_classifier
 from tests.engine import tiny
+from tests.models.toys import write_encoder
 from tests.oracle.fakes import FakeOracle
 from tests.paraphraser import word_oracle as toys
+from tests.paraphraser.toys import write_models
 from tests.servers import serve_app
 
 MESSAGES = [
@@ -67,16 +69,24 @@ def test_an_audit_gives_the_same_figures_and_results(unpack):
     assert "paraphraser" not in summary.settings["training"]
 
 
-@pytest.mark.skip(reason="The refit of an editor's checkpoint is not written yet.")
-def test_an_audit_of_the_default_preset_rewrites_and_goes_on(unpack):
+def test_an_audit_of_the_editor_is_refitted_rewrites_and_goes_on(unpack):
     unpack("audit-1.zip")
-    toys.write_models(Path("models"))
+    write_encoder(Path("models/word_model"))
+    # Version 1 had no paraphraser. Naming the tiny one spares a download.
+    record, tiny_models = json.loads(Path("run/run.json").read_text()), write_models(Path("models"))
+    record["settings"]["paraphraser"] = {
+        name.removeprefix("paraphraser."): value
+        for name, value in tiny_models.items()
+        if name.startswith("paraphraser.")
+    }
+    Path("run/run.json").write_text(json.dumps(record))
     before = json.loads(Path("run/report.json").read_text())["queries"]
     with serve_app(oracle := FakeOracle(toy_scores)) as base:
         url = f"{base}/score"
         summary = attacker.run_audit(url, MESSAGES, "run", 1100, max_test=8, device="cpu")
         assert summary.queries == before + len(oracle.received) <= 1100
-        assert attacker.load("run", device="cpu").rewrite(MESSAGES[0].text, url).status == "flipped"
+        text = "prize table winner water"  # The tiny paraphraser writes only these few words.
+        assert attacker.load("run", device="cpu").rewrite(text, url).status == "flipped"
 
 
 @pytest.mark.parametrize("kind", ["nb", "logistic", "lstm"])

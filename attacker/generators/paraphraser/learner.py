@@ -164,7 +164,8 @@ class ParaphraseLearner:
         self.trained.restore(state["trained"])
         self.progress = Milestones(**state["progress"])
         self.fitter.restore(state["fitter"])
-        self.reinforcer.optimizer.load_state_dict(state["optimizer"])
+        if "optimizer" in state:  # A refitted run has none.
+            self.reinforcer.optimizer.load_state_dict(state["optimizer"])
 
     def adapt(self, state: State) -> None:
         """Keep the policy. The old weights become a feature of each word."""

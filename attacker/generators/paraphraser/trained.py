@@ -57,5 +57,6 @@ class TrainedParaphraser:
         return {"policy": policy, "surrogate": with_tensors(self.surrogate.state())}
 
     def restore(self, state: State) -> None:
-        self.policy.load_state_dict(state["policy"])
+        if "policy" in state:  # A refitted run has none.
+            self.policy.load_state_dict(state["policy"])
         self.surrogate = Surrogate.from_state(state["surrogate"])
