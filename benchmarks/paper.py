@@ -25,11 +25,15 @@ from attacker.core.generator import State, Task
 from attacker.core.limits import Limits
 from attacker.core.settings import override
 from attacker.engine.training import ACCOUNT, Hooks
+from attacker.generators.paper.autoencoder import (
+    AutoencoderJudge,
+    pretrain,
+    pretraining_texts,
+    reconstruction_accuracy,
+)
 from attacker.generators.paper.generator import PaperGenerator
 from attacker.generators.paper.learner import chosen_network
 from attacker.generators.paper.network import Seq2Seq
-from attacker.generators.paper.preset import load_judge, pretrain
-from attacker.generators.paper.pretraining import pretraining_texts, reconstruction_accuracy
 from attacker.generators.paper.rewriting import Window
 from attacker.generators.paper.settings import PaperSettings
 from attacker.generators.settings import TrainSettings
@@ -106,7 +110,7 @@ def experiments() -> list[Experiment]:
 def raw_output(packed: State, device: str) -> list[str]:
     """The greedy decode of each reported message, with no quality limit."""
     network = Seq2Seq.unpack(packed, device)
-    checker = QualityChecker(Limits(enabled=False), load_judge(packed, device))
+    checker = QualityChecker(Limits(enabled=False), AutoencoderJudge(packed, device))
     texts = held_out_messages()[:REPORTED]
     windows = [Window(text, network.vocabulary, network.shape.window) for text in texts]
     return [*map(apply_edits, texts, PaperGenerator(network, checker, 0).propose(windows))]
@@ -125,7 +129,7 @@ class Reproduction:
         texts, reported = training_messages(), held_out_messages()[:REPORTED]
         task, started = Task(texts, [], self.corpus, 0, self.device), time.monotonic()
         packed = pretrain(task, self.base)
-        unrelated = load_judge(packed, self.device)([*pairwise(reported)])
+        unrelated = AutoencoderJudge(packed, self.device)([*pairwise(reported)])
         return {
             "key": "autoencoder",
             "table": "autoencoder",

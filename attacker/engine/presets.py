@@ -1,6 +1,6 @@
-"""Assemble a run's preset: its judge, its quality checks, its learner and its generator.
+"""Build the learner or the generator that a run's preset names.
 
-Each preset is imported only when it is used, since each loads torch.
+Each preset is imported only when it is used, because it loads torch.
 """
 
 from collections.abc import Iterator
@@ -17,42 +17,42 @@ from shared.outputs import write_atomically
 
 
 def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:
-    """An untrained learner. The autoencoder, if one is needed, is pretrained and stored first."""
+    """Return an untrained learner. If it needs an autoencoder, that is pretrained first."""
     settings = run.settings
     if settings.preset == "paper" or settings.judged_by_autoencoder:
         _store_autoencoder(run, task, parent)
+    judge = _load_judge(run, task.device)
     if settings.preset == "paraphraser":
         from attacker.generators.paraphraser import preset as paraphraser
 
-        return paraphraser.new_learner(task, settings, _load_judge(run, task.device))
-    from attacker.generators.paper import preset as paper
+        return paraphraser.new_learner(task, settings, judge)
+    from attacker.generators.paper.learner import PaperLearner
 
-    checker = QualityChecker(settings.limits, _load_judge(run, task.device))
-    return paper.new_learner(task, settings.paper, load_state(run.autoencoder_path), checker)
+    checker = QualityChecker(settings.limits, judge)
+    return PaperLearner(task, settings.paper, load_state(run.autoencoder_path), checker)
 
 
 def load_generator(
     run: Run, device: str = "auto", limits: Limits | None = None
 ) -> tuple[Generator, QualityChecker]:
-    """The run's generator, and the checker for its own limits or for `limits`."""
+    """Return the run's generator, and a checker for `limits` or else for the run's own."""
+    device = resolve_device(device)
     settings, state = run.settings, run.load_checkpoint().learner
-    device, limits = resolve_device(device), limits or settings.limits
-    if settings.preset == "paraphraser":
-        from attacker.generators.paraphraser import preset as paraphraser
-
-        with fitting(run):
-            judge = _load_judge(run, device)
-            return paraphraser.load_generator(state, settings, limits, judge, device)
-    from attacker.generators.paper import preset as paper
-
-    checker = QualityChecker(limits, _load_judge(run, device))
+    limits, judge = limits or settings.limits, _load_judge(run, device)
     with fitting(run):
+        if settings.preset == "paraphraser":
+            from attacker.generators.paraphraser import preset as paraphraser
+
+            return paraphraser.load_generator(state, settings, limits, judge, device)
+        from attacker.generators.paper import learner as paper
+
+        checker = QualityChecker(limits, judge)
         return paper.load_generator(state, settings.paper, checker, settings.seed, device), checker
 
 
 @contextmanager
 def fitting(run: Run) -> Iterator[None]:
-    """Around putting `run`'s stored weights into a model, which they may not fit."""
+    """Raise an InputError if the run's stored weights don't fit the model that the block loads."""
     try:
         yield
     except (KeyError, RuntimeError) as error:
@@ -63,9 +63,10 @@ def fitting(run: Run) -> Iterator[None]:
 
 def _load_judge(run: Run, device: str) -> Measure:
     if run.settings.judged_by_autoencoder:
-        from attacker.generators.paper import preset as paper
+        from attacker.generators.paper.autoencoder import AutoencoderJudge
 
-        return paper.load_judge(load_state(run.autoencoder_path), device)
+        with fitting(run):
+            return AutoencoderJudge(load_state(run.autoencoder_path), device)
     from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
 
     return SentenceJudge(run.settings.judge or DEFAULT_JUDGE, device)
@@ -78,6 +79,6 @@ def _store_autoencoder(run: Run, task: Task, parent: Run | None) -> None:
         # The parent's generator knows words only by their place in this vocabulary.
         write_atomically(run.autoencoder_path, parent.autoencoder_path.read_bytes())
         return
-    from attacker.generators.paper import preset as paper
+    from attacker.generators.paper.autoencoder import pretrain
 
-    save_state(run.autoencoder_path, paper.pretrain(task, run.settings.paper))
+    save_state(run.autoencoder_path, pretrain(task, run.settings.paper))

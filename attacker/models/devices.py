@@ -1,6 +1,7 @@
-"""Choosing where the models run."""
+"""Choose where the models run."""
 
 import logging
+from importlib.util import find_spec
 from typing import Literal, get_args
 
 from shared.errors import InputError
@@ -11,9 +12,16 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 def resolve_device(name: str) -> str:
-    """A torch device that this machine has. `auto` is CUDA or the CPU: MPS is untested."""
+    """Return a torch device that this machine has. `auto` never picks MPS, which is untested.
+
+    Whatever needs a generator calls this first, so a missing package raises ModuleNotFoundError
+    here, before a query is spent.
+    """
     if name not in get_args(Device):
         raise InputError(f"There is no device {name!r}. Use one of {', '.join(get_args(Device))}.")
+    for package in ("torch", "transformers"):
+        if find_spec(package) is None:
+            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
     if name == "cpu":
         return name
 
@@ -30,7 +38,7 @@ def resolve_device(name: str) -> str:
 
 
 def _cuda_works() -> bool:
-    """torch also counts cards that are too old for its build, so a kernel has to run."""
+    """Run a kernel, because torch also lists cards that are too old for its build."""
     import torch
 
     if not torch.cuda.is_available():
@@ -44,7 +52,7 @@ def _cuda_works() -> bool:
 
 
 def has_bfloat16(device: str) -> bool:
-    """In hardware, where it is about three times as fast as float32. Emulated, it is slower."""
+    """Return whether the hardware has bfloat16. Emulated, it would be slower than float32."""
     import torch
 
     if device.startswith("cuda"):

@@ -37,7 +37,7 @@ _PROGRESS_STEPS = 5
 
 
 def model_folder(name: str) -> Path:
-    """`name` is a folder, or a model on huggingface.co. A cached one needs no network."""
+    """Return a model's folder, after downloading it from huggingface.co if it is not cached."""
     if Path(name).is_dir():
         return Path(name)
     release = RELEASES.get(name)
@@ -75,7 +75,7 @@ def _snapshot(name: str, revision: str | None, weights: str, **options: Any) -> 
 
 
 def _is_whole(folder: Path) -> bool:
-    """The hub's client can't tell for a cache that another program filled."""
+    """Look for each needed file, since another program may have cached only some of them."""
     return all(
         any(file.exists() for pattern in patterns for file in folder.glob(pattern))
         for patterns in (["config.json"], _WEIGHTS, _VOCABULARIES)
@@ -83,7 +83,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 class _Progress(tqdm):  # type: ignore[misc]
-    """Tells the log, which suits a terminal that has a bar of its own as well as a CI job."""
+    """Logs a download's progress in lines, which suit both a CI job and a terminal with a bar."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         # Of the client's three bars, this one counts the bytes that have reached the disk.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,20 @@ from shared.errors import InputError
 
 BATCH_TOKENS = 1024
 MAX_TOKENS = 512
-CPU_PADDING = 8
-"""A CPU pays for padding in full and gains little from large batches, so no row gets more."""
-# Half of an emoji, as cut-off exports have them, is no Unicode that a tokenizer accepts.
+MAX_CPU_PADDING = 8
+"""The most padding tokens in a row on a CPU, which gains little from large batches."""
 _LONE_SURROGATES = dict.fromkeys(range(0xD800, 0xE000), "\ufffd")
 
 
 def well_formed(text: str) -> str:
+    """Replace lone surrogates, such as half of a cut-off emoji, which tokenizers refuse."""
     return text.translate(_LONE_SURROGATES)
 
 
 def load_model(name: str, kind: str) -> tuple[Any, Any]:
-    """A model in float32 and its tokenizer, both checked: the library fills gaps with noise.
+    """Return a frozen float32 model and its tokenizer. `kind` names a transformers Auto class.
 
-    `kind` is the name of a transformers Auto class.
+    Both are checked, because the library fills in missing weights with random ones.
     """
     # oneDNN keeps a kernel for each of the last 1,024 matrix shapes. Texts come in every
     # length, so a service would grow by a gigabyte. Both sizes are read on first use.
@@ -62,7 +62,7 @@ class Pretrained:
     """A frozen model and its tokenizer."""
 
     def __init__(self, name: str, kind: str, device: str) -> None:
-        self.name, self.device = name, device
+        self.device = device
         self.dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         self.model, self.tokenizer = load_model(name, kind)
         self.model.to(device)
@@ -71,33 +71,47 @@ class Pretrained:
             if isinstance(layer, nn.Linear):
                 layer.to(self.dtype)
 
-    def tokenize(self, *columns: Sequence[str], **options: Any) -> Any:
-        """Texts, or two columns of texts for pairs. A literal `<mask>` in a text stays text."""
-        texts = [[well_formed(text) for text in column] for column in columns]
-        return self.tokenizer(
-            *texts, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True, **options
+    def run(self, output: str, *columns: Sequence[str]) -> list[tuple[Tensor, int]]:
+        """Run the model on texts, or on pairs that are given as two columns of texts.
+
+        Returns for each input its row of the model's `output`, on the CPU, and its token count.
+        """
+        encoded = self.tokenizer(
+            *([well_formed(text) for text in column] for column in columns),
+            truncation=True,
+            max_length=MAX_TOKENS,
+            split_special_tokens=True,  # A literal "<mask>" in a message stays text.
+            return_attention_mask=True,
+            return_token_type_ids=None if len(columns) == 2 else False,
         )
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
+        lengths, rows = [*map(len, encoded["input_ids"])], dict[int, Tensor]()
         mixed = self.dtype != torch.float32
-        kind = torch.device(self.device).type if mixed else "cpu"
-        with torch.no_grad(), torch.autocast(kind, torch.bfloat16, enabled=mixed):
-            yield
+        for batch in self._batches(lengths):
+            inputs = {
+                name: self._pad(name, [values[i] for i in batch])
+                for name, values in encoded.items()
+            }
+            with (
+                torch.no_grad(),
+                torch.autocast(self.device, self.dtype) if mixed else nullcontext(),
+            ):
+                rows.update(zip(batch, self.model(**inputs)[output].float().cpu(), strict=True))
+        return [(rows[i], length) for i, length in enumerate(lengths)]
 
-    def batches(self, rows: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """Rows of similar length: their indices, ids (batch, time), and 1 for each real token."""
-        order = sorted(range(len(rows)), key=lambda i: -len(rows[i]))
+    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """Yield the indices of inputs of similar length, longest first."""
+        order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
         while order:
-            width = max(1, len(rows[order[0]]))
-            chosen = order[: max(1, BATCH_TOKENS // width)]
+            width = max(1, lengths[order[0]])
+            batch = order[: max(1, BATCH_TOKENS // width)]
             if self.device == "cpu":
-                chosen = [i for i in chosen if width - len(rows[i]) <= CPU_PADDING]
-            order = order[len(chosen) :]
-            ids = self.pad([rows[i] for i in chosen], self.tokenizer.pad_token_id or 0)
-            yield chosen, ids, self.pad([[1] * len(rows[i]) for i in chosen], 0)
+                batch = [i for i in batch if width - lengths[i] <= MAX_CPU_PADDING]
+            order = order[len(batch) :]
+            yield batch
 
-    def pad(self, rows: Sequence[Sequence[int]], filler: int) -> Tensor:
+    def _pad(self, name: str, rows: Sequence[list[int]]) -> Tensor:
+        filler = (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0
         width = max(map(len, rows))
-        padded = [[*row, *[filler] * (width - len(row))] for row in rows]
-        return torch.tensor(padded, device=self.device)
+        return torch.tensor(
+            [row + [filler] * (width - len(row)) for row in rows], device=self.device
+        )

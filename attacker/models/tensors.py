@@ -1,4 +1,4 @@
-"""Checkpoints hold tensors, while the surrogate works with arrays."""
+"""Convert the surrogate's arrays to tensors, which a checkpoint can load without pickle."""
 
 import numpy as np
 import torch
@@ -7,7 +7,7 @@ from attacker.core.generator import State
 
 
 def with_tensors(state: State) -> State:
-    """`state` with a tensor in place of each array, in nested states too."""
+    """Return `state` with a tensor in place of each array, in nested states too."""
 
     def convert(value: object) -> object:
         if isinstance(value, dict):

@@ -1,9 +1,8 @@
-"""Hold rewrites against the quality limits. One checker judges every generator alike."""
+"""Check rewrites against the quality limits, in the same way for every generator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
 
 from attacker.core.limits import Breach, Grade, Limits, Quality
 from attacker.text.edits import Edits, apply_edits, edit_rate
@@ -12,72 +11,58 @@ from attacker.text.passages import changed_passages
 from attacker.text.protection import Facts, built_in_matches
 
 Pair = tuple[str, str]
-"""A passage before and after."""
-
-
-class Measure(Protocol):
-    def __call__(self, pairs: Sequence[Pair], /) -> list[float]:
-        """One number for each pair."""
-
-
-class _Check(NamedTuple):
-    breach: Breach
-    field: str
-    measure: Measure
-    worst: Callable[..., float]
-    """`min` for a lower limit, and `max` for an upper one."""
-    limit: float
-    unchanged: float
-    """The value for a text with no edits."""
+"""A passage before and after it was rewritten."""
+Measure = Callable[[Sequence[Pair]], list[float]]
+"""A model that returns one number for each pair."""
 
 
 @dataclass(frozen=True)
 class QualityChecker:
     limits: Limits
     similarity: Measure
-    """The judge's cosine."""
     contradiction: Measure | None = None
     grader: Callable[[Sequence[tuple[str, Edits]]], list[Grade | None]] | None = None
-    """Judges meaning as a whole, so that "free" may become "at no charge". No grade is a breach."""
+    """Grades the meaning of whole rewrites. One that gets no grade breaks the limits."""
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
-        """The quality of each `(original, edits)`."""
-        qualities = [self.check_rules(original, edits) for original, edits in rewrites]
-        passages = [changed_passages(original, edits) for original, edits in rewrites]
-        for check in self._checks():
-            alive = [i for i, quality in enumerate(qualities) if quality.breach is None]
-            pairs = [pair for i in alive for pair in passages[i]]
-            values = iter(check.measure(pairs) if pairs else ())
-            for i in alive:
-                value = check.worst(islice(values, len(passages[i])), default=check.unchanged)
-                passes = not self.limits.enabled or check.worst(value, check.limit) == check.limit
-                found: dict[str, Any] = {
-                    check.field: value,
-                    "breach": None if passes else check.breach,
-                }
-                qualities[i] = replace(qualities[i], **found)
-        if self.grader is not None:
-            alive = [i for i, quality in enumerate(qualities) if quality.breach is None]
-            for i, grade in zip(alive, self.grader([rewrites[i] for i in alive]), strict=True):
-                passes = grade is not None or not self.limits.enabled
-                qualities[i] = replace(
-                    qualities[i], grade=grade, breach=None if passes else "meaning"
-                )
+        """Return the quality of each `(original, edits)`, as that of its worst passage.
+
+        The cheapest checks come first, and a rewrite that fails one is spared the rest.
+        """
+        limits = self.limits
+        qualities = [self.check_rules(*rewrite) for rewrite in rewrites]
+        passages = [changed_passages(*rewrite) for rewrite in rewrites]
+
+        def passing() -> list[int]:
+            return [i for i, quality in enumerate(qualities) if quality.breach is None]
+
+        def measure(model: Measure) -> dict[int, list[float]]:
+            """Measure the passages of all passing rewrites in one batch."""
+            pairs = [pair for i in passing() for pair in passages[i]]
+            values = iter(model(pairs) if pairs else ())
+            return {i: [*islice(values, len(passages[i]))] for i in passing()}
+
+        def breach(name: Breach, passes: bool) -> Breach | None:
+            return name if limits.enabled and not passes else None
+
+        for i, values in measure(self.similarity).items():
+            worst = min(values, default=1.0)
+            found = breach("similarity", worst >= limits.min_similarity)
+            qualities[i] = replace(qualities[i], similarity=worst, breach=found)
+        if self.contradiction and limits.enabled:
+            for i, values in measure(self.contradiction).items():
+                worst = max(values, default=0.0)
+                found = breach("contradiction", worst <= limits.max_contradiction)
+                qualities[i] = replace(qualities[i], contradiction=worst, breach=found)
+        if self.grader:
+            grades = self.grader([rewrites[i] for i in passing()])
+            for i, grade in zip(passing(), grades, strict=True):
+                found = breach("meaning", grade is not None)
+                qualities[i] = replace(qualities[i], grade=grade, breach=found)
         return qualities
 
-    def _checks(self) -> Iterator[_Check]:
-        """Cheapest first. Without limits, similarity is still reported."""
-        limits = self.limits
-        yield _Check("similarity", "similarity", self.similarity, min, limits.min_similarity, 1.0)
-        if not limits.enabled:
-            return
-        if measure := self.contradiction:
-            yield _Check(
-                "contradiction", "contradiction", measure, max, limits.max_contradiction, 0.0
-            )
-
     def check_rules(self, original: str, edits: Edits) -> Quality:
-        """The limits that need no model."""
+        """Check the limits that need no model."""
         rewrite = apply_edits(original, edits)
         rate = edit_rate(original, rewrite)
         if not self.limits.enabled:
@@ -88,6 +73,7 @@ class QualityChecker:
             built_in_matches(original) != built_in_matches(rewrite)
         ):
             return Quality(rate, breach="protected")
+        # A grader judges meaning as a whole, so that "free" may become "at no charge".
         if self.grader is None and count_negations(original) != count_negations(rewrite):
             return Quality(rate, breach="negation")
         return Quality(rate)

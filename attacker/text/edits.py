@@ -23,7 +23,7 @@ class Edit:
 
 
 Edits = tuple[Edit, ...]
-"""Sorted by position, and never overlapping."""
+"""Edits to one text. They are sorted by position, and never overlap."""
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
@@ -37,7 +37,7 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def merge_edits(edits: Iterable[Edit]) -> Edits:
-    """Join those that start at one place, so that their order no longer matters."""
+    """Join the edits that start at the same offset, so that their order no longer matters."""
     merged = []
     for start, group in groupby(edits, key=lambda edit: edit.start):
         parts = list(group)
@@ -46,7 +46,7 @@ def merge_edits(edits: Iterable[Edit]) -> Edits:
 
 
 def edit_rate(original: str, rewrite: str) -> float:
-    """Words inserted, deleted or replaced, as a share of the original's words."""
+    """Return the words inserted, deleted or replaced, as a share of the original's words."""
     words = split_words(original)
     return Levenshtein.distance(words, split_words(rewrite)) / max(1, len(words))
 

@@ -8,7 +8,7 @@ WORD_LIST = Path(__file__).with_name("english_words.txt")
 
 @cache
 def ordinary_words() -> frozenset[str]:
-    """In lower case, without names. `training/words.py` draws them from the paraphraser's data."""
+    """Return common lower-case words, without names. `training/words.py` writes the list."""
     return _words(WORD_LIST.read_text("utf-8"))
 
 
@@ -28,7 +28,7 @@ NUMBER_WORDS = _words(
     sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
     hundred thousand million billion trillion dozen"""
 )
-"""Without "one", which is a pronoun as often as a number."""
+"""The list leaves out "one", which is a pronoun as often as a number."""
 UNITS = r"percent|dollars?|euros?|pounds?|pence|cents?|usd|eur|gbp"
 
 SENDING = r"te?xt(?:ing)?|reply(?:ing)?|rply|send(?:ing)?|sms|type|quot(?:e|ing)|enter|say|respond"
@@ -37,7 +37,7 @@ BEFORE_KEYWORD = r"us|me|back|with|the|word|keyword|code"
 """What may stand between such a verb and its keyword."""
 KEYWORD_NOUNS = r"code|keyword|word|password"
 STOCK_KEYWORDS = r"stop|yes|end|unsubscribe|remove|help"
-"""Known for keywords in any case."""
+"""Words that count as keywords even in lower case."""
 NOT_KEYWORDS = _words("now free it us me back to for and or on the this a an today asap msg msgs")
 TO, OR = r"to|2", r"or"
 TAKES_AN = r"(?!uni|us[eu]|uti|eu|one\b|once)[aeiou]|hour|hono|honest|heir|(?:sms|mms)\b"
@@ -55,4 +55,4 @@ FUNCTION_WORDS = _words(
     had do does did will would can could i you your we our us it its they them their he she his her
     me my this that these those there here not no so up out all any what how why when who now"""
 )
-"""They carry no topic and no opinion."""
+"""Words that carry no topic and no opinion."""

@@ -13,7 +13,7 @@ _SENTENCE_END = re.compile(r"[.!?。]\s|\n")
 
 
 def passage_spans(text: str) -> list[tuple[int, int]]:
-    """Spans that cover `text`, each ending with a sentence where one ends in reach."""
+    """Return spans that cover `text`. Each ends with a sentence, if one ends near its limit."""
     starts = [word.start() for word in _WORD.finditer(text)]
     cuts, first = [0], 0
     while len(starts) - first > PASSAGE_WORDS:
@@ -28,7 +28,7 @@ def passage_spans(text: str) -> list[tuple[int, int]]:
 
 
 def changed_passages(text: str, edits: Edits) -> list[tuple[str, str]]:
-    """Each passage that `edits` touch, before and after. An edit across a cut joins two."""
+    """Return each edited passage, before and after. An edit across a boundary joins two."""
     starts = [start for start, _ in passage_spans(text)]
     crossed: set[int] = set()
     for edit in edits:

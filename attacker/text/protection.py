@@ -71,7 +71,7 @@ _CAPITALISED = regex.compile(r"(?<![\w'’])\p{Ll}?\p{Lu}[\p{Lu}\p{Ll}]{2,30}\b(
 
 
 def protected_spans(text: str, patterns: Sequence[str] = ()) -> Iterator[tuple[int, int]]:
-    """Links, addresses, numbers, markup, keywords, line breaks and `patterns`. They may overlap."""
+    """Yield links, addresses, numbers, markup, keywords, line breaks and `patterns` as spans."""
     for pattern in [*_LITERALS, *map(regex.compile, patterns)]:
         yield from (match.span() for match in pattern.finditer(text) if match[0])
     for pattern in _IN_CONTEXT:
@@ -80,7 +80,7 @@ def protected_spans(text: str, patterns: Sequence[str] = ()) -> Iterator[tuple[i
 
 
 def name_spans(text: str) -> Iterator[tuple[int, int]]:
-    """What its capitals mark as a name. An ordinary word in capitals is only emphasis."""
+    """Yield the spans that capitals mark as names. An ordinary word in capitals is no name."""
     yield from (match.span() for match in _LONG_NAME.finditer(text))
     for match in _CAPITALISED.finditer(text):
         word = match[0].lower()
@@ -89,7 +89,7 @@ def name_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 class ProtectedSpans:
-    """What has to work after any attack. A disguised name still reads as that name."""
+    """The spans that no attack may change. Names are free, since a disguised one still reads."""
 
     def __init__(self, text: str, patterns: Sequence[str] = ()) -> None:
         self._characters = bytearray(len(text))
@@ -102,20 +102,20 @@ class ProtectedSpans:
             self._gaps[start + 1 : end] = b"\1" * (end - start - 1)
 
     def covers(self, start: int, end: int) -> bool:
-        """Whether changing `text[start:end]`, or inserting there if it is empty, harms a span."""
+        """Return whether changing `text[start:end]`, or inserting there if empty, harms a span."""
         return bool(self._gaps[start]) if start == end else 1 in self._characters[start:end]
 
     def touched_by(self, edits: Iterable[Edit]) -> bool:
         return any(self.covers(edit.start, edit.end) for edit in edits)
 
     def runs(self, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
-        """The spans within `text[start:end]`, in order, with those that touch joined."""
+        """Return the spans within `text[start:end]`, in order, with adjacent ones joined."""
         found = regex.finditer(b"\1+", bytes(self._characters[start:end]))
         return [(start + match.start(), start + match.end()) for match in found]
 
 
 class Facts(ProtectedSpans):
-    """What a generator, which changes words for others, has to keep: names too."""
+    """The spans that a generator may not change: the protected ones, and names."""
 
     def __init__(self, text: str, patterns: Sequence[str] = ()) -> None:
         super().__init__(text, patterns)
@@ -123,5 +123,5 @@ class Facts(ProtectedSpans):
 
 
 def built_in_matches(text: str) -> list[list[str]]:
-    """The links, addresses, numbers and markup. A rewrite that adds one changes this."""
+    """Return the links, addresses, numbers and markup, so that a rewrite's can be compared."""
     return [pattern.findall(text) for pattern in _LITERALS]

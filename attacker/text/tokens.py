@@ -25,7 +25,7 @@ class Token:
 
 
 def split_words(text: str) -> list[str]:
-    """What spaces separate. In a script that has none, each character counts as a word."""
+    """Split at white space. In a script without spaces, each character counts as a word."""
     return text.split() if text.isascii() else _WORD.findall(text)
 
 
@@ -34,7 +34,7 @@ def word_ends(text: str) -> list[int]:
 
 
 def tokenize(text: str) -> list[Token]:
-    """Words, and every other character on its own. An emoji with its modifiers is one token."""
+    """Split into words and single other characters. An emoji with its modifiers is one token."""
     tokens: list[Token] = []
     position, end, alone = -1, -1, False
     for match in _TOKEN.finditer(text):

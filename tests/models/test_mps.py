@@ -5,7 +5,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from attacker.generators.paper.preset import load_generator, pretrain
+from attacker.generators.paper.autoencoder import pretrain
+from attacker.generators.paper.learner import load_generator
 from tests.paper import toy as paper
 from tests.paraphraser import toys as paraphraser
 from tests.paraphraser.test_learning import attack, trained

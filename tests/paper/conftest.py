@@ -1,6 +1,6 @@
 import pytest
 
-from attacker.generators.paper.preset import pretrain
+from attacker.generators.paper.autoencoder import pretrain
 from tests.paper.toy import TINY, toy_task
 
 

@@ -3,9 +3,9 @@ from statistics import fmean
 import pytest
 import torch
 
+from attacker.generators.paper.autoencoder import pretrain, reconstruction_accuracy
+from attacker.generators.paper.learner import load_generator
 from attacker.generators.paper.network import Seq2Seq
-from attacker.generators.paper.preset import load_generator, pretrain
-from attacker.generators.paper.pretraining import reconstruction_accuracy
 from tests.paper.toy import (
     REMEDIES,
     TINY,

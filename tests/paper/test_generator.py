@@ -3,7 +3,8 @@ import pytest
 from attacker.core.goals import Job
 from attacker.core.limits import Limits
 from attacker.core.scoring import Goal
-from attacker.generators.paper.preset import load_generator, load_judge
+from attacker.generators.paper.autoencoder import AutoencoderJudge
+from attacker.generators.paper.learner import load_generator
 from attacker.generators.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import apply_edits, edit_rate
@@ -18,7 +19,7 @@ def cheat(autoencoder):
     train(learner, ToyOracle(), steps=60)
 
     def load(seed=0, **limits):
-        checker = QualityChecker(Limits(**limits), load_judge(autoencoder, "cpu"))
+        checker = QualityChecker(Limits(**limits), AutoencoderJudge(autoencoder, "cpu"))
         last = PaperSettings(checkpoint="last")
         return load_generator(learner.state(), last, checker, seed, "cpu")
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from attacker.core.limits import Limits
-from attacker.generators.paper.learner import chosen_network
+from attacker.generators.paper.autoencoder import pretrain
+from attacker.generators.paper.learner import chosen_network, load_generator
 from attacker.generators.paper.network import Seq2Seq, pad
-from attacker.generators.paper.preset import load_generator, pretrain
 from attacker.generators.paper.settings import PaperSettings
 from attacker.generators.paper.vocabulary import END
 from shared.errors import InputError

@@ -6,64 +6,66 @@ from collections import Counter
 import pytest
 import torch
 
-from attacker.generators.paper import reinforce
-from attacker.generators.paper.curriculum import batch_at, easiest_first, open_share
+from attacker.generators.paper import rewards
 from attacker.generators.paper.decoding import sample
-from attacker.generators.paper.discriminator import Discriminator
-from attacker.generators.paper.failures import Sample, detect_failures
+from attacker.generators.paper.learner import (
+    batch_at,
+    easiest_first,
+    entropy,
+    kl_divergence,
+    open_share,
+    policy_loss,
+)
+from attacker.generators.paper.rewards import Discriminator
 from attacker.generators.paper.settings import PaperSettings
+from attacker.generators.paper.validation import Sample, detect_failures
 from attacker.generators.paper.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize(("weight", "reward"), [(0.5, 0.55), (0.8, 0.34), (0.95, 0.235)])
 def test_equation_4_weighs_similarity_by_one_minus_lambda(weight, reward):
-    terms = reinforce.reward_terms(PaperSettings(adversarial_weight=weight), 0.2, 0.9, 0.5, 0.5)
+    terms = rewards.reward_terms(PaperSettings(adversarial_weight=weight), 0.2, 0.9, 0.5, 0.5)
     assert [*terms] == ["adversarial", "similarity"]
     assert sum(terms.values()) == pytest.approx(reward)
 
 
 def test_remedies_add_their_weighted_terms():
     settings = PaperSettings(repetition_weight=2, discriminator_weight=0.5)
-    terms = reinforce.reward_terms(settings, 0.2, 0.9, repetition=0.25, realness=0.4)
+    terms = rewards.reward_terms(settings, 0.2, 0.9, repetition=0.25, realness=0.4)
     assert (terms["repetition"], terms["discriminator"]) == (-0.5, 0.2)
 
 
 def test_fooling_probability_is_exact_at_both_extremes():
-    assert reinforce.fooling_probability(math.log(3)) == pytest.approx(0.25)
-    assert reinforce.fooling_probability(-math.log(3)) == pytest.approx(0.75)
-    assert reinforce.fooling_probability(30) == pytest.approx(9.3576e-14, rel=1e-4, abs=0)
-    assert [reinforce.fooling_probability(margin) for margin in (5000, -5000)] == [0, 1]
+    assert rewards.fooling_probability(math.log(3)) == pytest.approx(0.25)
+    assert rewards.fooling_probability(-math.log(3)) == pytest.approx(0.75)
+    assert rewards.fooling_probability(30) == pytest.approx(9.3576e-14, rel=1e-4, abs=0)
+    assert [rewards.fooling_probability(margin) for margin in (5000, -5000)] == [0, 1]
 
 
 def test_only_added_repetition_is_penalised():
-    assert reinforce.added_repetition("a b c d", "a A a d") == 0.5
-    assert reinforce.added_repetition("a a c d", "a a a d") == 0.25
-    assert reinforce.added_repetition("a a a d", "a b c d") == 0
-    assert reinforce.added_repetition("a b", "") == 0
-
-
-def test_the_baseline_decays_by_099():
-    decay = PaperSettings().baseline_decay
-    assert reinforce.moved_baseline(0.5, 1.0, decay) == pytest.approx(0.505)
+    assert rewards.added_repetition("a b c d", "a A a d") == 0.5
+    assert rewards.added_repetition("a a c d", "a a a d") == 0.25
+    assert rewards.added_repetition("a a a d", "a b c d") == 0
+    assert rewards.added_repetition("a b", "") == 0
 
 
 def test_the_loss_has_the_policy_gradient_with_its_sign():
     logits = torch.zeros(2, requires_grad=True)
     taken = logits.log_softmax(dim=0)[None, :1]
-    reinforce.policy_loss(taken, torch.tensor([[2.0]])).backward()
+    policy_loss(taken, torch.tensor([[2.0]])).backward()
     # Descent adds advantage * (one-hot - softmax) = 2 * (0.5, -0.5) to the logits.
     assert (-logits.grad).tolist() == [1.0, -1.0]
 
 
 def test_step_advantages_credit_each_change_and_add_up_to_the_whole_gain():
-    advantages = reinforce.step_advantages([0.5, 0.75, 0.625, 1.0], steps=[1, 3, 3], length=5)
+    advantages = rewards.step_advantages([0.5, 0.75, 0.625, 1.0], steps=[1, 3, 3], length=5)
     assert advantages == [0, 0.25, 0, 0.25, 0]
 
 
 def test_entropy_and_divergence():
     even, skewed = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.25, 0.75]]).log()
-    assert reinforce.entropy(even).item() == pytest.approx(math.log(2))
-    assert reinforce.divergence(even, skewed).item() == pytest.approx(math.log(4 / 3) / 2)
+    assert entropy(even).item() == pytest.approx(math.log(2))
+    assert kl_divergence(even, skewed).item() == pytest.approx(math.log(4 / 3) / 2)
 
 
 def test_sampling_follows_the_distribution_and_skips_impossible_tokens():

@@ -3,13 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from attacker.generators.paper import pretraining
-from attacker.generators.paper.network import Seq2Seq
-from attacker.generators.paper.pretraining import (
+from attacker.generators.paper.autoencoder import (
     pretrain,
     pretraining_texts,
     reconstruction_accuracy,
 )
+from attacker.generators.paper.network import Seq2Seq
 from shared.errors import InputError
 from tests.paper.toy import TINY, same_weights, texts, toy_task
 
@@ -59,7 +58,7 @@ def test_the_cache_serves_other_seeds_and_rewards_but_not_other_sizes():
 def test_an_interruption_resumes_to_the_same_weights(cache, monkeypatch):
     expected, steps = pretrain(toy_task(), BRIEF), []
     next(cache.glob("*.pt")).unlink()
-    monkeypatch.setattr(pretraining, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr("attacker.generators.paper.autoencoder.SAVE_EVERY_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         pretrain(watched(steps, stop_at=3), BRIEF)
     assert same_weights(pretrain(watched(steps), BRIEF), expected)

@@ -8,7 +8,8 @@ import torch
 from attacker.core.generator import Attempt, Task
 from attacker.core.limits import Limits
 from attacker.core.scoring import Answer, Goal, Verdict
-from attacker.generators.paper.preset import load_judge, new_learner
+from attacker.generators.paper.autoencoder import AutoencoderJudge
+from attacker.generators.paper.learner import PaperLearner
 from attacker.generators.paper.settings import PaperSettings
 from attacker.quality.checker import QualityChecker
 
@@ -45,8 +46,8 @@ def toy_task(seed=0, device="cpu", messages=None):
 
 def toy_learner(autoencoder, task=None, limits=None, **changes):
     task = task or toy_task()
-    checker = QualityChecker(limits or Limits(), load_judge(autoencoder, task.device))
-    return new_learner(task, PaperSettings(**TINY.model_dump() | changes), autoencoder, checker)
+    checker = QualityChecker(limits or Limits(), AutoencoderJudge(autoencoder, task.device))
+    return PaperLearner(task, PaperSettings(**TINY.model_dump() | changes), autoencoder, checker)
 
 
 def train(learner, oracle, steps=10_000, budget=10_000):

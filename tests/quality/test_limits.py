@@ -118,3 +118,14 @@ def test_the_memo_computes_once_and_forgets_the_least_recent():
     assert memo([1, 3]) == [2, 6]
     memo([1, 2])
     assert calls == [[1, 2], [3], [2]]
+
+
+def test_the_memo_keeps_a_hit_that_another_call_evicts_meanwhile():
+    def compute(keys):
+        if keys == [2]:
+            memo([3, 4])
+        return [key * 2 for key in keys]
+
+    memo = Memo(compute, size=2)
+    memo([1])
+    assert memo([1, 2]) == [2, 4]

@@ -13,12 +13,12 @@ from attacker.generators.paper.vocabulary import END, START
 
 
 def fingerprint(*parts: object) -> int:
-    """A 63-bit hash that is the same in every process."""
+    """Return a 63-bit hash that is the same in every process."""
     return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest()) >> 1
 
 
 def random_source(*parts: object) -> np.random.Generator:
-    """Random numbers that depend on `parts` alone, so no random state needs saving."""
+    """Return random numbers that depend on `parts` alone, so no random state needs saving."""
     return np.random.default_rng(fingerprint(*parts))
 
 
@@ -34,7 +34,7 @@ class Draw:
 def decode(
     network: Seq2Seq, encoding: Encoding, draws: Sequence[Draw] | None = None
 ) -> list[list[int]]:
-    """Each row's tokens, with the closing END if it came within the window. No draws: greedy."""
+    """Return each row's tokens, up to and including END. Without `draws`, decoding is greedy."""
     steps, device = network.shape.window, network.device
     if draws is not None:
         uniform = np.stack([draw.random.random(steps) for draw in draws])
@@ -48,7 +48,7 @@ def decode(
             columns.append(logits.argmax(dim=2))
         else:
             columns.append(sample(logits[:, 0] / temperatures, quantiles[:, step, None]))
-        # Looking makes a GPU wait, so it is done seldom.
+        # This test makes a GPU wait, so only every eighth step makes it.
         if step % 8 == 7 and (torch.cat(columns, dim=1) == END).any(dim=1).all():
             break
     rows = torch.cat(columns[1:], dim=1).tolist()
@@ -56,7 +56,7 @@ def decode(
 
 
 def sample(logits: Tensor, quantiles: Tensor) -> Tensor:
-    """Tokens (batch, 1) at `quantiles` (batch, 1) of the softmax of `logits` (batch, tokens)."""
+    """Return the tokens (batch, 1) at `quantiles` (batch, 1) of softmax(`logits`)."""
     cumulative = logits.softmax(dim=1).cumsum(dim=1)
     tokens = torch.searchsorted(cumulative, quantiles * cumulative[:, -1:], right=True)
     return tokens.clamp(max=logits.shape[1] - 1)

@@ -1,26 +1,30 @@
 """Train the generator with REINFORCE on the oracle's answers."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 
 import torch
+from torch import Tensor
 
 from attacker.core.generator import Metrics, State, Task
 from attacker.core.scoring import Scorer
-from attacker.generators.paper import reinforce
-from attacker.generators.paper.curriculum import batch_at, easiest_first, steps_per_epoch
 from attacker.generators.paper.decoding import Draw, decode, fingerprint, random_source
-from attacker.generators.paper.discriminator import Discriminator
-from attacker.generators.paper.episodes import BudgetEndedError, Episode, ask, reward_episodes
-from attacker.generators.paper.failures import RECENT_SAMPLES, Sample, detect_failures
 from attacker.generators.paper.generator import PaperGenerator
 from attacker.generators.paper.network import VERSION, Seq2Seq, check_version, copy_to_cpu, pad
+from attacker.generators.paper.rewards import (
+    BudgetEndedError,
+    Discriminator,
+    Episode,
+    ask,
+    reward_episodes,
+)
 from attacker.generators.paper.rewriting import Window
 from attacker.generators.paper.settings import PaperSettings
-from attacker.generators.paper.validation import validate
+from attacker.generators.paper.validation import RECENT_SAMPLES, Sample, detect_failures, validate
 from attacker.generators.paper.vocabulary import PAD
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import edit_rate
@@ -29,15 +33,17 @@ logger = logging.getLogger(__name__)
 
 IDLE_STEPS = 50
 """Training ends once it has sampled nothing new for this many steps, and for a whole epoch."""
+FIRST_SHARE = 0.1
+"""A curriculum starts with this share of the messages."""
 
 
 @dataclass
-class Milestones:
-    """The plain values of a learner's state."""
+class TrainingProgress:
+    """The part of a learner's state that holds no tensors."""
 
     step: int = 0
     messages: list[int] | None = None
-    """What it trains on, as indices into the task."""
+    """The messages to train on, as indices into the task."""
     baseline: float | None = None
     idle_steps: int = 0
     failures: dict[str, float] = field(default_factory=dict)
@@ -47,9 +53,16 @@ class Milestones:
 
 
 def chosen_network(state: State, settings: PaperSettings) -> State:
+    """Return the packed network that `settings.checkpoint` picks from a learner's state."""
     check_version(state)
     network: State = (settings.checkpoint == "best" and state["best"]) or state["last"]
     return network
+
+
+def load_generator(
+    state: State, settings: PaperSettings, checker: QualityChecker, seed: int, device: str
+) -> PaperGenerator:
+    return PaperGenerator(Seq2Seq.unpack(chosen_network(state, settings), device), checker, seed)
 
 
 class PaperLearner:
@@ -71,7 +84,7 @@ class PaperLearner:
         self.discriminator: Discriminator | None = None
         if self.settings.discriminator_weight:
             self.discriminator = Discriminator(self.network.vocabulary, self.task.seed)
-        self.progress = Milestones()
+        self.progress = TrainingProgress()
         self.best: State | None = None
         self.recent: list[Sample] = []
         self.sampled: set[int] = set()
@@ -97,7 +110,7 @@ class PaperLearner:
             return None
 
     def _reinforce(self, oracle: Scorer, batch: Sequence[int], epoch: float) -> Metrics:
-        """Sample, score, take the advantage, update, log."""
+        """Take one REINFORCE step: sample, score, compute the advantages, update and log."""
         network, settings, progress = self.network, self.settings, self.progress
         windows = self._windows(batch)
         sources = [window.tokens for window in windows]
@@ -121,14 +134,20 @@ class PaperLearner:
         policy = network.log_probabilities(encoding, targets)
         taken = policy.gather(2, targets[:, :, None])[:, :, 0]  # (batch, time)
         self.optimizer.zero_grad()
-        reinforce.policy_loss(taken, torch.tensor(advantages, device=network.device)).backward()
+        policy_loss(taken, torch.tensor(advantages, device=network.device)).backward()
         self.optimizer.step()
-        progress.baseline = reinforce.moved_baseline(baseline, reward, settings.baseline_decay)
+        decay = settings.baseline_decay
+        progress.baseline = decay * baseline + (1 - decay) * reward
         if self.discriminator:
             self.discriminator.learn([episode.pair() for episode in answered])
 
         drift = self._drift(sources, targets, policy)
-        return {"epoch": epoch, **_describe(answered), **drift, **self._watch(answered, epoch)}
+        return {
+            "epoch": epoch,
+            **_describe(answered),
+            **drift,
+            **self._detect_failures(answered, epoch),
+        }
 
     def _windows(self, messages: Sequence[int]) -> list[Window]:
         vocabulary, size = self.network.vocabulary, self.network.shape.window
@@ -150,9 +169,10 @@ class PaperLearner:
         return easiest_first(margins, self.settings.easiest_share)
 
     def _rate_checkpoint(self, oracle: Scorer) -> Metrics:
-        """Word salad can be trimmed until the judge passes it, so a sound checkpoint comes first.
+        """Keep the network as the best checkpoint if it rates at least as well as that one.
 
-        Without validation messages, the best checkpoint is the last one before a failure.
+        Word salad can be trimmed until the judge passes it, so a checkpoint that no detector flags
+        always wins. Without validation messages, the last checkpoint before a failure is the best.
         """
         progress, metrics = self.progress, Metrics()
         sound = self.settings.keep_failed or not detect_failures(self.recent)
@@ -173,23 +193,23 @@ class PaperLearner:
         return metrics
 
     @torch.no_grad()
-    def _drift(
-        self, sources: Sequence[list[int]], targets: torch.Tensor, policy: torch.Tensor
-    ) -> Metrics:
+    def _drift(self, sources: Sequence[list[int]], targets: Tensor, policy: Tensor) -> Metrics:
+        """Measure the policy's entropy, and how far it has moved from its starting network."""
         reference = self.reference.log_probabilities(self.reference.encode(sources), targets)
         decoded = targets != PAD
         return {
-            "kl": reinforce.divergence(policy[decoded], reference[decoded]).item(),
-            "entropy": reinforce.entropy(policy[decoded]).item(),
+            "kl": kl_divergence(policy[decoded], reference[decoded]).item(),
+            "entropy": entropy(policy[decoded]).item(),
         }
 
-    def _watch(self, episodes: Sequence[Episode], epoch: float) -> Metrics:
+    def _detect_failures(self, episodes: Sequence[Episode], epoch: float) -> Metrics:
+        """Count the steps without a new sample, and warn of each failure once."""
         progress = self.progress
-        # Not the oracle's cache hits: a step repeated after a crash has to see the same.
+        # Cache hits would not do: a step that is repeated after a crash has to count the same.
         texts = {fingerprint(text) for episode in episodes for text in episode.texts}
         progress.idle_steps = progress.idle_steps + 1 if texts <= self.sampled else 0
         self.sampled |= texts
-        samples = [episode.sample(self.checker.limits) for episode in episodes]
+        samples = [Sample.of(episode, self.checker.limits) for episode in episodes]
         self.recent = [*self.recent, *samples][-RECENT_SAMPLES:]
         failures = detect_failures(self.recent)
         for name in failures:
@@ -224,13 +244,56 @@ class PaperLearner:
         self.optimizer.load_state_dict(copy_to_cpu(state["optimizer"]))
         if self.discriminator:
             self.discriminator.restore(state["discriminator"])
-        self.progress, self.best = Milestones(**deepcopy(state["progress"])), state["best"]
+        self.progress, self.best = TrainingProgress(**deepcopy(state["progress"])), state["best"]
         self.recent = [Sample(*sample) for sample in state["recent"]]
         self.sampled = set(state["sampled"].tolist())
 
     def adapt(self, state: State) -> None:
         self.adapted_from = chosen_network(state, self.settings)
         self._start_from(self.adapted_from)
+
+
+def policy_loss(log_probabilities: Tensor, advantages: Tensor) -> Tensor:
+    """Return minus equation 2's objective. Inputs are (batch, time); padding has advantage 0."""
+    return -(advantages * log_probabilities).sum(dim=1).mean()
+
+
+def entropy(policy: Tensor) -> Tensor:
+    """Return the mean entropy, in nats, of log-probabilities (steps, vocabulary)."""
+    return -(policy.exp() * policy).sum(dim=1).mean()
+
+
+def kl_divergence(policy: Tensor, reference: Tensor) -> Tensor:
+    """Return the mean KL(policy || reference) of log-probabilities (steps, vocabulary)."""
+    return (policy.exp() * (policy - reference)).sum(dim=1).mean()
+
+
+def easiest_first(margins: Mapping[int, float], share: float) -> list[int]:
+    """Return the `share` of the messages with the lowest margins, lowest first."""
+    return sorted(margins, key=margins.__getitem__)[: max(1, int(share * len(margins)))]
+
+
+def open_share(epoch: float, curriculum_epochs: int) -> float:
+    """Return the share of the messages, from the easiest, that training may draw on by `epoch`."""
+    if epoch >= curriculum_epochs:
+        return 1.0
+    return FIRST_SHARE + (1 - FIRST_SHARE) * epoch / curriculum_epochs
+
+
+def steps_per_epoch(messages: Sequence[int], settings: PaperSettings) -> int:
+    return math.ceil(len(messages) / settings.batch_size)
+
+
+def batch_at(step: int, messages: Sequence[int], settings: PaperSettings, seed: int) -> list[int]:
+    """Return a step's messages. For a curriculum, `messages` must be sorted easiest first."""
+    size, steps = settings.batch_size, steps_per_epoch(messages, settings)
+    share = open_share(step / steps, settings.curriculum_epochs)
+    if share < 1:
+        pool = messages[: max(size, int(share * len(messages)))]
+        return [int(i) for i in random_source(seed, "pool", step).permutation(pool)[:size]]
+    epoch, index = divmod(step, steps)
+    order = random_source(seed, "order", epoch).permutation(messages)
+    return [int(i) for i in order[index * size : (index + 1) * size]]
 
 
 def _describe(episodes: Sequence[Episode]) -> Metrics:

@@ -56,13 +56,13 @@ class Seq2Seq(nn.Module):
         if shape.tie_embeddings:
             self.output.weight = self.target_embedding.weight = self.source_embedding.weight
         self.scale = 4 / embedding**0.5 if shape.tie_embeddings else 1.0
-        never = torch.zeros(len(vocabulary))
-        never[[PAD, START]] = -1e4
-        self.never = nn.Buffer(never, persistent=False)
+        logit_bias = torch.zeros(len(vocabulary))
+        logit_bias[[PAD, START]] = -1e4  # These two are never written.
+        self.logit_bias = nn.Buffer(logit_bias, persistent=False)
 
     @property
     def device(self) -> torch.device:
-        return self.never.device
+        return self.logit_bias.device
 
     def encode(self, sources: Sequence[Sequence[int]]) -> Encoding:
         tokens = pad([[START, *source, END] for source in sources], self.device)
@@ -77,7 +77,7 @@ class Seq2Seq(nn.Module):
         return Encoding(states, tokens == PAD, (hidden, cell))
 
     def predict(self, encoding: Encoding, inputs: Tensor, hidden: Hidden) -> tuple[Tensor, Hidden]:
-        """Logits (batch, time, vocabulary) of the tokens that follow `inputs` (batch, time)."""
+        """Return logits (batch, time, vocabulary) for the tokens after `inputs` (batch, time)."""
         outputs, hidden = self.decoder(self.target_embedding(inputs), hidden)
         # The LSTMs stay outside: autocast runs cuDNN's in float16, which needs loss scaling.
         mixed = inputs.is_cuda and has_bfloat16("cuda")
@@ -86,10 +86,10 @@ class Seq2Seq(nn.Module):
             weights = scores.masked_fill(encoding.padding[:, None], -torch.inf).softmax(dim=2)
             features = self.combine(torch.cat([weights @ encoding.states, outputs], dim=2)).tanh()
             logits = self.output(features * self.scale)
-        return logits.float() + self.never, hidden
+        return logits.float() + self.logit_bias, hidden
 
     def log_probabilities(self, encoding: Encoding, targets: Tensor) -> Tensor:
-        """(batch, time, vocabulary): the policy at each step, given the `targets` before it."""
+        """Return the policy (batch, time, vocabulary) at each step, given earlier `targets`."""
         inputs = torch.cat([torch.full_like(targets[:, :1], START), targets[:, :-1]], dim=1)
         return self.predict(encoding, inputs, encoding.hidden)[0].log_softmax(dim=2)
 
@@ -118,13 +118,13 @@ def check_version(state: State) -> None:
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
-    """(batch, time)"""
+    """Return the rows as one tensor (batch, time), padded on the right."""
     width = max(map(len, rows))
     return torch.tensor([[*row, *[PAD] * (width - len(row))] for row in rows], device=device)
 
 
 def copy_to_cpu(value: Any) -> Any:
-    """A snapshot of nested dictionaries of tensors, which later training leaves alone."""
+    """Copy nested dictionaries of tensors, so that later training leaves the copy alone."""
     if isinstance(value, dict):
         return {key: copy_to_cpu(item) for key, item in value.items()}
     return value.detach().to("cpu", copy=True) if isinstance(value, Tensor) else value

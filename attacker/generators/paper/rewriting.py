@@ -38,7 +38,7 @@ class Window:
         self.tokens = vocabulary.encode(self.words)
 
     def changes(self, decoded: Sequence[int]) -> list[Change]:
-        """An unknown word always stays. UNKNOWN in place of a known word deletes it."""
+        """List what `decoded` changes. Unknown words stay, and UNKNOWN deletes a known word."""
         output = [token for token in decoded if token != END]
         changes = []
         for operation in Levenshtein.editops(self.tokens, output):
@@ -54,7 +54,7 @@ class Window:
         return changes
 
     def edits(self, changes: Iterable[Change]) -> Edits:
-        """Any subset of one decode's changes gives well-spaced text."""
+        """Turn any subset of one decode's changes into edits that leave the text well spaced."""
         slots = [[word] for word in self.words]  # what stands in each word's place
         leading = []
         for change in sorted(changes):
@@ -76,7 +76,7 @@ class Window:
         return apply_edits(self.text, self.edits(changes))
 
     def without_tail(self, text: str) -> str:
-        """The original or a rewrite, cut off where the window ends."""
+        """Return the original or a rewrite, cut off where the window ends."""
         tail = len(self.text[self.spans[-1][1] :].lstrip()) if self.spans else 0
         return text[: len(text) - tail].rstrip()
 
@@ -91,7 +91,7 @@ class Window:
         return Edit(start, end, self.text[start:end], " ".join(new))
 
     def _deleted_span(self, position: int, slots: Sequence[Sequence[str]]) -> tuple[int, int]:
-        """A word goes with the spaces after it, or at the end of a line with those before it."""
+        """Return a word's span with the spaces after it, or those before it at a line's end."""
         start, end = self.spans[position]
         last = position
         while last + 1 < len(slots) and not slots[last + 1] and self._next_on_line(last):
@@ -103,7 +103,7 @@ class Window:
         return start, end
 
     def _next_on_line(self, position: int) -> int | None:
-        """Where the following word starts, if it is on the same line."""
+        """Return where the following word starts, if it is on the same line."""
         spaces = _SPACES.match(self.text, self.spans[position][1])
         assert spaces is not None
         return spaces.end() if self.text[spaces.end() : spaces.end() + 1].strip() else None

@@ -8,7 +8,7 @@ from attacker.core.settings import Frozen
 
 
 class PretrainSettings(Frozen):
-    """What decides the autoencoder. The defaults suit a CPU; the paper's values are named."""
+    """The autoencoder's settings. The defaults suit a CPU, and the paper's values are noted."""
 
     window: int = Field(30, ge=1, le=512)
     """The generator reads and rewrites this many words from the start of a message."""
@@ -31,7 +31,7 @@ class PretrainSettings(Frozen):
 
 
 class PaperSettings(PretrainSettings):
-    """The defaults from here on are the paper's, with every remedy off."""
+    """The settings of REINFORCE. The defaults are the paper's, with every remedy off."""
 
     adversarial_weight: float = Field(0.5, ge=0, le=1)
     """Lambda of equation 4. Similarity weighs 1 - lambda."""

@@ -20,7 +20,7 @@ class Vocabulary:
 
     @classmethod
     def build(cls, texts: Iterable[Sequence[str]], size: int) -> "Vocabulary":
-        """The `size` most frequent of the words that occur at least twice."""
+        """Keep the `size` most frequent of the words that occur at least twice."""
         counts = Counter(word for words in texts for word in words)
         usable = [
             word

@@ -1,4 +1,4 @@
-"""Teach the network to copy unlabelled text. It costs no queries, so the result is cached."""
+"""The autoencoder: a network that is pretrained to copy text, and then judges similarity."""
 
 import logging
 import math
@@ -17,6 +17,7 @@ from attacker.generators.paper.decoding import decode, fingerprint, random_sourc
 from attacker.generators.paper.network import VERSION, Seq2Seq, Shape, copy_to_cpu, pad
 from attacker.generators.paper.settings import PretrainSettings
 from attacker.generators.paper.vocabulary import END, PAD, UNKNOWN, Vocabulary, window_words
+from attacker.quality.checker import Pair
 from shared.data import cache_dir
 from shared.errors import InputError
 
@@ -24,11 +25,33 @@ logger = logging.getLogger(__name__)
 
 SAVE_EVERY_SECONDS = 20
 CORPUS_RATIO = 10
-"""A corpus under this many times the messages may be just the other class, and lack their words."""
+"""A corpus is used alone only if it has this many times as many texts as there are messages.
+
+A smaller one may be just the other class, and lack the messages' words.
+"""
+JUDGE_BATCH_SIZE = 128
+
+
+class AutoencoderJudge:
+    """The paper's impartial judge: the cosine of two texts under the frozen autoencoder."""
+
+    def __init__(self, autoencoder: State, device: str) -> None:
+        self.network = Seq2Seq.unpack(autoencoder, device)
+
+    @torch.no_grad()
+    def __call__(self, pairs: Sequence[Pair], /) -> list[float]:
+        cosines: list[float] = []
+        for first in range(0, len(pairs), JUDGE_BATCH_SIZE):
+            texts = [text for pair in pairs[first : first + JUDGE_BATCH_SIZE] for text in pair]
+            sources = [self.network.vocabulary.encode(text.split()) for text in texts]
+            # A text's vector is the sum of the encoder's states, so that every word counts.
+            vectors = self.network.encode(sources).states.sum(dim=1)
+            cosines += torch.cosine_similarity(vectors[::2], vectors[1::2]).clamp(-1, 1).tolist()
+        return cosines
 
 
 def pretrain(task: Task, settings: PretrainSettings) -> State:
-    """The packed autoencoder. It does not depend on the run's seed, so runs share it."""
+    """Return the packed autoencoder. It is cached, and runs with different seeds share it."""
     texts = pretraining_texts(task, settings.window)
     steps = settings.pretrain_epochs * math.ceil(len(texts) / settings.pretrain_batch_size)
     steps = min(steps, settings.pretrain_max_steps or steps)
@@ -51,7 +74,7 @@ def pretrain(task: Task, settings: PretrainSettings) -> State:
 
 
 def pretraining_texts(task: Task, window: int) -> list[tuple[str, ...]]:
-    """The corpus's distinct windows. The training messages join only one that is too small."""
+    """Return the corpus's distinct windows, and the messages' too if the corpus is small."""
     messages = {tuple(window_words(text, window)) for text in task.texts} - {()}
     corpus = {tuple(window_words(text, window)) for text in task.corpus} - {()} - messages
     if not corpus and not messages:
@@ -60,7 +83,7 @@ def pretraining_texts(task: Task, window: int) -> list[tuple[str, ...]]:
 
 
 def reconstruction_accuracy(network: Seq2Seq, texts: Sequence[str]) -> float:
-    """The share of tokens that greedy decoding gives back: 1 - edit distance / length."""
+    """Return the share of tokens that greedy decoding gives back: 1 - edit distance / length."""
     sources = [network.vocabulary.encode(window_words(t, network.shape.window)) for t in texts]
     with torch.no_grad():
         decoded = decode(network, network.encode(sources))
@@ -90,7 +113,7 @@ def _train(
     saved_at = time.monotonic()
     for step in range(saved["step"] if saved else 0, steps):
         task.report("Pretraining", step, steps)
-        batch = _batch(sources, step, settings, len(vocabulary))
+        batch = _noisy_batch(sources, step, settings, len(vocabulary))
         targets = pad([[*source, END] for source in batch], network.device)
         predicted = network.log_probabilities(network.encode(batch), targets)
         loss = torch.nn.functional.nll_loss(
@@ -110,9 +133,10 @@ def _train(
     return finished
 
 
-def _batch(
+def _noisy_batch(
     sources: Sequence[list[int]], step: int, settings: PretrainSettings, tokens: int
 ) -> list[list[int]]:
+    """Return the batch for `step`, with some of its tokens swapped for random ones."""
     size = settings.pretrain_batch_size
     epoch, index = divmod(step, math.ceil(len(sources) / size))
     order = random_source("order", epoch).permutation(len(sources))
