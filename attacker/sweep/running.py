@@ -8,15 +8,16 @@ from pathlib import Path
 
 import joblib
 
-from attacker.api.experiments import Experiment, duplicate_rule, spent_in
 from attacker.core.files import exclusively
 from attacker.core.generator import Progress
 from attacker.oracle.settings import OracleSettings
-from attacker.sweep.cell import Outcome, run_cell
+from attacker.store.run import Run
+from attacker.sweep.cells import Experiment, Outcome, spent_in
 from attacker.sweep.grid import Cell, Grid
 from attacker.sweep.plot import SWEEP_PLOT, render_plot
 from attacker.sweep.table import SWEEP_TABLE, Row, render_csv, tabulate
 from shared.data import split_messages
+from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
 from shared.outputs import claim_output, write_atomically
@@ -44,7 +45,8 @@ def run_sweep(
 ) -> list[Row]:
     """Run or resume the sweep in `folder`. `budget` covers its whole life, testing included."""
     cells, folder = grid.cells(), folder.resolve()
-    leave_out = duplicate_rule((folder / "cells").glob("*"))
+    runs = (Run.find_trained(path) for path in (folder / "cells").glob("*/"))
+    leave_out = next((run.duplicate_rule for run in runs if run), without_duplicates)
     messages, held_out = _split(messages, held_out, leave_out)
     if any(not path.name.startswith(".") for path in folder.glob("*")) and not (
         (folder / "cells").is_dir()
@@ -58,23 +60,15 @@ def run_sweep(
         share = _share(cells, folder / "cells", budget, least)
         corpus = leave_out(corpus, [message.text for message in held_out])
         outcomes: dict[Cell, Outcome] = {}
-        with _workers(
-            min(len(cells), jobs or min(DEFAULT_JOBS, joblib.cpu_count())), dask
-        ) as count:
+        jobs = min(len(cells), jobs or min(DEFAULT_JOBS, joblib.cpu_count()))
+        with _workers(jobs, dask) as count:
             oracle = _divided(oracle, min(count, len(cells)))
-            work = Experiment(
-                oracle,
-                messages,
-                held_out,
-                corpus,
-                grid.test_messages,
-                grid.max_queries,
-                share,
-                device,
-            )
+            work = Experiment(grid, oracle, messages, held_out, corpus, share, device)
             parallel = joblib.Parallel(batch_size=1, return_as="generator_unordered")
-            progress("Cells", 0, len(cells))
-            calls = (joblib.delayed(run_cell)(cell, work, folder / "cells") for cell in cells)
+            progress("Training the first cells", 0, 0)
+            calls = (
+                joblib.delayed(work.run)(cell, folder / "cells" / cell.folder) for cell in cells
+            )
             for outcome in parallel(calls):
                 outcomes[outcome.cell] = outcome
                 progress("Cells", len(outcomes), len(cells))
@@ -89,7 +83,7 @@ def _split(
     held_out: Sequence[Message] | None,
     leave_out: Callable[[Sequence[str], Sequence[str]], list[str]],
 ) -> tuple[Sequence[Message], Sequence[Message]]:
-    """The same for every seed, so that all cells face one test and share one autoencoder."""
+    """Split alike for every seed, so that all cells face one test and share one autoencoder."""
     if held_out is None:
         messages, held_out = split_messages(messages, (0.8, 0.2), seed=0)
         random.Random(0).shuffle(held_out)
@@ -106,7 +100,7 @@ def _split(
 
 
 def _share(cells: Sequence[Cell], folder: Path, budget: int, least: int) -> int:
-    """Equal parts of what is left by cells that the grid no longer holds."""
+    """Divide the budget equally, after taking off what removed cells have spent."""
     spent = {path.name: spent_in(path) for path in folder.iterdir() if path.is_dir()}
     least = max(least, *(spent.pop(cell.folder, 0) for cell in cells))
     dropped = sum(spent.values())
@@ -119,7 +113,7 @@ def _share(cells: Sequence[Cell], folder: Path, budget: int, least: int) -> int:
 
 
 def _divided(oracle: OracleSettings, workers: int) -> OracleSettings:
-    """The limits on rate and concurrency are for the whole sweep, not for each worker."""
+    """Divide the limits on rate and concurrency, which hold for the whole sweep, among workers."""
     rate = oracle.rate and oracle.rate / workers
     concurrency = max(1, oracle.concurrency // workers)
     return oracle.model_copy(update={"rate": rate, "concurrency": concurrency})
@@ -132,10 +126,8 @@ def _workers(jobs: int, dask: str | None) -> Iterator[int]:
         with joblib.parallel_config("loky", n_jobs=jobs):
             yield jobs
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--dask needs an extra: pip install 'dancin[dask]'") from None
+    from distributed import Client
+
     try:
         client = Client(dask, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
