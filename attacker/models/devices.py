@@ -19,7 +19,7 @@ def resolve_device(name: str) -> str:
     """
     if name not in get_args(Device):
         raise InputError(f"There is no device {name!r}. Use one of {', '.join(get_args(Device))}.")
-    for package in ("torch", "transformers"):
+    for package in ("torch", "transformers", "vaderSentiment"):
         if find_spec(package) is None:
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
     if name == "cpu":

@@ -299,11 +299,13 @@ def _read_record(path: Path) -> RunRecord:
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, RUN_VERSION)
         return RunRecord.model_validate(migrations.migrate_run(stored))
-    except (KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is damaged. Restore it from a copy.") from None
-    except ValueError as error:
-        cause = describe_invalid(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"{path} is damaged: {cause}. Restore it from a copy.") from None
+    except KeyError as error:
+        cause = f"{error.args[0]} is missing"
+    except ValidationError as error:
+        cause = describe_invalid(error)
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = str(error)
+    raise InputError(f"{path} is damaged: {cause}. Restore it from a copy.")
 
 
 def _package_versions() -> dict[str, str]:
