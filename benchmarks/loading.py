@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gc
 import io
 import json
 import logging
@@ -89,6 +90,7 @@ def seconds_to_load(kind: str, messages: list[Message]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"messages.{kind}")
         WRITERS[kind](path, messages)
+        gc.collect()
         start = time.process_time()
         loaded = load_messages(path)
         seconds = time.process_time() - start
@@ -104,6 +106,8 @@ def main() -> None:
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     corpus = load_messages(options.data)
+    for kind in options.kinds:
+        seconds_to_load(kind, corpus[:10])  # A reader's first use includes its imports.
     counts = [round(scale * len(corpus)) for scale in options.scales]
     titles = " | ".join(f"{count:,} messages" for count in counts)
     print(f"| File | {titles} | Time a message, last over first |")
@@ -111,7 +115,7 @@ def main() -> None:
     for kind in options.kinds:
         times = [seconds_to_load(kind, list(islice(cycle(corpus), count))) for count in counts]
         growth = (times[-1] / counts[-1]) / (times[0] / counts[0])
-        cells = " | ".join(f"{seconds:.1f} s" for seconds in times)
+        cells = " | ".join(f"{seconds:.2f} s" for seconds in times)
         print(f"| {kind} | {cells} | {growth:.2f} |", flush=True)
 
 
