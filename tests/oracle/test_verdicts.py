@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.core.scoring import Goal
-from attacker.oracle.formats import Unreadable
 from attacker.oracle.settings import OracleSettings
 from attacker.oracle.verdicts import VerdictReader
+from shared.answers import Unreadable
 
 TWO = {"classes": ("ham", "spam")}
 NINE_TO_ONE = math.log(9)
@@ -71,6 +71,10 @@ def test_zero_stands_below_the_finest_score_seen(finest, floor):
     verdict = read({"ham": 0.0, "spam": 1.0})
     assert not verdict.exact
     assert verdict.evidence["ham"] == pytest.approx(math.log(floor))
+
+
+def test_a_lone_score_may_be_rounded_above_1():
+    assert reader(**TWO).read(1 + 1e-7).label == "spam"
 
 
 def test_scores_are_not_renormalised():
