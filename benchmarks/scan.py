@@ -46,16 +46,18 @@ Rows = dict[str, list[Result]]
 
 
 def scan(
-    task: Task, oracle: LocalOracle, names: Sequence[str], max_queries: int
+    task: Task, oracle: LocalOracle, names: Sequence[str], max_queries: int, seed: int = 0
 ) -> tuple[Rows, float]:
-    """As a scan does it: two honest messages are scored for each attacked one."""
+    """Return the rows and the mean queries to a flip. As in `dancin scan`, two honest messages are
+    scored for each attacked one."""
     jobs = [Job(m.text, Goal(str(m.label)), str(i), str(i)) for i, m in enumerate(task.attacked)]
     scored = [message.text for message in task.honest[: 2 * len(jobs)]]
     answers = [
         (t, a.verdict) for t, a in zip(scored, oracle.score(scored), strict=True) if a.verdict
     ]
     with TemporaryDirectory() as folder:
-        shared, log = SharedState.about_jobs(jobs, task.honest), Log(Path(folder, LOG_FILE))
+        shared = SharedState.about_jobs(jobs, task.honest, seed=seed)
+        log = Log(Path(folder, LOG_FILE))
         shared.learn(answers)
         attacks = [build_attack(name, shared, names) for name in names]
         runners = [Runner(each, oracle, max_queries, prepaid=True, log=log) for each in attacks]
@@ -78,6 +80,7 @@ def rates(
     budget: int = 0,
     labels_only: bool = False,
     tuning: bool = False,
+    seed: int = 0,
 ) -> None:
     """Each attack's flips. A task is CORPUS-nb, CORPUS-tfidf, CORPUS-FILE (a model in FOLDER),
     banking77, or sentiment (with Pang and Lee's `rt-polarity.pos` and `.neg` in FOLDER)."""
@@ -86,7 +89,7 @@ def rates(
         task = load_task(name, folder, messages, tuning)
         allowed = budget or default_budget(task, names, max_queries)
         oracle, began = LocalOracle(task.classify, allowed, labels_only), time.process_time()
-        rows, to_flip = scan(task, oracle, names, max_queries)
+        rows, to_flip = scan(task, oracle, names, max_queries, seed)
         seconds = time.process_time() - began - oracle.seconds
         print(f"\n{name}: {oracle.spent} of {allowed} queries, {seconds:.1f} s of processor time")
         _report(task, rows, to_flip)

@@ -17,6 +17,8 @@ BESIDE, INTERLEAVED = "combined: best moves", "combined: honest text in between"
 
 
 class Combined(CheapAttack):
+    """Uses the attacks in `parts` together, each within its own limits."""
+
     def makes(self, edit: Edit) -> bool:
         return any(part.makes(edit) for part in self.parts)
 

@@ -139,7 +139,7 @@ class Corpus:
         variances = sizes * shares * (1 - shares) + 1e-9
         chi_squared = ((counts - shares * sizes) ** 2 / variances).sum(axis=1)
         even = chi_squared <= freedom + math.sqrt(2 * freedom)  # One deviation above its mean.
-        neutral = [words[i] for i in np.flatnonzero(common & even)]
+        neutral = [words[i] for i in np.flatnonzero(common & even).tolist()]
         # With few messages a topic's word may pass, so known function words are preferred.
         known = [word for word in neutral if word in FUNCTION_WORDS]
         return Filler(known if len(known) >= MIN_NEUTRAL else neutral)

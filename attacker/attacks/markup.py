@@ -42,6 +42,8 @@ class _InsideWords(WordDisguise):
 
 
 class Markup(CheapAttack):
+    """Puts markup inside words, hides honest text in the HTML, or changes the encoding."""
+
     def __init__(self, name: str, shared: SharedState, parts: Sequence[CheapAttack] = ()) -> None:
         super().__init__(name, shared, parts)
         self._words, self._honest = _InsideWords(name, shared), Stuffing(name, shared)

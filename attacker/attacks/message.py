@@ -112,10 +112,8 @@ class MessageState:
             return
         if math.isclose(margin, self.margin, rel_tol=1e-6, abs_tol=1e-8):
             self.ineffective.add(candidate.tactic)
-        elif len(
-            hidden := [word_at[e.start] for e in edits if e.old and e.start in word_at]
-        ) == len(edits):
-            self._answers.append((hidden, margin))
+        elif all(edit.old and edit.start in word_at for edit in edits):
+            self._answers.append(([word_at[edit.start] for edit in edits], margin))
 
     def gains(self) -> tuple[Array, Array]:
         """Return the fall in margin from hiding each of `layout.words`, and its standard error."""

@@ -102,10 +102,8 @@ class SharedState:
 
     def rank_tactics(self, tactics: Collection[str], message: MessageState) -> list[str]:
         """Return the tactics in the order in which to try them, by Thompson sampling."""
-        draws = {}
-        for tactic, noise in zip(
-            tactics, message.rng.normal(size=len(tactics)).tolist(), strict=True
-        ):
+        draws, noises = {}, message.rng.normal(size=len(tactics)).tolist()
+        for tactic, noise in zip(tactics, noises, strict=True):
             count, mean = self._rewards.get(tactic, (1, PRIOR_REWARD))
             reward = max(mean + noise * PRIOR_STD / math.sqrt(count), 1e-3)
             reward *= RETRY_DISCOUNT ** message.tried.get(tactic, 0)
@@ -177,9 +175,8 @@ class SharedState:
             demand=self.corpus.frequencies_of(words).sum(axis=1),
             coarse=self.fitter.coarse,
         )
-        return dict(
-            [pair for pair in (variants | unchanged).items() if pair[0] not in known][:count]
-        )
+        new = [pair for pair in (variants | unchanged).items() if pair[0] not in known]
+        return dict(new[:count])
 
 
 @lru_cache

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,9 @@ from scipy.sparse import csr_array, hstack
 from attacker.core.generator import State
 from attacker.core.scoring import Goal, Scorer, Verdict
 from attacker.surrogate.model import REACH, THRESHOLD, Array, Surrogate, WordCounts
+from attacker.surrogate.ridge import Matrix, Ridge
 from attacker.text.tokens import split_words
 
-Matrix = NDArray[np.floating[Any]]
 BIAS_STD = 3.0
 """The prior standard deviation of the bias, relative to that of a word's weight."""
 VALIDATION_TEXTS = 300
@@ -23,8 +22,6 @@ MIN_VALIDATION_TEXTS = 20
 SHORTEST_REACH = 8
 REACH_SIGNIFICANCE = 15.0
 """A new reach must cut the squared error by this many residual variances."""
-MAX_ITERATIONS, TOLERANCE = 160, 1e-5
-"""These end the conjugate-gradient method, which starts from the previous fit's solution."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +104,8 @@ class SurrogateFitter:
         """Load a state into a new fitter that has the same vocabulary and corpus."""
         for text, source, verdict in state["observations"]:
             self.add(Observation(text, source, Verdict(**verdict)))
-        self._solution, self._sizes = np.asarray(state["solution"]), state["sizes"]
+        if "solution" in state:  # It only speeds up the next fit.
+            self._solution, self._sizes = np.asarray(state["solution"]), state["sizes"]
         self.fitted = state["fitted"]
         self.surrogate = Surrogate.from_state(state["surrogate"])
         self.prior = state["prior"] and Surrogate.from_state(state["prior"])
@@ -140,7 +138,7 @@ class SurrogateFitter:
         bias = csr_array(np.full((len(rows), 1), BIAS_STD))
         design = hstack([self._counts.matrix(reach)[rows], offsets, bias], "csr", np.float32)
         # The less linear the oracle has proved, the more the fit is smoothed.
-        ridge = _Ridge(self._features(words), len(self._sources), max(0.1, 6 * unexplained**2))
+        ridge = Ridge(self._features(words), len(self._sources), max(0.1, 6 * unexplained**2))
         solution = ridge.resized(self._solution, self._sizes, len(classes))
         for _ in range(1 if exact.all() else 3):
             useful = exact | _falls_short(design @ ridge.coefficients(solution), evidence)
@@ -216,7 +214,7 @@ class SurrogateFitter:
         weights = self._counts.by_position(previous.look_up(self._counts.columns)[0] @ contrast)
         by_position = weights[[self._rows[each.text] for each in recent]].toarray()
 
-        def regress(*curves: Array) -> tuple[float, Array]:
+        def regress(*curves: Array) -> tuple[float, Matrix]:
             design = np.column_stack([*(by_position @ c for c in curves), np.ones(len(margins))])
             coefficients = np.linalg.lstsq(design, margins)[0]
             return float(np.square(design @ coefficients - margins).sum()), coefficients
@@ -252,64 +250,3 @@ def _falls_short(predicted: Matrix, evidence: Array) -> NDArray[np.bool_]:
     excess = predicted - evidence
     top = excess[np.arange(len(evidence)), evidence.argmax(axis=1)]
     return np.asarray(top < excess.max(axis=1))
-
-
-class _Ridge:
-    """Ridge regression in which a word's weight is its own part plus a linear map of its features.
-
-    A solution has a column for each class. Its rows are each word's own part, each source's
-    offset, the bias, and the coefficients of the features.
-    """
-
-    def __init__(self, features: Matrix, sources: int, penalty: float) -> None:
-        self.features, self.penalty = features, penalty
-        self.words, self.columns = len(features), len(features) + sources + 1
-
-    def resized(self, solution: Matrix, sizes: tuple[int, int], classes: int) -> Matrix:
-        """Return an earlier solution, with zeros for the words and sources that are new."""
-        resized = np.zeros((self.columns + self.features.shape[1], classes), np.float32)
-        if solution.shape[1] == classes:
-            words, sources = sizes
-            resized[:words] = solution[:words]
-            resized[self.words : self.words + sources] = solution[words : words + sources]
-            resized[self.columns - 1 :] = solution[words + sources :]
-        return resized
-
-    def coefficients(self, solution: Matrix) -> Matrix:
-        """Return the coefficient of each column of the design matrix."""
-        coefficients = solution[: self.columns].copy()
-        coefficients[: self.words] += self.features @ solution[self.columns :]
-        return coefficients
-
-    def solve(self, design: csr_array, targets: Matrix, start: Matrix) -> Matrix:
-        """Solve the normal equations by conjugate gradients, with a diagonal preconditioner."""
-        squares, transposed = design.power(2).sum(axis=0), design.T.tocsr()
-        used = np.flatnonzero(squares[: self.words])
-        features = self.features[used]
-        diagonal = np.concatenate([squares, squares[used] @ features**2]) + self.penalty
-        preconditioner = (1 / np.sqrt(diagonal)).astype(np.float32)[:, None]
-
-        def correlate(values: Matrix) -> Matrix:
-            direct = transposed @ values
-            return np.concatenate([direct, features.T @ direct[used]])
-
-        def normal(solution: Matrix) -> Matrix:
-            coefficients = solution[: self.columns].copy()
-            coefficients[used] += features @ solution[self.columns :]
-            return correlate(design @ coefficients) + self.penalty * solution
-
-        # The evidence is centred, so the last class is minus the sum of the others.
-        solution, wanted = start[:, :-1].copy(), correlate(targets[:, :-1].astype(np.float32))
-        residual, direction, previous = wanted - normal(solution), np.zeros_like(solution), 1.0
-        small_enough = TOLERANCE**2 * np.vdot(wanted, wanted) + 1e-20
-        for _ in range(MAX_ITERATIONS):
-            if np.vdot(residual, residual) <= small_enough:
-                break
-            scaled = preconditioner * residual
-            size = np.vdot(residual, scaled)
-            direction, previous = scaled + size / previous * direction, size
-            change = normal(direction)
-            step = size / np.vdot(direction, change)
-            solution += step * direction
-            residual -= step * change
-        return np.column_stack([solution, -solution.sum(axis=1)])

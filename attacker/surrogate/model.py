@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from attacker.core.scoring import Goal, Verdict
 from attacker.text.tokens import split_words, tokenize
 
 Array = NDArray[np.float64]
-Indices = NDArray[np.int64]
+Indices = NDArray[np.signedinteger[Any]]
 REACH = 65
 """The number of positions that have a factor of their own. Later ones share the last factor."""
 THRESHOLD = "<threshold>"
@@ -35,6 +36,7 @@ _CHECKPOINT_KEYS = {
     "weight_std": "spread",
     "error_std": "context",
 }
+"""The key of each field in a checkpoint. The keys stay as the releases stored them."""
 
 
 def read_words(text: str) -> tuple[list[str], Indices]:
@@ -75,7 +77,7 @@ class WordCounts:
         positions = np.arange(len(groups)) - (lengths.cumsum() - lengths).repeat(lengths)
         columns = np.fromiter(chain.from_iterable(groups), np.int32)
         new = [rows.repeat(sizes), columns, positions.clip(max=REACH - 1).repeat(sizes)]
-        self._entries = np.hstack([self._entries, new], dtype=np.int32)
+        self._entries = np.hstack([self._entries, np.array(new)], dtype=np.int32)
         self.lengths += lengths.tolist()
 
     def matrix(self, reach: Array | None = None) -> csr_array:

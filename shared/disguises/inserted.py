@@ -62,10 +62,8 @@ def _split(kind: str, throughout: bool, word: str, rng: Random) -> str:
     if kind in _GAPS and word.isascii() and len(word) < SHORTEST_SPLIT:
         return word
     split = put_between(word, rng.choice(characters(_SEPARATORS[kind])), rng, throughout=throughout)
-    # Spaced-out words need wider gaps between them.
-    return (
-        f"{split}  " if throughout and kind in _GAPS and split[-1] == word[-1] != split else split
-    )
+    spaced_out = throughout and kind in _GAPS and split[-1] == word[-1] != split
+    return f"{split}  " if spaced_out else split  # Such words need wider gaps between them.
 
 
 def _dot(word: str, rng: Random) -> str:

@@ -48,7 +48,7 @@ def state_from_answers(answers: Sequence[tuple[str, str, State]]) -> State:
             fitter.fit()
     trained = {"surrogate": fitter.fit().state()}
     # Training adds its own vocabulary, so it can't start its next fit from this solution.
-    fitting = fitter.state() | {"solution": SurrogateFitter().solution}
+    fitting = {key: value for key, value in fitter.state().items() if key != "solution"}
     return with_tensors({"trained": trained, "progress": {}, "fitter": fitting})
 
 
