@@ -19,7 +19,7 @@ from attacker.generators.paraphraser.decoding import decode
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.network import STYLES
 from attacker.generators.paraphraser.policy import Policy
-from attacker.generators.paraphraser.rewriting import Pulls, edits_of, request, rewritten
+from attacker.generators.paraphraser.rewriting import TokenWeights, edits_of, request, rewritten
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.generators.paraphraser.taught import load_taught
@@ -50,17 +50,18 @@ def main(
 ) -> None:
     """Two careful rewrites of each. With `attack`, also blends and sometimes a bold rewrite."""
     taught = load_taught(ParaphraserSettings(weights=weights), resolve_device(device))
-    pulls, rng, jobs = Pulls.of(taught, _word_counter(), np.ones(1)), random.Random(0), []
+    token_weights = TokenWeights.of(taught, _word_counter(), np.ones(1))
+    rng, jobs = random.Random(0), []
     for line in sentences.read_text("utf-8").splitlines():
         bold = attack and rng.random() < BOLD_SHARE
         ways = [*rng.sample(CAREFUL, 2), *[rng.choice(BOLD)] * bold]
         sentence, form = Sentence.whole(line), Form(lower_case=line == line.lower())
         for style, way in zip(rng.sample(STYLES, len(ways)), ways, strict=True):
-            jobs.append((sentence, form, request(sentence, form, pulls, style, way)))
+            jobs.append((sentence, form, request(sentence, form, token_weights, style, way)))
     decodes = decode(taught.network, Policy(taught.network), [job[2] for job in jobs])
 
     def weight(text: str) -> float:
-        return sum(pulls.words.get(word, 0) for word in read_words(text)[0])
+        return sum(token_weights.words.get(word, 0) for word in read_words(text)[0])
 
     blenders = {sentence: Blender(sentence, taught.fidelity) for sentence, *_ in jobs}
     styles: dict[tuple[str, str], str] = {}

@@ -14,7 +14,7 @@ from attacker.generators.paraphraser.decoding import decode
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.generator import Paraphraser
 from attacker.generators.paraphraser.reinforce import leave_one_out
-from attacker.generators.paraphraser.rewriting import Pulls, Way, request
+from attacker.generators.paraphraser.rewriting import TokenWeights, Way, request
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.settings import TrainSettings
 from attacker.text.edits import Edit, apply_edits
@@ -84,9 +84,9 @@ def test_a_resumed_learner_ends_where_an_uninterrupted_one_does(tiny, learner):
 
 def test_decoding_agrees_with_the_whole_network_and_ignores_the_batch(learner):
     it, way = learner.trained, Way(1, 0.7, 1)
-    pulls = Pulls.of(it.taught, it.surrogate, it.surrogate.contrast(toys.SPAM, {}))
+    weights = TokenWeights.of(it.taught, it.surrogate, it.surrogate.contrast(toys.SPAM, {}))
     texts = [*toys.messages(12, 5), "a rare word"]
-    requests = [request(Sentence.whole(text), Form(), pulls, "chat", way) for text in texts]
+    requests = [request(Sentence.whole(text), Form(), weights, "chat", way) for text in texts]
     together = decode(it.taught.network, it.policy, requests)
     alone = [decode(it.taught.network, it.policy, [each])[0] for each in requests]
     assert [each.text for each in together] == [each.text for each in alone]

@@ -18,7 +18,7 @@ from attacker.generators.paraphraser.frames import Frames, kept_words
 from attacker.generators.paraphraser.network import Style
 from attacker.generators.paraphraser.planning import Option, Plan, Planner
 from attacker.generators.paraphraser.rewriting import (
-    Pulls,
+    TokenWeights,
     Way,
     can_rewrite,
     edits_of,
@@ -45,8 +45,8 @@ FRAMED_ORDINARY = 0.15
 ROUGH_QUERIES = 3
 """Kept back from paraphrases, where rough rewrites count."""
 CUSHION = 0.5
-"""A plan is sure enough of a flip if it passes the boundary by this many spreads."""
-DOUBT = 2.0
+"""A plan is sure enough of a flip if it passes the boundary by this many times `weight_std`."""
+MAX_SHORTFALL = 2.0
 """In the end, plans are sent that fall short by up to this many standard deviations."""
 HOPELESS = 0.45
 """If the first rounds remove less than this share of the margin, later ones won't flip it."""
@@ -73,7 +73,7 @@ class MessageAttack:
         self.model = MessageSurrogate(trained.surrogate, text, attempt.goal, attempt.before)
         self.model.match_scale()
         contrast = trained.surrogate.contrast_for(attempt.goal, text, attempt.before)
-        self.pulls = Pulls.of(trained.taught, trained.surrogate, contrast)
+        self.weights = TokenWeights.of(trained.taught, trained.surrogate, contrast)
         self.sentences = split_sentences(text, self.limits.protect)
         greets = trained.settings.rough or not trained.faces_opinions
         frames = trained.taught.frames(self.form) if greets else Frames({}, {}, self.form)
@@ -91,16 +91,18 @@ class MessageAttack:
         start, styles, reserve = self.model.margin, self.trained.styles, ROUGH_QUERIES * self.rough
         for turn in range(self.trained.settings.rounds):
             yield from self._decode(styles[turn % len(styles)], CAREFUL, turn)
-            yield from self._send(rough=False, doubt=0, reserve=reserve)
+            yield from self._send(rough=False, shortfall=0, reserve=reserve)
             left = min(plan.margin for plan in self.planner.plans(rough=False))
             if self.rough and turn + 1 >= len(styles) and left > (1 - HOPELESS) * start:
                 break
-        yield from self._send(rough=False, doubt=DOUBT / (1 + self.rough), reserve=reserve)
+        yield from self._send(
+            rough=False, shortfall=MAX_SHORTFALL / (1 + self.rough), reserve=reserve
+        )
         if self.rough:
             for turn in range(BOLD_ROUNDS):
-                yield from self._send(rough=True, doubt=0)
+                yield from self._send(rough=True, shortfall=0)
                 yield from self._decode(styles[turn], BOLD, self.trained.settings.rounds + turn)
-            yield from self._send(rough=True, doubt=DOUBT)
+            yield from self._send(rough=True, shortfall=MAX_SHORTFALL)
         # However hopeless it looks, only the oracle can say that a message holds.
         while not any(each.verdict for each in self.attempt.candidates):
             if (plan := (yield from self._choose(self.rough, math.inf))) is None:
@@ -108,8 +110,8 @@ class MessageAttack:
             yield from self._propose(self.planner.edits(plan))
 
     def _ask_writer(self) -> Steps:
-        passages = heaviest_passages(self.attempt.text, self.limits.protect, self.pulls.words)
-        dialogues = [Dialogue(each, self.form, self.pulls.words) for each in passages]
+        passages = heaviest_passages(self.attempt.text, self.limits.protect, self.weights.words)
+        dialogues = [Dialogue(each, self.form, self.weights.words) for each in passages]
         for _ in range(WRITER_TRIES):
             replies = yield Need(chats=[dialogue.chat for dialogue in dialogues])
             if not any(replies):
@@ -158,7 +160,7 @@ class MessageAttack:
         salt = self.trained.seed, turn
         decodes = yield Need(
             decodes=[
-                request(self.sentences[i], self.form, self.pulls, style, way, way, *salt)
+                request(self.sentences[i], self.form, self.weights, style, way, way, *salt)
                 for i, way in jobs
             ]
         )
@@ -182,10 +184,10 @@ class MessageAttack:
             )
             self.planner.options[i].append(Option(after, style, edits, guess, False, kept))
 
-    def _send(self, rough: bool, doubt: float, reserve: int = 0) -> Steps:
-        """Propose the plans that may flip, within `doubt` standard deviations."""
+    def _send(self, rough: bool, shortfall: float, reserve: int = 0) -> Steps:
+        """Propose the plans that may flip, within `shortfall` standard deviations."""
         while self.attempt.queries_left > reserve or not self.tried:
-            plan = yield from self._choose(rough, doubt)
+            plan = yield from self._choose(rough, shortfall)
             if plan is None:
                 return
             yield from self._propose(self.planner.edits(plan))
@@ -198,12 +200,12 @@ class MessageAttack:
                 self.model.observe(apply_edits(self.attempt.text, edits), candidate.verdict)
                 self.planner.reconsider()
 
-    def _choose(self, rough: bool, doubt: float) -> Choosing:
+    def _choose(self, rough: bool, shortfall: float) -> Choosing:
         """The best new plan. Only the options that it would use are checked."""
         while plan := self._best(rough):
             edits = self.planner.edits(plan)
             left, deviation = self.model.predict(apply_edits(self.attempt.text, edits))
-            if left > doubt * deviation:
+            if left > shortfall * deviation:
                 return None
             unchecked = [(i, option) for i, option in enumerate(plan.choices) if not option.checked]
             if self.trained.checker.check_rules(self.attempt.text, edits).breach:

@@ -17,7 +17,7 @@ from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text.edits import Edit, Edits
 
 PRICES = (0.7, 2.5, 8.0)
-"""What a loss of 1 in log fidelity has to buy, in spreads. Each price gives one blend."""
+"""The prices of log fidelity, in standard deviations of a word's weight. Each gives one blend."""
 
 _WORD = regex.compile(r"\w+(?: ?' ?\w+)?")
 
@@ -55,7 +55,7 @@ class Blender:
                 self._risks[swap] = -math.log(guess.same)
 
     def blends(self, weight: Callable[[str], float]) -> Iterator[Edits]:
-        """For each price, the best swaps that don't touch. `weight` is a text's, in spreads."""
+        """For each price, the best swaps that don't touch. `weight` is in standard deviations."""
         gains = {swap: weight(swap.old) - weight(swap.new) for swap in self._risks}
         for price in PRICES:
             profits = {swap: gains[swap] - price * risk for swap, risk in self._risks.items()}

@@ -21,12 +21,12 @@ COLDEST = 0.01
 @dataclass(frozen=True)
 class Request:
     prompt: Prompt
-    pulls: Tensor
-    """(tokens,): each token's weight against a flip, in spreads."""
+    weights: Tensor
+    """(tokens,): each token's weight against a flip, in standard deviations."""
     strays: Tensor
     """(tokens,): true for one that the prompt doesn't call for."""
     boldness: float
-    """Scales `pulls`."""
+    """Scales `weights`."""
     temperature: float
     seed: int
 
@@ -56,8 +56,8 @@ def decode(network: Network, policy: Policy, requests: Sequence[Request]) -> lis
 
 
 def offsets(policy: Policy, requests: Sequence[Request], ids: Tensor) -> Tensor:
-    pulls = torch.stack([each.boldness * each.pulls[ids] for each in requests])
-    return policy.offsets(ids, pulls, torch.stack([each.strays[ids] for each in requests]))
+    weights = torch.stack([each.boldness * each.weights[ids] for each in requests])
+    return policy.offsets(ids, weights, torch.stack([each.strays[ids] for each in requests]))
 
 
 def _batch(network: Network, policy: Policy, requests: Sequence[Request]) -> list[Decoded]:

@@ -24,9 +24,8 @@ from attacker.text.edits import apply_edits
 MODELLED, ENTAILMENT = 16, slice(10, 16)
 """The features that take a model come first, and the signs follow."""
 BATCH = 16
-LUCK = 0.7
-"""Taken off the log-odds of a rewrite that was picked for its gain and its fidelity, since that
-picks the checker's oversights too."""
+SELECTION_BIAS_LOGIT = 0.7
+"""Subtracted from the checker's logit for the best of many rewrites, against the winner's curse."""
 _CHATTY = regex.compile(english.CHATTY)
 
 
@@ -101,14 +100,14 @@ class FidelityModel:
     def of_chosen(self, pairs: Sequence[Pair]) -> list[Fidelity]:
         """For rewrites that an attack has picked from many."""
         return [
-            found._replace(same=float(expit(logit(found.same) - LUCK)))
+            found._replace(same=float(expit(logit(found.same) - SELECTION_BIAS_LOGIT)))
             if self._without_models(*pair) is None
             else found
             for pair, found in zip(pairs, self(pairs), strict=True)
         ]
 
     def guess(self, before: str, after: str) -> Fidelity:
-        """From the words alone, at a thousandth of the cost, and with no luck taken off."""
+        """From the words alone, at a thousandth of the cost. Selection bias is not corrected."""
         signs, listed = self.features.signs(before, after)
         return Fidelity(float(expit((self._listed if listed else self._guess) @ [*signs, 1])), 1)
 

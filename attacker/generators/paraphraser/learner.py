@@ -118,7 +118,7 @@ class ParaphraseLearner:
             return None
         if self.trained.writer is not None and progress.lessons < LESSONS:
             progress.lessons += 1
-            dialogues = [Dialogue(e.sentence, e.form, reinforcer.pulls(e).words) for e in batch]
+            dialogues = [Dialogue(e.sentence, e.form, reinforcer.weights(e).words) for e in batch]
             replies = self.trained.writer.reply([dialogue.chat for dialogue in dialogues])
             edits = map(Dialogue.read, dialogues, replies)
             lessons = [lesson for lesson in zip(batch, edits, strict=True) if lesson[1]]

@@ -16,7 +16,7 @@ from attacker.text.edits import Edit, Edits
 from attacker.text.passages import passage_spans
 
 PRICES = (0.0, 0.5, 1.5, 3.0, 6.0, 12.0, 25.0, 60.0, math.inf)
-"""What a loss of 1 in log fidelity has to buy, in spreads. Each price gives one plan."""
+"""The prices of log fidelity, in standard deviations of a word's weight. Each gives one plan."""
 CLASHES = (0.4, 0.95, math.inf)
 """The best greeting and sign-off that clash at most by each of these are tried."""
 MOST_FRAMED = 8

@@ -9,7 +9,7 @@ RANK = 8
 CORRECTION = 0.02
 """Scales the low-rank correction, so that one learning rate suits it and the other parameters."""
 AVOID, PREFER = 1.0, 0.5
-"""The first tilt, in logits for each spread of a word's weight. Pulling words in does more harm."""
+"""The first logit bias for each standard deviation of a word's weight. Adding words harms more."""
 STRAY = 2.5
 """The first penalty, in logits, on a word that the lexicon links to none of the sentence's."""
 
@@ -26,10 +26,10 @@ class Policy(nn.Module):
         self.styles = nn.Parameter(torch.zeros(len(STYLES)))
         self.to(network.device)
 
-    def offsets(self, ids: Tensor, pulls: Tensor, strays: Tensor) -> Tensor:
-        """(rows, choices), from each token's weight against a flip, in spreads."""
+    def offsets(self, ids: Tensor, weights: Tensor, strays: Tensor) -> Tensor:
+        """(rows, choices), from each token's weight against a flip, in standard deviations."""
         avoid, prefer, stray = self.tilt.exp()
-        against: Tensor = pulls * torch.where(pulls > 0, avoid, prefer) + strays * stray
+        against: Tensor = weights * torch.where(weights > 0, avoid, prefer) + strays * stray
         return self.bias[ids] - against
 
     def correct(self, states: Tensor) -> Tensor:

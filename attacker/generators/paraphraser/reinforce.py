@@ -13,7 +13,13 @@ from attacker.core.scoring import Goal, Verdict
 from attacker.generators.paraphraser.decoding import Decoded, Request, decode, offsets
 from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.network import STYLES, Prompt
-from attacker.generators.paraphraser.rewriting import Pulls, Way, edits_of, request, rewritten
+from attacker.generators.paraphraser.rewriting import (
+    TokenWeights,
+    Way,
+    edits_of,
+    request,
+    rewritten,
+)
 from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.text.edits import Edits, apply_edits
@@ -56,10 +62,10 @@ class Reinforcer:
             trained.policy.parameters(), trained.settings.learning_rate, eps=1e-3
         )
 
-    def pulls(self, exercise: Exercise) -> Pulls:
+    def weights(self, exercise: Exercise) -> TokenWeights:
         surrogate = self.trained.surrogate
         contrast = surrogate.contrast_for(exercise.goal, exercise.passage, exercise.before)
-        return Pulls.of(self.trained.taught, surrogate, contrast)
+        return TokenWeights.of(self.trained.taught, surrogate, contrast)
 
     def predicted(self, rewrites: Sequence[tuple[Exercise, str]]) -> list[float | None]:
         """`Margins`, by the surrogate."""
@@ -77,9 +83,9 @@ class Reinforcer:
         exercises = [exercise for exercise in batch for _ in range(size)]
         chances = policy.styles.detach().cpu().double().softmax(0).numpy()  # MPS has no float64.
         styles = rng.choice(len(STYLES), len(exercises), p=chances)
-        pulls = {exercise.passage: self.pulls(exercise) for exercise in batch}
+        weights = {exercise.passage: self.weights(exercise) for exercise in batch}
         requests = [
-            request(e.sentence, e.form, pulls[e.passage], STYLES[style], SAMPLING, rng.random())
+            request(e.sentence, e.form, weights[e.passage], STYLES[style], SAMPLING, rng.random())
             for e, style in zip(exercises, styles, strict=True)
         ]
         decodes = decode(self.trained.taught.network, policy, requests)
@@ -98,7 +104,7 @@ class Reinforcer:
         requests, targets, network = [], [], self.trained.taught.network
         for each, edits in lessons:
             style = self.trained.styles[0]
-            requests.append(request(each.sentence, each.form, self.pulls(each), style, SAMPLING))
+            requests.append(request(each.sentence, each.form, self.weights(each), style, SAMPLING))
             targets.append(each.form.shown(Sentence.whole(rewritten(each.sentence, edits)))[0])
         prompts: list[Prompt] = [each.prompt for each in requests]
         with torch.no_grad():
@@ -114,7 +120,7 @@ class Reinforcer:
     def _reward(
         self, exercises: Sequence[Exercise], edits: Sequence[Edits], margins: Margins
     ) -> tuple[Tensor, Metrics]:
-        """The fall in log-odds, in spreads, times fidelity. A rewrite that lost a fact earns 0."""
+        """The fall in log-odds over `weight_std`, times fidelity. Losing a fact earns 0."""
         made = [i for i, each in enumerate(edits) if each]
         texts = {i: apply_edits(exercises[i].passage, edits[i]) for i in made}
         left = dict(zip(made, margins([(exercises[i], texts[i]) for i in made]), strict=True))

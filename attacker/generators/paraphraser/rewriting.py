@@ -18,8 +18,8 @@ from attacker.text import english
 from attacker.text.edits import Edits, apply_edits
 from attacker.text.protection import built_in_matches
 
-STRONGEST_PULL = 2.5
-"""In spreads. No word is worth more than this to the decoder, however much it weighs."""
+MAX_WEIGHT = 2.5
+"""The decoder clips each word's weight at this many standard deviations."""
 MIN_ORDINARY = 0.4
 """With a smaller share of ordinary English words, a sentence is in another language, or noise."""
 
@@ -36,7 +36,7 @@ class Way:
 
 
 @dataclass(frozen=True)
-class Pulls:
+class TokenWeights:
     """Each token's weight in one margin."""
 
     tokens: Tensor
@@ -44,13 +44,11 @@ class Pulls:
     strays: Callable[[str], Tensor]
 
     @classmethod
-    def of(cls, taught: Taught, surrogate: Surrogate, contrast: Array) -> "Pulls":
-        """In spreads, and shrunk where the weight is in doubt."""
+    def of(cls, taught: Taught, surrogate: Surrogate, contrast: Array) -> "TokenWeights":
+        """Return the weights in units of `weight_std`, shrunk where their variance is high."""
         weights = surrogate.weights @ contrast / (surrogate.weight_std + 1e-9)
-        pulls = (weights * np.sqrt(1 - surrogate.relative_variance)).clip(
-            -STRONGEST_PULL, STRONGEST_PULL
-        )
-        words = dict(zip(surrogate.words, pulls.tolist(), strict=True))
+        weights = (weights * np.sqrt(1 - surrogate.relative_variance)).clip(-MAX_WEIGHT, MAX_WEIGHT)
+        words = dict(zip(surrogate.words, weights.tolist(), strict=True))
         tokens = torch.zeros(len(taught.network.embeddings))
         tokens[: len(taught.token_words)] = torch.tensor(
             [words.get(w, 0.0) for w in taught.token_words]
@@ -66,7 +64,7 @@ def can_rewrite(sentence: Sentence, least: float = MIN_ORDINARY) -> bool:
 
 
 def request(
-    sentence: Sentence, form: Form, pulls: Pulls, style: Style, way: Way, *salt: object
+    sentence: Sentence, form: Form, weights: TokenWeights, style: Style, way: Way, *salt: object
 ) -> Request:
     """It depends on the sentence and on `salt` alone, never on the batch."""
     seed = int.from_bytes(hashlib.sha256(ascii((sentence.text, style, salt)).encode()).digest()[:8])
@@ -76,10 +74,12 @@ def request(
     avoid = frozenset(
         word
         for word, draw in zip(words, draws, strict=True)
-        if pulls.words.get(word, 0) > 0.1 and draw < way.marked
+        if weights.words.get(word, 0) > 0.1 and draw < way.marked
     )
     prompt = Prompt(text, style, avoid)
-    return Request(prompt, pulls.tokens, pulls.strays(text), way.boldness, way.temperature, seed)
+    return Request(
+        prompt, weights.tokens, weights.strays(text), way.boldness, way.temperature, seed
+    )
 
 
 def edits_of(sentence: Sentence, form: Form, decoded: Decoded) -> Edits:
