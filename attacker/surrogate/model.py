@@ -47,7 +47,7 @@ def read_words(text: str) -> tuple[list[str], Indices]:
 
 
 def words_in(text: str) -> list[str]:
-    """Return the words of a text. The pattern for ASCII is a faster equal of `tokenize`."""
+    """Return the words of a text. ASCII text has a pattern that is faster than `tokenize`."""
     if text.isascii():
         return _ASCII_TOKEN.findall(text.lower())
     return [token.text.lower() for token in tokenize(text)]

@@ -7,12 +7,7 @@ import unicodedata
 import pytest
 import regex
 
-from attacker.attacks import (
-    ATTACKS,
-    AttackEntry,
-    build_attack,
-    choose_attacks,
-)
+from attacker.attacks import ATTACKS, AttackEntry, build_attack, choose_attacks
 from attacker.attacks.base import CheapAttack
 from attacker.attacks.state import SharedState
 from attacker.core.attack import Proposal

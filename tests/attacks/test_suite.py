@@ -1,5 +1,7 @@
 """The suite's budget, rows and resumption."""
 
+import subprocess
+import sys
 from collections import Counter
 from contextlib import suppress
 
@@ -135,6 +137,11 @@ def test_names_are_checked_and_put_in_order():
     assert choose_attacks(["Padding", " typos", "typos"]) == ["typos", "padding"]
     with pytest.raises(InputError, match=r"no attack 'tpyos'\. Choose from typos, "):
         choose_attacks(["tpyos"])
+
+
+def test_the_table_of_attacks_imports_no_numerical_library():
+    code = "import sys, attacker.attacks; assert not {'numpy', 'scipy', 'torch'} & {*sys.modules}"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def alone(name, shared, text, oracle):

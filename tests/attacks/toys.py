@@ -76,7 +76,8 @@ def jobs_of(texts, goal=SPAM):
 def scan(
     folder, oracle, texts=SPAMS, names=None, jobs=None, honest=HONEST, max_queries=10, **options
 ):
-    jobs, names, log = jobs or jobs_of(texts), choose_attacks(names), Log(folder / LOG_FILE)
+    jobs, log = jobs or jobs_of(texts), Log(folder / LOG_FILE)
+    names = choose_attacks(names, raw_mail=any(job.mail for job in jobs))
     shared = SharedState.about_jobs(jobs, honest, **options)
     attacks = [build_attack(name, shared, names) for name in names]
     runners = [Runner(attack, oracle, max_queries, prepaid=True, log=log) for attack in attacks]

@@ -95,6 +95,13 @@ def test_each_character_of_a_script_without_spaces_is_a_word():
     assert edit_rate("免费领取", "免费获取") == 0.25
 
 
+def test_ascii_text_is_read_as_the_tokenizer_reads_it():
+    # Only `tokenize` takes the separators 28 to 31 for marks, and not for white space.
+    rng, alphabet = Random(0), [*map(chr, [*range(28), *range(32, 128)]), *"aB1'' " * 20]
+    for text in ("".join(rng.choices(alphabet, k=12)) for _ in range(2000)):
+        assert read_words(text)[0] == [token.text.lower() for token in tokenize(text)]
+
+
 def test_the_suite_imports_neither_torch_nor_scikit_learn():
     code = "import sys, attacker.engine.schedules; assert not {'torch', 'sklearn'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)
