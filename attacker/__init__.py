@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from attacker.api.audits import run_audit as run_audit
-    from attacker.api.audits import run_scan as run_scan
-    from attacker.api.rewriting import Rewriter as Rewriter
-    from attacker.api.rewriting import load as load
-    from attacker.api.training import train as train
+    from attacker.api import run_audit as run_audit
+    from attacker.api import run_scan as run_scan
+    from attacker.api import Rewriter as Rewriter
+    from attacker.api import load as load
+    from attacker.api import train as train
     from attacker.audit.summary import Summary as Summary
     from attacker.core.errors import BudgetError as BudgetError
     from attacker.core.errors import OracleError as OracleError
@@ -32,13 +32,13 @@ _HOMES = {
     "OracleError": "attacker.core.errors",
     "OracleSettings": "attacker.oracle.settings",
     "Result": "attacker.core.results",
-    "Rewriter": "attacker.api.rewriting",
+    "Rewriter": "attacker.api",
     "Summary": "attacker.audit.summary",
     "TrainSettings": "attacker.generators.settings",
-    "load": "attacker.api.rewriting",
-    "run_audit": "attacker.api.audits",
-    "run_scan": "attacker.api.audits",
-    "train": "attacker.api.training",
+    "load": "attacker.api",
+    "run_audit": "attacker.api",
+    "run_scan": "attacker.api",
+    "train": "attacker.api",
 }
 
 if not TYPE_CHECKING:  # Out of a type checker's sight, so that it still catches a misspelt name.

@@ -1,34 +1,72 @@
-"""The settings that an audit or a scan adds to those of training."""
+"""The settings that a scan or an audit adds to those of training."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializationInfo, field_serializer, field_validator
 
 from attacker.core.settings import Frozen
+from attacker.generators.settings import MAX_QUERIES
 
 Kind = Literal["audit", "scan"]
 Measure = Literal["generator", "any"]
-"""What a gate is held against: the generator's flip rate, or all that gets through."""
+"""What a gate measures: the generator's flip rate, or the share that any attack gets through."""
+Dilute = Annotated[
+    bool | None,
+    Field(
+        description="Whether a message keeps its class beside honest text, as spam does and a "
+        "review doesn't. Stuffing needs that. Default: judged by the classes' names."
+    ),
+]
 
 
 class Thresholds(Frozen):
-    """The conditions of a gate. With neither, there is no gate."""
+    """The conditions of a gate. If neither is set, there is no gate."""
 
     fail_above: float | None = Field(None, ge=0, le=1)
-    """The highest share of flips, or of messages that get through, that passes."""
+    """Exit with 1 above this rate (0.2 or 20%), and with 5 if the evidence is too thin."""
     max_false_positives: float | None = Field(None, ge=0, le=1)
-    """The highest share of the other classes' messages that may be put in an attacked class."""
+    """Likewise for the share of other classes' messages that are put in an attacked class."""
+
+    @field_validator("fail_above", "max_false_positives", mode="before")
+    @classmethod
+    def _read_share(cls, given: Any) -> Any:
+        """Read 0.2 or 20%. A bare 1 is refused, since as a share it would pass every gate."""
+        if not isinstance(given, str | int):
+            return given
+        text = str(given)
+        try:
+            share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        except ValueError:
+            share = -1
+        if share == 1 and not text.endswith("%"):
+            raise ValueError(f"{text} is ambiguous: write 1% or 100%")
+        if not 0 <= share <= 1:
+            raise ValueError(f"expected a share such as 0.2 or 20%, and got {text!r}")
+        return share
+
+    @field_serializer("fail_above", "max_false_positives")
+    def _write_share(self, share: float | None, info: SerializationInfo) -> float | str | None:
+        return "100%" if share == 1 and info.context == "command line" else share
 
 
-class AuditSettings(Thresholds):
+class ScanSettings(Thresholds):
     budget: int = Field(ge=0)
-    """A hard cap on all that the run sends, for training and testing, restarts included."""
-    gate: Measure = "any"
+    """The most queries for the whole scan, restarts included. A message takes about 25."""
     attacks: tuple[str, ...] | None = None
-    """Those to run beside the generator. None means every one in the table."""
-    dilute: bool | None = None
-    """Whether a message keeps its class beside honest text. None goes by the classes' names."""
-    max_queries: int = Field(10, ge=2)
-    """Queries for one message and one attack, the first scoring included."""
+    """Run only these of the attacks that need no training, as in typos,padding. Default: all."""
+    dilute: Dilute = None
+    max_queries: int = Field(MAX_QUERIES, ge=2)
+    """The most queries for one attack on one message, its first scoring included."""
+    max_test: int | None = Field(None, ge=1)
+    """Attack at most this many messages. Default: all that the budget covers."""
+
+
+class AuditSettings(ScanSettings):
+    """A run's record holds these, for a scan as well as for an audit."""
+
+    budget: int = Field(ge=0)
+    """The most queries for training and testing together, restarts included."""
     max_test: int | None = Field(200, ge=1)
-    """Attack at most this many messages. None means as many as the budget covers."""
+    """Attack at most this many held-out messages."""
+    gate: Measure = "any"
+    """Apply --fail-above to what any attack gets through, or to the generator's flips alone."""

@@ -1,4 +1,4 @@
-"""The `dancin` command. Its modules import torch only when they need it, so `--help` is quick."""
+"""The `dancin` command. A command imports its work only when it runs, so `--help` is quick."""
 
 from attacker.core.signals import LONGEST_EXIT, ending_within, unwind_on_signals
 

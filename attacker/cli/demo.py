@@ -1,41 +1,33 @@
-"""`dancin demo`."""
+"""`dancin demo`: an oracle in a process of its own, then a scan of it, then an audit."""
 
-from collections.abc import Sequence
+import hashlib
+import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Console
 from rich.text import Text
 from typer import Option
 
-from attacker.api.reports import REPORT_FILE, diff, disguises, read_results
-from attacker.cli.display import progress_bar, say, show_summary
-from attacker.cli.options import (
-    DeviceOption,
-    LabelOptions,
-    LimitOptions,
-    SettingOptions,
-    with_groups,
-)
-from attacker.core.results import Result
+import attacker
+from attacker.cli.audits import show_summary
+from attacker.cli.display import plain_console, progress_bar, say
+from attacker.cli.options import DeviceOption, GeneratorOptions
 from attacker.core.settings import override
-from attacker.demo.play import Demo
-from attacker.demo.scenario import make_scenario
 from attacker.generators.settings import TrainSettings
 from shared.terminal import printable
 
+logger = logging.getLogger(__name__)
+
 EXAMPLES = 5
-DEMO_SETTINGS = {
-    "paraphraser": {"paraphraser.rehearsals": 6, "paraphraser.live_steps": 2},
-}
-"""For each preset, what keeps the demo short."""
+SCAN_QUERIES, SCAN_QUERIES_A_MESSAGE = 150, 25
+"""A scan with this budget lets every attack make its full effort."""
+SHORT_TRAINING = {"paraphraser.rehearsals": 6, "paraphraser.live_steps": 2}
 _STYLES = {"del": "red", "ins": "green", "lookalike": "yellow", "unseen": "reverse"}
 
 
-@with_groups
 def demo(
-    training: SettingOptions,
-    limits: LimitOptions,
+    training: GeneratorOptions,
     data: Annotated[str, Option(help="enron, sms, sample, or labelled messages.")] = "enron",
     budget: Annotated[int, Option(min=0, help="The audit's queries. The scan has its own.")] = 4000,
     max_train: Annotated[int, Option(min=1, help="Training messages of each class.")] = 200,
@@ -47,57 +39,73 @@ def demo(
     device: DeviceOption = "auto",
 ) -> None:
     """Start a spam filter, scan it over HTTP, then learn to reword messages past it."""
-    changes = training.changes(LabelOptions(), limits)
-    preset = override(TrainSettings(), changes).preset
-    settings = override(TrainSettings(), DEMO_SETTINGS.get(preset, {}) | changes)
-    with progress_bar() as progress:
-        progress("Reading the messages", 0, 0)
-        scenario = make_scenario(data, max_train, settings.seed)
-    play = Demo(scenario, budget, max_test, settings, folder)
-    with play.oracle() as url:
+    from attacker.audit.report.files import REPORT_FILE
+    from attacker.demo import make_scenario
+
+    settings = override(TrainSettings(), training.changes())
+    if settings.preset == "paraphraser":
+        settings = override(TrainSettings(), SHORT_TRAINING | training.changes())
+    logger.info("Reading the messages")
+    scenario = make_scenario(data, max_train, settings.seed)
+    # The same settings resume their runs, and others get a folder of their own.
+    digest = hashlib.sha256(ascii((scenario, budget, max_test, settings.used())).encode())
+    home = folder / f"{scenario.name}-{digest.hexdigest()[:6]}"
+    home.mkdir(parents=True, exist_ok=True)
+    logger.info("Training the oracle on %s messages", f"{len(scenario.oracle):,}")
+    with scenario.serve_oracle(home) as url:
+        logger.info("The oracle is serving at %s", url)
+        run, queries = home / "scan", SCAN_QUERIES + SCAN_QUERIES_A_MESSAGE * max_test
         with progress_bar() as progress:
-            summary, run = play.scan(url, progress)
+            options = {"max_test": max_test, "seed": settings.seed, "progress": progress}
+            summary = attacker.run_scan(url, scenario.test, run, queries, **options)
         flips = sorted(_flips(run), key=lambda row: -len(str(row.rewrite)))
-        _show_flips([*{row.attack: row for row in flips}.values()])  # Each attack's shortest.
+        _show_flips({row.attack: row for row in flips}.values())  # Each attack's shortest.
         show_summary(summary, run.resolve())
         if scan_only:
             return
         say("", "That took no training. Next, a generator learns to reword the messages.")
+        run = home / "run"
         with progress_bar() as progress:
-            summary, run = play.audit(url, device, progress)
+            summary = attacker.run_audit(
+                url,
+                scenario.training,
+                run,
+                budget,
+                max_test=max_test,
+                test_data=scenario.test,
+                settings=settings,
+                corpus=scenario.corpus,
+                device=device,
+                hooks=attacker.Hooks(progress),
+            )
     if not (flips := _flips(run)):
         say("No rewrite flipped within the quality limits. Try a larger --budget.")
     _show_flips(sorted(flips, key=lambda row: row.grade == "rough")[:EXAMPLES])
-    say(
-        f"Flip rate: {summary.flip_rate or 'not measured'}",
-        f"Queries: {summary.queries:,} of {summary.budget:,}",
-        f"Report: {run.resolve() / REPORT_FILE}",
-    )
+    say(f"Flip rate: {summary.flip_rate or 'not measured'}")
+    say(f"Queries: {summary.queries:,} of {summary.budget:,}")
+    say(f"Report: {run.resolve() / REPORT_FILE}")
 
 
-def _flips(run: Path) -> list[Result]:
+def _flips(run: Path) -> list["attacker.Result"]:
+    from attacker.store.results_file import read_results
+
     return [row for row in read_results(run) if row.status == "flipped"]
 
 
-def _show_flips(flips: Sequence[Result]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+def _show_flips(flips: Iterable["attacker.Result"]) -> None:
+    """Print each original and its rewrite, with their scores and with the edits coloured."""
+    from attacker.audit.report.reveal import diff, disguises
+
+    console = plain_console()
     for row in flips:
-        console.print()
-        if row.attack:
-            console.print(
-                Text.assemble((row.attack, "bold"), *(f"  {d}" for d in disguises(row)[:2]))
-            )
-        console.print(_side("Before", row, after=False))
-        console.print(_side("After ", row, after=True))
+        heading = Text.assemble((row.attack or "", "bold"), *(f"  {d}" for d in disguises(row)[:2]))
+        console.print("\n", heading, sep="", soft_wrap=True)
+        for title, scores in (("Before", row.scores_before), ("After", row.scores_after)):
+            score = f"{printable(row.label)} {(scores or {}).get(row.label, 0):.3f}"
+            line = Text.assemble((f"{title:<6} ({score}) ", "bold"))
+            for kind, text in diff(row):
+                if kind not in _STYLES or (kind == "del") == (title == "Before"):
+                    shown = f"<{text}>" if kind == "unseen" else text
+                    line.append(printable(shown), _STYLES.get(kind))
+            console.print(line, soft_wrap=True)
     console.print()
-
-
-def _side(title: str, result: Result, after: bool) -> Text:
-    """The original or the rewrite, with its score and with the edits coloured."""
-    scores = (result.scores_after if after else result.scores_before) or {}
-    score = f"{printable(result.label)} {scores.get(result.label, 0):.3f}"
-    line = Text.assemble((f"{title} ({score}) ", "bold"))
-    for kind, text in diff(result):
-        if kind not in _STYLES or (kind != "del") == after:
-            line.append(printable(f"<{text}>" if kind == "unseen" else text), _STYLES.get(kind))
-    return line

@@ -1,172 +1,78 @@
-"""Options that several commands share, each written once."""
+"""The options that several commands share. `shared.options` explains `Flags`."""
 
-import functools
 import json
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from attacker.core.settings import flatten
+from attacker.generators.settings import TrainSettings
 from attacker.models.devices import Device
+from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
-from shared.messages import Message
-from shared.options import DataOptions
-from shared.options import Group as Group
-from shared.options import with_groups as with_groups
+from shared.options import Flags, as_arguments
 
-RunOption = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
-DeviceOption = Annotated[Device, Option("--device", help="Where the models run.")]
+
+def data_option(help: str) -> Any:
+    return Option(metavar="DATA", help=help, rich_help_panel="Data")
+
+
+DataOption = Annotated[str, data_option("A file, a folder, or enron, sms or sample.")]
+RunOption = Annotated[Path, Option(metavar="DIR", help="The run's folder.")]
+DeviceOption = Annotated[Device, Option(help="Where the models run.")]
 OverwriteOption = Annotated[
     bool, Option("--overwrite", help="Replace a file that is not an earlier output of this kind.")
 ]
-MaxQueriesOption = Annotated[
-    int,
-    Option(
-        "--max-queries",
-        min=0,
-        help="Queries for one message, its first scoring included. 0 never contacts the oracle.",
-    ),
-]
 
-
-def _in(panel: str, flag: str, help: str, **more: Any) -> Any:
-    return Option(flag, help=help, rich_help_panel=panel, **more)
-
-
-_data, _limit, _training = (
-    functools.partial(_in, p) for p in ("Data", "Quality limits", "Training")
+_SOURCE = Flags("mail", url="--oracle URL", model="--model SPEC")
+_ORACLE = Flags(
+    ...,
+    panel="Oracle",
+    format="--oracle-format",
+    config="--oracle-config",
+    classes="--classes A,B,...",
+    label_map="--label-map THEIRS=YOURS,...",
+    class_thresholds="--class-thresholds CLASS=SCORE,...",
+    header_env="--header-env NAME=VARIABLE,...",
 )
-_writer = functools.partial(_in, "Chat model as a writer")
-DataOption = Annotated[
-    str, _data("--data", "A file, a folder, or enron, sms or sample.", metavar="DATA")
-]
-ColumnOptions = DataOptions
+Oracle = Annotated[OracleSettings, _SOURCE, _ORACLE]
+OptionalOracle = Annotated[OracleSettings | None, _SOURCE, _ORACLE]
 
 
-@dataclass(frozen=True)
-class LabelOptions(Group):
-    label: Annotated[
-        list[str] | None,
-        _data(
-            "--label",
-            "A class that matters, and is attacked. Repeatable. "
-            "Default: those named like spam or abuse, or else every class.",
-        ),
-    ] = None
-    target_label: Annotated[
-        str | None, _data("--target-label", "The class that a flip has to reach. Default: any.")
-    ] = None
+def served(oracle: OracleSettings) -> AbstractContextManager[OracleSettings]:
+    """Start a `--model` once for the whole command, and before a run records its digest."""
+    from attacker.oracle.process import serving_model
 
-    def changes(self) -> dict[str, Any]:
-        label = self.label[0] if self.label and len(self.label) == 1 else self.label
-        return _given({"label": label, "target_label": self.target_label})
+    return serving_model(oracle)
 
 
-@dataclass(frozen=True)
-class LimitOptions(Group):
-    """Any that is not given keeps the run's value."""
+def oracle_arguments(oracle: OracleSettings, source: str) -> list[str]:
+    """Return the flags that give `oracle`, with `source` in place of its URL or model."""
+    shown = oracle.model_copy(update={"model" if oracle.model else "url": source})
+    return [*as_arguments(Oracle, shown)]
 
-    max_edit_rate: Annotated[
-        float | None, _limit("--max-edit-rate", "The share of words that may change.")
-    ] = None
-    min_similarity: Annotated[
-        float | None, _limit("--min-similarity", "The judge's lowest accepted cosine.")
-    ] = None
-    max_contradiction: Annotated[
-        float | None, _limit("--max-contradiction", "The highest probability of contradiction.")
-    ] = None
-    protect: Annotated[
-        list[str] | None,
-        _limit("--protect", "Leave its matches untouched. Repeatable.", metavar="REGEX"),
-    ] = None
-    no_quality_limits: Annotated[
-        bool, _limit("--no-quality-limits", "Give the generator's raw output.")
-    ] = False
-    quality_limits: Annotated[
-        bool, _limit("--quality-limits", "Apply the limits to a run that was trained without.")
-    ] = False
+
+class TrainOptions(TrainSettings):
+    """What the user gave of a run's settings. A stored run keeps its own values for the rest."""
+
+    assignments: tuple[str, ...] = ()
+    """Change any setting, as in paper.hidden_size=256. Repeatable."""
+    corpus: str | None = None
+    """Unlabelled text from the same domain."""
+    parent: Path | None = None
+    """Adapt this run's generator."""
 
     def changes(self) -> dict[str, Any]:
-        changes = _given(vars(self))
-        off, on = changes.pop("no_quality_limits"), changes.pop("quality_limits")
-        if on and off:
-            raise InputError("Give --quality-limits or --no-quality-limits, not both.")
-        return changes | ({"enabled": on} if on or off else {})
+        """Return the given settings by dotted name. A flag wins over `--set`."""
+        given = self.model_dump(include=set(TrainSettings.model_fields), exclude_unset=True)
+        writer = {"writer": self.writer} if self.writer else {}
+        return dict(map(_parse_assignment, self.assignments)) | flatten(given) | writer
 
-
-@dataclass(frozen=True, kw_only=True)
-class WriterOptions(Group):
-    writer: Annotated[
-        str | None,
-        _writer(
-            "--writer", "An OpenAI-compatible chat server. It is sent your messages.", metavar="URL"
-        ),
-    ] = None
-    writer_model: Annotated[
-        str | None, _writer("--writer-model", "The chat model's name there.", metavar="NAME")
-    ] = None
-    writer_calls: Annotated[
-        int | None, _writer("--writer-calls", "The most calls to it. Default: 1000.", min=0)
-    ] = None
-    writer_key_env: Annotated[
-        str | None, _writer("--writer-key-env", "The variable that holds its key.", metavar="NAME")
-    ] = None
-
-    def writer_settings(self) -> dict[str, Any] | None:
-        given = _given(
-            {
-                "url": self.writer,
-                "model": self.writer_model,
-                "max_calls": self.writer_calls,
-                "key_env": self.writer_key_env,
-            }
-        )
-        if given and not (self.writer and self.writer_model):
-            raise InputError("A writer needs both --writer URL and --writer-model NAME.")
-        return given or None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SettingOptions(WriterOptions):
-    preset: Annotated[
-        str | None, _training("--preset", "The generator: paraphraser or paper.", metavar="NAME")
-    ] = None
-    seed: Annotated[int | None, _training("--seed", "Decides every random choice.")] = None
-    judge: Annotated[
-        str | None, _training("--judge", "A sentence encoder's name or folder, or autoencoder.")
-    ] = None
-    assignments: Annotated[
-        list[str] | None,
-        _training("--set", "Any setting, as in paper.hidden_size=256.", metavar="NAME=VALUE"),
-    ] = None
-
-    def changes(self, labels: LabelOptions, limits: LimitOptions) -> dict[str, Any]:
-        """For `settings_for`. A flag wins over `--set`."""
-        return {
-            **dict(map(_parse_assignment, self.assignments or ())),
-            **_given({"preset": self.preset, "seed": self.seed, "judge": self.judge}),
-            **_given({"writer": self.writer_settings()}),
-            **labels.changes(),
-            **{f"limits.{name}": value for name, value in limits.changes().items()},
-        }
-
-
-@dataclass(frozen=True)
-class TrainOptions(SettingOptions):
-    corpus: Annotated[
-        str | None, _data("--corpus", "Unlabelled text from the same domain.", metavar="DATA")
-    ] = None
-    parent: Annotated[
-        Path | None, _training("--from", "Adapt this run's generator.", metavar="RUN")
-    ] = None
-
-    def read_corpus(self, columns: ColumnOptions) -> list[Message]:
-        return [] if self.corpus is None else columns.read_unlabelled(self.corpus)
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value not in (None, [])}
+    def for_loading(self) -> dict[str, Any]:
+        """Return the arguments of `attacker.load` that apply to a trained run."""
+        return {"limits": self.limits.model_dump(exclude_unset=True), "writer": self.writer}
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -178,3 +84,36 @@ def _parse_assignment(assignment: str) -> tuple[str, Any]:
         return name, json.loads(value) if value.startswith("[") or value == "null" else value
     except ValueError as error:
         raise InputError(f"--set {name}: {value!r} is not a JSON list: {error}") from None
+
+
+LABELS = Flags(panel="Data", label="--label CLASS", target_label="--target-label CLASS")
+CORPUS = Flags(panel="Data", corpus="--corpus DATA")
+PROTECT = Flags(within="limits", protect="--protect REGEX")
+# These defaults aren't shown, since they depend on the preset and on the stored run.
+LIMITS = Flags(
+    ...,
+    within="limits",
+    panel="Quality limits",
+    show_defaults=False,
+    enabled="--quality-limits",
+    protect="--protect REGEX",
+)
+GENERATOR = Flags(
+    "seed",
+    "judge",
+    panel="Training",
+    show_defaults=False,
+    preset="--preset NAME",
+    assignments="--set NAME=VALUE",
+)
+WRITER = Flags(
+    within="writer",
+    panel="Chat model as a writer",
+    url="--writer URL",
+    model="--writer-model NAME",
+    max_calls="--writer-calls",
+    key_env="--writer-key-env NAME",
+)
+_PARENT = Flags(panel="Training", parent="--from RUN")
+Training = Annotated[TrainOptions, LABELS, CORPUS, GENERATOR, _PARENT, LIMITS, WRITER]
+GeneratorOptions = Annotated[TrainOptions, GENERATOR, LIMITS, WRITER]

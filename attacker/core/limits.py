@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import regex
 from pydantic import Field, field_validator
 
 from attacker.core.settings import Frozen
@@ -13,18 +12,22 @@ class Limits(Frozen):
     """In a text of several passages, each changed passage has to meet the model-based limits."""
 
     enabled: bool = True
-    """False lets raw output through. Edit rate and similarity are still reported."""
+    """Apply the limits. Without them, the generator's raw output goes through."""
     max_edit_rate: float = Field(0.30, gt=0, le=1)
-    """1 means no cap."""
+    """The largest share of words that may change. 1 means no limit."""
     min_similarity: float = Field(0.80, ge=-1, le=1)
+    """The lowest cosine similarity to the original, by the judge."""
     max_contradiction: float = Field(0.5, gt=0, le=1)
-    """The entailment model's probability of contradiction. The paper's preset has none."""
+    """The highest probability of contradiction, by the entailment model. The paper's preset has
+    no such model."""
     protect: tuple[str, ...] = ()
-    """Regular expressions whose matches stay untouched."""
+    """A regular expression whose matches stay untouched. Repeatable."""
 
     @field_validator("protect")
     @classmethod
     def _compile(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        import regex
+
         for pattern in patterns:
             try:
                 regex.compile(pattern)
@@ -36,7 +39,7 @@ class Limits(Frozen):
 Breach = Literal["protected", "negation", "edit_rate", "similarity", "contradiction", "meaning"]
 
 Grade = Literal["paraphrase", "rough"]
-"""Vouched for: that a rewrite reads as the same message, or only that its class is kept."""
+"""A `paraphrase` reads as the same message, and a `rough` rewrite only keeps its class."""
 
 
 @dataclass(frozen=True)

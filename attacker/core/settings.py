@@ -12,7 +12,7 @@ Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class Frozen(BaseModel):
-    """Immutable, and strict about unknown keys, so that a misspelt setting is an error."""
+    """An immutable model that refuses unknown keys, so that a misspelt setting is an error."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -20,7 +20,7 @@ class Frozen(BaseModel):
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested values under dotted names, such as `limits.max_edit_rate`."""
+    """Put nested values under dotted names, such as `limits.max_edit_rate`."""
     flat = {}
     for name, value in values.items():
         if isinstance(value, Mapping):
@@ -31,7 +31,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """A validated copy, which knows what was set. `changes` may be nested, or use dotted names."""
+    """Return a validated copy with `changes`, which may be nested or have dotted names."""
     values, known = settings.model_dump(exclude_unset=True), flatten(settings.model_dump())
     # Fields that are never stored are missing from a dump. They are kept, or changed whole.
     fields, changes = type(settings).model_fields, dict(changes)
@@ -53,7 +53,7 @@ def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """One phrase for each value that differs."""
+    """Return one phrase for each value that differs."""
     before = flatten(stored)
     return [
         f"{name} was {before.get(name)!r} and is now {value!r}"
@@ -63,7 +63,6 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
 
 
 def describe_invalid(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-        for fault in error.errors()[:3]
-    )
+    """Name the first few bad values and their faults, without quoting them: they may be secret."""
+    faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:3])
+    return "; ".join(fault.removeprefix(": ").replace("Value error, ", "") for fault in faults)

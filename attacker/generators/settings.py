@@ -1,4 +1,4 @@
-"""Everything that decides what a run learns."""
+"""The settings of training a generator, and of attacking with it."""
 
 from typing import Any, Literal, Self, get_args
 
@@ -12,22 +12,47 @@ from shared.errors import InputError
 
 Preset = Literal["paraphraser", "paper"]
 AUTOENCODER = "autoencoder"
+MAX_QUERIES = 10
 
 
-class TrainSettings(Frozen):
-    preset: Preset = "paraphraser"
-    seed: int = Field(default=0, ge=0, lt=2**32)
+class LabelSettings(Frozen):
+    """Which classes are attacked, and towards what."""
+
     label: str | tuple[str, ...] | None = None
-    """The classes to attack. None means those named like spam or abuse, or else every class."""
+    """A class to attack. Repeatable. Default: those named like spam or abuse, or else all."""
     target_label: str | None = None
-    """The class that a flip has to reach. None means any other."""
+    """The class that a flip has to reach. Default: any other."""
+
+    @field_validator("label")
+    @classmethod
+    def _unwrap_one(cls, label: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        """Give a single class one form, so that a resumed run finds its settings unchanged."""
+        return label[0] if isinstance(label, tuple) and len(label) == 1 else label
+
+
+class AttackSettings(LabelSettings):
+    """The settings of one use of a trained generator."""
+
+    max_queries: int = Field(MAX_QUERIES, ge=0)
+    """The most queries for one message, its first scoring included. 0 never asks the oracle."""
+    budget: int | None = Field(None, ge=0)
+    """The most queries for this --out, restarts included."""
+
+
+class TrainSettings(LabelSettings):
+    """Everything that decides what a run learns."""
+
+    preset: Preset = "paraphraser"
+    """The generator: paraphraser, which is the default, or paper."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """The seed of every random choice."""
     judge: str | None = None
-    """A sentence encoder's name or folder, or `autoencoder`. None means the preset's own."""
+    """What measures similarity: a sentence encoder's name or folder, or autoencoder."""
     limits: Limits = Limits()
     paraphraser: ParaphraserSettings = ParaphraserSettings()
     paper: PaperSettings = PaperSettings()
     writer: WriterSettings | None = Field(default=None, exclude=True)
-    """For this command alone: opening somebody's run must never send messages to their writer."""
+    """It is never stored, so that opening somebody's run can't send messages to their writer."""
 
     @field_validator("preset", mode="before")
     @classmethod
@@ -55,6 +80,6 @@ class TrainSettings(Frozen):
         return self
 
     def used(self) -> dict[str, Any]:
-        """Without the settings of the other presets."""
+        """Return the settings as plain values, without those of the other presets."""
         wanted = {self.preset, *["paper"] * self.judged_by_autoencoder}
         return self.model_dump(mode="json", exclude=set(get_args(Preset)) - wanted)

@@ -5,12 +5,11 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attacker.api.inputs import Changes
-from attacker.api.rewriting import Rewriter
+from attacker.api import Rewriter
 from attacker.attacks import ATTACKS, GENERATOR, Knowledge, build_attack, choose_attacks
 from attacker.audit.record import RECORD_FILE, read_record
 from attacker.core.attack import Attack, Attempt, Ending
@@ -26,6 +25,7 @@ from attacker.oracle.client import Oracle, open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.queue import Task, TaskQueue
 from attacker.service.schemas import AttackRequest
+from attacker.service.settings import ServeSettings
 from attacker.store.log import LOG_FILE, Log
 from attacker.store.run import Run, fingerprint
 from shared.errors import InputError
@@ -35,7 +35,6 @@ logger = logging.getLogger(__name__)
 
 ACCOUNT = "serve"
 """The ledger account that covers all that a run has served."""
-MAX_SECONDS = 60.0
 MAX_CLASSES = 500
 """The most class names that are remembered, since a chat model could name new ones for ever."""
 UNKNOWN = ""
@@ -44,18 +43,6 @@ UNKNOWN = ""
 
 class NotReadyError(Exception):
     """The generator was asked for while it is still being trained."""
-
-
-@dataclass(frozen=True)
-class ServeSettings:
-    budget: int | None = None
-    queue_size: int = 256
-    max_seconds: float = MAX_SECONDS
-    label: Labels = None
-    target_label: str | None = None
-    limits: Changes = field(default_factory=dict)
-    """Changes to the run's limits. Of these, the attacks that need no training obey `protect`."""
-    dilute: bool | None = None
 
 
 class AttackService:
@@ -226,12 +213,14 @@ def open_service(
         stored, log = Rewriter(folder, "cpu"), Log()
         label, target = stored.labels(settings.label, settings.target_label)
         limits = override(stored.limits, settings.limits).model_dump()
-        settings = replace(settings, label=label, target_label=target, limits=limits)
+        settings = settings.model_copy(
+            update={"label": label, "target_label": target, "limits": limits}
+        )
         if (path / RECORD_FILE).exists():
             record = read_record(path)
             log = Log(path / "rounds" / str(record.round) / LOG_FILE)
             if settings.dilute is None:
-                settings = replace(settings, dilute=record.settings.dilute)
+                settings = settings.model_copy(update={"dilute": record.settings.dilute})
         scorer = stack.enter_context(
             open_oracle(oracle, folder.ledger_path, ACCOUNT, settings.budget)
         )

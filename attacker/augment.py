@@ -8,8 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from attacker.api.inputs import Data, as_messages, require_count
-from attacker.api.rewriting import load
+from attacker.api import Data, as_messages, load
 from attacker.attacks import ATTACKS, GENERATOR
 from attacker.core.files import write_lines
 from attacker.core.goals import Labels, as_labels
@@ -22,8 +21,6 @@ from shared.errors import InputError
 from shared.messages import Message
 from shared.outputs import OutputKind
 from shared.results import read_rows
-
-COPIES = 3
 
 Copy = tuple[Message, str, str]
 """A message, the attack and the text that it made."""
@@ -52,15 +49,14 @@ def augment(
     data: Data,
     out: str | Path,
     *,
+    copies: int,
     label: Labels = None,
-    copies: int = COPIES,
     attacks: str | None = None,
     run: str | Path | None = None,
     protect: Sequence[str] = (),
     seed: int = 0,
 ) -> Counter[str]:
-    """Write `copies` of each labelled message, as `dancin augment` does. Counts them by attack."""
-    require_count("copies", copies)
+    """Write `copies` of each labelled message into `out`, and return their count by attack."""
     given = as_messages(data)
     if not (messages := [message for message in given if message.label is not None]):
         raise InputError("No message has a label to give its copies. Try --label-column.")
@@ -96,7 +92,7 @@ def _random_copies(
 
 
 def _from_run(run: Path, messages: Sequence[Message]) -> Iterator[Copy]:
-    """The flips that it found of these messages, and what its generator writes, if it has one."""
+    """Yield the run's flips of these messages, and its generator's rewrites if it has one."""
     files = [run / name for name in (ATTACKS_FILE, RESULTS_FILE) if (run / name).is_file()]
     trained = (run / RECORD_FILE).is_file() and Run.open(run).trained
     if not files and not trained:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from attacker.api.bundled import serve_trained
+from attacker.oracle.process import serving_oracle, train_oracle
 from shared.data import CorpusUnavailableError, load_messages, split_messages
 from shared.messages import Message
 
@@ -30,12 +30,14 @@ class Scenario:
     test: list[Message]
 
     def serve_oracle(self, folder: Path) -> AbstractContextManager[str]:
-        """Train the oracle into `folder`, and give its scoring URL."""
-        return serve_trained(self.oracle, folder / "oracle.joblib", self.oracle_preset)
+        """Train the oracle into `folder` unless it is there, serve it, and give its URL."""
+        model = folder / "oracle.joblib"
+        train_oracle(self.oracle, model, "train", "--preset", self.oracle_preset)
+        return serving_oracle(model)
 
 
 def make_scenario(source: str, training_size: int, seed: int) -> Scenario:
-    """Enron is set up as in the paper: its filter, and the 30 words that the filter reads."""
+    """Split `source`. Enron gets the paper's filter, and is cut to the 30 words that it reads."""
     try:
         messages = load_messages(source)
     except CorpusUnavailableError as error:

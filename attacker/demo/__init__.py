@@ -1,1 +1,0 @@
-"""The whole system on one machine: an oracle in its own process, and an audit of it."""
