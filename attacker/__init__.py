@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from attacker.api import run_audit as run_audit
-    from attacker.api import run_scan as run_scan
     from attacker.api import Rewriter as Rewriter
     from attacker.api import load as load
+    from attacker.api import run_audit as run_audit
+    from attacker.api import run_scan as run_scan
     from attacker.api import train as train
     from attacker.audit.summary import Summary as Summary
     from attacker.core.errors import BudgetError as BudgetError

@@ -14,7 +14,8 @@ PAGE = Path(__file__).with_suffix(".md")
 HEAD = """\
 # Command reference
 
-Written from `--help` by `python docs/reference.py`. See also [Commands](cli.md).
+This page lists every option, as `dancin scan --help` does for one command. [Commands](cli.md) explains
+variables and exit codes. `python docs/reference.py` writes this page from the commands themselves.
 """
 
 
@@ -29,11 +30,12 @@ def _row(option: Any) -> str:
         option.opts[0] if option.opts[0].startswith("-") else option.metavar or option.name.upper()
     )
     value = f" {option.metavar}" if option.metavar and option.metavar != name else ""
+    opposite = "".join(f", `{flag}`" for flag in option.secondary_opts)
     choices = ", ".join(f"`{choice}`" for choice in _choices(option.type_descriptor.annotation))
     unset = option.default is False or option.default in (None, (), "")
     note = "Required." if option.required else "" if unset else f"Default: `{option.default}`."
     words = [*(option.help or "").split(), choices and f"{choices}.", note]
-    cells = f"`{name}{value}`", " ".join(filter(None, words))
+    cells = f"`{name}{value}`{opposite}", " ".join(filter(None, words))
     return "| {} | {} |".format(*(cell.replace("|", r"\|") for cell in cells))
 
 
@@ -47,8 +49,8 @@ def _program(name: str, app: typer.Typer) -> Iterator[str]:
     for title, command in typer.main.get_command(app).commands.items():  # type: ignore[attr-defined]
         panels: dict[str | None, list[Any]] = defaultdict(list)
         for option in command.params:
-            if not option.hidden:
-                panels[option.rich_help_panel].append(option)
+            # What `--data` is for depends on the command.
+            panels[None if option.metavar == "DATA" else option.rich_help_panel].append(option)
         yield from (f"## {name} {title}", "", " ".join(command.help.split()), "")
         yield from _table(panels.pop(None, []))
         for panel, options in panels.items():

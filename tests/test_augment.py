@@ -2,11 +2,10 @@ import json
 from collections import Counter
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from attacker.api.augment import augment
-from attacker.cli.augment import augment as augment_command
+from attacker.augment import augment
+from attacker.cli.app import app
 from shared.copies import ATTACKS, DISGUISES
 from shared.data import load_messages
 from shared.errors import InputError
@@ -56,15 +55,14 @@ def test_mistakes_are_named(tmp_path):
         ([HAM], {"attacks": "stuffing"}, "need a class to attack"),
     ]:
         with pytest.raises(InputError, match=cause):
-            augment(data, tmp_path / "out", **options)
+            augment(data, tmp_path / "out", copies=3, **options)
 
 
 def test_the_command_writes_the_same_readable_file_each_time(tmp_path):
     (data := tmp_path / "data.tsv").write_text(f"spam\t{SPAM.text}\nham\t{HAM.text}\n")
-    app = typer.Typer()
-    app.command()(augment_command)
     for name in ("a.jsonl", "b.jsonl"):
-        result = CliRunner().invoke(app, ["--data", str(data), "--out", str(tmp_path / name)])
+        words = ["augment", "--data", str(data), "--out", str(tmp_path / name)]
+        result = CliRunner().invoke(app, words)
         assert "Wrote 6 copies" in result.output
     assert written(tmp_path / "a.jsonl") == written(tmp_path / "b.jsonl")
     assert Counter(m.label for m in load_messages(tmp_path / "a.jsonl")) == {"spam": 3, "ham": 3}

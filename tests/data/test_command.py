@@ -3,21 +3,17 @@
 import shlex
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from attacker.cli.data import data
+from attacker.cli.app import app
 from shared.data import load_messages
 from shared.errors import InputError
-from shared.options import DataOptions
+from shared.options import DataOptions, Reading, as_arguments
 from tests.data.examples import json_lines, mbox, plain_mail, workbook, zipped
-
-app = typer.Typer()
-app.command()(data)
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(app, ["data", *map(str, arguments)], catch_exceptions=False).stdout
 
 
 def test_it_shows_counts_messages_and_what_was_left_out(tmp_path, caplog):
@@ -48,15 +44,16 @@ def test_warnings_before_an_error_are_not_lost(tmp_path, caplog):
 def test_options_come_back_as_the_arguments_that_give_them():
     options = DataOptions(rename_label=["ham=Fine", "spam=Bad"], keep_case=True)
     words = "--rename-label ham=Fine --rename-label spam=Bad --keep-case"
-    assert shlex.join(options.arguments()) == words
-    assert "240  Fine\n  240  Bad" in run("sample", *options.arguments())
+    assert shlex.join(as_arguments(Reading, options)) == words
+    assert "240  Fine\n  240  Bad" in run("sample", *as_arguments(Reading, options))
 
 
 def test_other_sources_need_not_have_the_columns_of_the_data(tmp_path):
     (tmp_path / "a.txt").write_text("__label__a Hello\n")
-    options, path = DataOptions("body", "class", rename_label=["a=b"]), str(tmp_path / "a.txt")
+    options = DataOptions(text_column="body", label_column="class", rename_label=["a=b"])
+    path = str(tmp_path / "a.txt")
     assert [(m.text, m.label) for m in options.read_held_out(path)] == [("Hello", "b")]
-    assert [(m.text, m.label) for m in options.read_unlabelled(path)] == [("Hello", None)]
+    assert options.read_corpus(path) == ["Hello"]
 
 
 def test_an_id_is_the_sources_own_or_else_the_file_and_row(tmp_path):

@@ -6,11 +6,13 @@ import pytest
 import attacker
 from attacker.core.settings import override
 from attacker.generators.settings import TrainSettings
+from attacker.store.results_file import read_results
 from shared.data import load_messages
 from tests.engine.tiny import MESSAGES, SPAM, TINY
 from tests.oracle.fakes import spam_scores
 
 DOCS = Path(__file__).parents[2] / "docs"
+URL = "http://127.0.0.1/never-asked"
 
 
 def test_the_documented_examples_run(oracle, tmp_path, monkeypatch):
@@ -23,9 +25,16 @@ def test_the_documented_examples_run(oracle, tmp_path, monkeypatch):
     names = {"url": oracle.url}
     for example in re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.S):
         exec(example, names)
-    assert names["result"].status in ("flipped", "held", "skipped")
-    assert len(names["results"]) == len(Path("results.jsonl").read_text().splitlines()) == 2
-    assert names["passed"] == (names["summary"].gate.decision == "passed")
+    summary, result, results = names["summary"], names["result"], names["results"]
+    # One word decides this oracle's verdict, so the scan has to get most messages through.
+    assert summary.gets_through.value > 0.5 and summary.queries <= 400 and not names["passed"]
+    assert summary.gate.decision == "failed"
+    assert result.status in ("flipped", "held") and result.attack == "generator"
+    tried = result.rewrite or result.closest.text
+    assert tried != result.original and tried in oracle.received
+    assert [row.original for row in results] == [names["messages"][0].text, names["messages"][1]]
+    assert read_results(Path("results.jsonl")) == results
+    assert all(1 <= row.queries <= 5 for row in results)
     assert names["rewriter"].limits.protect == ("Acme",)
     assert Path("runs/scan/report.html").exists()
 
@@ -42,7 +51,11 @@ def test_without_a_file_the_budget_covers_one_call(oracle, trained):
     [
         (lambda run: attacker.train("localhost:8000", MESSAGES, run, 10), "full address"),
         (lambda run: attacker.load(run).attack([3], max_queries=0), "Item 0"),
-        (lambda run: attacker.load(run).rewrite("a", max_queries=-1), "at least 0"),
+        (lambda run: attacker.load(run).rewrite("a", max_queries=-1), "max_queries: .* equal to 0"),
+        (lambda run: attacker.train(URL, MESSAGES, run, -1), "at least 0"),
+        (lambda run: attacker.run_scan(URL, MESSAGES, run, 9, max_tests=1), "mean: max_test"),
+        (lambda run: attacker.run_scan(URL, MESSAGES, run, 9, gate="any"), "no setting 'gate'"),
+        (lambda run: attacker.run_audit(URL, MESSAGES, run, 9, fail_above=20), "such as 0.2"),
         (lambda run: attacker.load(run, device="tpu"), "no device 'tpu'"),
         (lambda run: attacker.load(run / "absent"), "no run in"),
     ],

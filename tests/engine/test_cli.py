@@ -1,10 +1,13 @@
 import json
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+from attacker.api import settings_for
 from attacker.cli.app import app
+from attacker.cli.display import progress_bar
 from attacker.store.results_file import read_results
 from attacker.store.run import Run
 from shared.terminal import run_app
@@ -156,18 +159,94 @@ def test_columns_are_named(dancin, trained, tmp_path, out):
         (["--seed", 1], "seed was 0 and is now 1"),
         (["--data", "sample"], "messages or the corpus differ"),
         (["--from", "nowhere"], "no run in nowhere"),
+        (["--seed", -1], "--seed: "),
+        (["--max-edit-rate", "nan"], "--max-edit-rate: "),
+        (["--protect", "("], "--protect: '(' is not a regular expression"),
+        (["--preset", "editor"], "--preset: the preset 'editor' was removed"),
+        (["--writer", "http://127.0.0.1/v1"], "--writer-model: this option is needed too"),
+        (["--writer", "me:hunter2@nowhere", "--writer-model", "m"], "--writer: expected an"),
     ],
 )
 def test_bad_usage_exits_with_2_before_any_query(dancin, oracle, data, trained, arguments, cause):
     common = ["--oracle", oracle.url, "--data", data, "--run", trained, "--budget", 500]
     code, said = dancin("train", *common, *arguments)
+    assert code == 2 and cause in said and not oracle.requests and "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("scan --budget 9 --fail-above 1", "--fail-above: 1 is ambiguous"),
+        ("scan --budget 9 --max-false-positives 20", "--max-false-positives: expected a share"),
+        ("audit --budget 9 --max-queries 1", "--max-queries: "),
+        ("scan --budget -1", "--budget: "),
+        ("scan", "Missing option '--budget'"),
+        ("serve --max-seconds 0", "--max-seconds: "),
+        ("serve --port 70000", "--port: "),
+    ],
+)
+def test_a_bad_value_names_its_flag(dancin, oracle, data, tmp_path, words, cause):
+    code, said = dancin(*words.split(), "--oracle", oracle.url, "--data", data, "--run", tmp_path)
     assert code == 2 and cause in said and not oracle.requests
 
 
-def test_the_api_and_the_help_load_no_torch():
-    script = (
-        "import sys, attacker, attacker.cli.app\n"
-        "[getattr(attacker, name) for name in attacker.__all__]\n"
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_a_flag_wins_over_the_variable_of_its_opposite(attack, out, monkeypatch):
+    monkeypatch.setenv("DANCIN_NO_QUALITY_LIMITS", "1")
+    assert attack("--max-queries", 0, "--quality-limits")[0] == 0
+    assert "limits.enabled was True and is now False" in attack("--max-queries", 0)[1]
+    monkeypatch.setenv("DANCIN_NO_QUALITY_LIMITS", "perhaps")
+    assert attack() == (2, "Error: DANCIN_NO_QUALITY_LIMITS has to be 1 or 0.\n")
+
+
+def test_the_repeat_command_has_what_the_run_stored_and_no_secret(
+    dancin, oracle, data, trained, monkeypatch
+):
+    asked = []
+
+    def run_audit(*_, command, **options):
+        asked.append((command, options))
+        raise SystemExit(0)
+
+    monkeypatch.setattr("attacker.api.run_audit", run_audit)
+    source = ["--oracle", f"{oracle.url}?key=hunter2", "--data", data]
+    gate = ["--budget", 9, "--fail-above", "100%", "--no-dilute", "--attacks", "typos,padding"]
+    dancin("audit", *source, *gate, "--run", trained)
+    dancin(*shlex.split(asked[0][0])[1:], "--run", trained.with_name("unused"))
+    (command, first), (_, second) = asked
+    assert "hunter2" not in command and first.pop("settings") == {}
+    stored = Run.open(trained).settings
+    assert settings_for(trained.with_name("unused"), second.pop("settings")) == stored
+    assert first | {"hooks": None} == second | {"hooks": None} and first["fail_above"] == 1
+
+
+def test_a_log_has_no_empty_count_and_ends_each_stage_with_its_last(capsys):
+    with progress_bar() as progress:
+        for done in range(4):
+            progress("Attacking", done, 30)
+        progress("Checking", 0, 0)
+        for done in (5, 6, 7):
+            progress("Training", done, 9)
+    lines = capsys.readouterr().err.splitlines()
+    expected = [
+        "Attacking",
+        "Attacking: 3 of 30",
+        "Checking",
+        "Training: 5 of 9",
+        "Training: 7 of 9",
+    ]
+    assert [line for line in lines if line in expected] == expected and lines[-1] == expected[-1]
+    assert not any(" 0 of" in line for line in lines)
+
+
+def loaded(script):
+    script += "\nimport sys; print(*sys.modules)"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    return set(ended.stdout.decode().split())
+
+
+def test_the_api_loads_no_torch():
+    assert "torch" not in loaded("from attacker import *")
+
+
+def test_the_help_loads_none_of_the_work():
+    assert not loaded("import attacker.cli.app") & {"torch", "numpy", "jinja2", "attacker.api"}

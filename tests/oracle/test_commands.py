@@ -3,20 +3,21 @@ import json
 import math
 import shlex
 import socket
+from contextlib import nullcontext
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
-from attacker.cli.ledger import ledger
-from attacker.cli.oracle_options import as_arguments, with_oracle_options
-from attacker.cli.probe import probe
+from attacker.cli.options import OptionalOracle, oracle_arguments, served
+from attacker.cli.oracles import ledger, probe
 from attacker.core.errors import OracleError
 from attacker.generators.settings import TrainSettings
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.store.run import Run
 from shared.errors import InputError
+from shared.options import with_flags
 from tests.oracle.fakes import FakeOracle, closed_port_url, poisoned, spam_scores, status
 from tests.oracle.formats import SERVERS, mock_server
 
@@ -25,7 +26,7 @@ URL = "http://127.0.0.1/score"
 
 def invoke(command, *words):
     app = typer.Typer()
-    app.command()(command)
+    app.command()(with_flags(command))
     result = CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
@@ -34,9 +35,9 @@ def invoke(command, *words):
 def parse(*words):
     received = []
 
-    @with_oracle_options
-    def command(oracle: OracleSettings | None) -> None:
-        received.append(oracle)
+    def command(oracle: OptionalOracle) -> None:
+        with served(oracle) if oracle else nullcontext():
+            received.append(oracle)
 
     invoke(command, *words)
     return received[0]
@@ -53,8 +54,10 @@ def test_options_become_settings_and_back():
         retries=0,
         trust_oracle=True,
     )
-    assert parse(*as_arguments(settings, settings.location)) == settings
-    assert parse() is None
+    assert parse(*oracle_arguments(settings, settings.location)) == settings
+    assert parse() is parse("--rate", 5, "--mail", "text") is None
+    with pytest.raises(InputError, match="--oracle URL or --model SPEC"):
+        parse("--mail", "raw")
 
 
 @pytest.mark.parametrize(
