@@ -14,8 +14,8 @@ PAGE = Path(__file__).with_suffix(".md")
 HEAD = """\
 # Command reference
 
-This page lists every option, as `dancin scan --help` does for one command. [Commands](cli.md) explains
-variables and exit codes. `python docs/reference.py` writes this page from the commands themselves.
+This page lists every option, as `dancin scan --help` does for one command.
+[Commands](cli.md) explains variables and exit codes. `python docs/reference.py` writes this page.
 """
 
 

@@ -183,10 +183,11 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_arguments(annotation: Any, settings: BaseModel) -> Iterator[str]:
     """Yield the flags that give `settings`, without those at their defaults or never stored."""
-    changed = settings.model_dump(exclude_defaults=True, context="command line")
+    values = settings.model_dump(context="command line")
     for flag in _flags_of(annotation):
-        nested = changed.get(flag.group.within, {}) if flag.group.within else changed
-        if (value := nested.get(flag.path[-1])) is not None:
+        nested = values.get(flag.group.within, {}) if flag.group.within else values
+        value = nested.get(flag.path[-1])
+        if value not in (None, flag.field.get_default(call_default_factory=True)):
             yield from flag.words(value)
 
 

@@ -25,7 +25,12 @@ FLAGS = {
 }
 """The flags of each command of each program."""
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
-OTHER_FLAGS = {"--help", "--version"}
+OTHER_FLAGS = {
+    *("--help", "--version"),
+    *("--constraint", "--no-deps", "--return"),  # Of other programs.
+    *("--only", "--small", "--changes", "--remedies"),  # Of the benchmarks.
+    "--max-perplexity-ratio",  # The docs say that it is gone.
+}
 OTHER_VARIABLES = {
     "DANCIN_CACHE_DIR",
     "DANCIN_DATA_DIR",
