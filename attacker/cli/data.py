@@ -87,9 +87,15 @@ def augment(
     from attacker import augment as augmenting
 
     claim_output(out, augmenting.COPIES_FILE, [data], overwrite)
-    options = aims.model_dump(include={"label", "seed"}) | {"protect": aims.limits.protect}
     counts = augmenting.augment(
-        reading.read(data), out, copies=copies, attacks=attacks, run=run, **options
+        reading.read(data),
+        out,
+        copies=copies,
+        label=aims.label,
+        attacks=attacks,
+        run=run,
+        protect=aims.limits.protect,
+        seed=aims.seed,
     )
     say(f"Wrote {counts.total():,} copies to {out}.")
     say(*(f"  {attack}: {count:,}" for attack, count in counts.items()))

@@ -54,10 +54,12 @@ def demo(
     logger.info("Training the oracle on %s messages", f"{len(scenario.oracle):,}")
     with scenario.serve_oracle(home) as url:
         logger.info("The oracle is serving at %s", url)
-        run, queries = home / "scan", SCAN_QUERIES + SCAN_QUERIES_A_MESSAGE * max_test
+        run, seed = home / "scan", settings.seed
+        queries = SCAN_QUERIES + SCAN_QUERIES_A_MESSAGE * max_test
         with progress_bar() as progress:
-            options = {"max_test": max_test, "seed": settings.seed, "progress": progress}
-            summary = attacker.run_scan(url, scenario.test, run, queries, **options)
+            summary = attacker.run_scan(
+                url, scenario.test, run, queries, max_test=max_test, seed=seed, progress=progress
+            )
         flips = sorted(_flips(run), key=lambda row: -len(str(row.rewrite)))
         _show_flips({row.attack: row for row in flips}.values())  # Each attack's shortest.
         show_summary(summary, run.resolve())

@@ -58,7 +58,7 @@ class AttackService:
     ) -> None:
         """The attacks borrow from `messages`, and start from the surveys in a scan's `log`."""
         self.oracle, self.settings, self.classes = oracle, settings, classes
-        self._usual = settings.label, settings.target_label
+        self._usual: tuple[Labels, str | None] = settings.label, settings.target_label
         self._raw_mail = oracle.connection.settings.mail == "raw"
         self.messages = [
             Message(message.text, name)
