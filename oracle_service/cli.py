@@ -13,9 +13,8 @@ from oracle_service.service.settings import ServiceSettings
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.classes import class_roles
 from shared.errors import InputError
-from shared.options import DataOptions, with_groups
+from shared.options import LISTEN_FLAGS, Flags, Reading, add_commands
 from shared.outputs import claim_output
-from shared.service_options import AllowHost
 from shared.terminal import printable, run_app
 
 DEFAULT_CONCURRENCY = 4
@@ -24,8 +23,6 @@ DEFAULT_CONCURRENCY = 4
 app = typer.Typer(
     help="Train, serve and harden a text classifier.", no_args_is_help=True, add_completion=False
 )
-# The prefix is set on each command, or Typer would put the command's name in every variable.
-command = app.command(context_settings={"auto_envvar_prefix": "DANCIN_ORACLE"})
 
 Data = Annotated[str, Option(help="Labelled messages: a file, a folder, enron, sms or sample.")]
 Out = Annotated[Path, Option(dir_okay=False, help="The model file to write.")]
@@ -49,12 +46,10 @@ def _finite(value: float | None) -> float | None:
     return value
 
 
-@command
-@with_groups
 def train(
     data: Data,
     out: Out,
-    reading: DataOptions,
+    reading: Reading,
     model: KindOption = "nb",
     preset: PresetOption = "default",
     seed: Seed = 0,
@@ -74,12 +69,10 @@ def train(
     print(f"Wrote {printable(str(out))}")
 
 
-@command
-@with_groups
 def harden(
     data: Data,
     out: Out,
-    reading: DataOptions,
+    reading: Reading,
     base: Annotated[
         Path | None,
         Option(
@@ -147,7 +140,6 @@ def harden(
     print("Judge it with a new scan, on other messages: random copies and replays flatter it.")
 
 
-@command
 def serve(
     model: Annotated[
         str,
@@ -157,6 +149,7 @@ def serve(
             "A pickle is code: load only your own files."
         ),
     ],
+    settings: Annotated[ServiceSettings, LISTEN_FLAGS, Flags(...)],
     classes: Annotated[
         str | None,
         Option(
@@ -176,10 +169,6 @@ def serve(
         Literal["probabilities", "independent"],
         Option(help="With independent, each class is judged alone, as by a multi-label model."),
     ] = "probabilities",
-    mail: Annotated[
-        Literal["text", "raw"],
-        Option(help="With raw, a text is a whole mail, each byte as one Latin-1 character."),
-    ] = "text",
     guard: Annotated[
         bool, Option(help="Undo disguises, and score the windows of a long text too.")
     ] = False,
@@ -200,42 +189,9 @@ def serve(
             show_default="10",
         ),
     ] = None,
-    concurrency: Annotated[
-        int | None,
-        Option(
-            min=1,
-            max=256,
-            help="Texts that cmd: or spamd gets at once, from each worker.",
-            show_default=str(DEFAULT_CONCURRENCY),
-        ),
-    ] = None,
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-    allow_host: AllowHost = None,
-    workers: Annotated[int, Option(min=1, help="Processes, which share one budget.")] = 1,
-    budget: Annotated[int | None, Option(min=0, max=10**18, help="Texts to score in all.")] = None,
-    usage_file: Annotated[
-        Path | None, Option(help="Keep the count of queries here, across restarts.")
-    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a --usage-file that is some other file.")
     ] = False,
-    api_key: Annotated[
-        str | None, Option(help="Require this key. Prefer the variable: `ps` shows flags.")
-    ] = None,
-    decimals: Annotated[
-        int | None, Option(min=0, max=15, help="Round scores to this many decimals.")
-    ] = None,
-    label_only: Annotated[bool, Option(help="Score the top class 1, and the others 0.")] = False,
-    max_batch: Annotated[
-        int, Option(min=1, help="Texts in a request.")
-    ] = ServiceSettings.max_batch,
-    max_text_chars: Annotated[
-        int, Option(min=1, help="Characters in a text.")
-    ] = ServiceSettings.max_text_chars,
-    max_body_bytes: Annotated[
-        int, Option(min=1, help="Bytes in a request.")
-    ] = ServiceSettings.max_body_bytes,
 ) -> None:
     """Answer POST /score, GET /usage and GET /health."""
     from oracle_service.bridges.spec import ModelSpec
@@ -243,39 +199,27 @@ def serve(
     from oracle_service.service.budget import claim_usage_file
     from shared.web import host_names
 
+    concurrency = settings.concurrency
     if model.startswith(ONE_TEXT_AT_A_TIME):
         concurrency = concurrency or DEFAULT_CONCURRENCY
     elif timeout or concurrency:
         raise InputError("--timeout and --concurrency are for cmd: and spamd:// only.")
-    if label_only and scores == "independent":
+    if settings.label_only and scores == "independent":
         raise InputError("--label-only chooses one class: omit --scores independent.")
-    raw = mail == "raw"
     spec = ModelSpec(
         model,
         classes=_class_names(classes),
         threshold=threshold,
-        raw_mail=raw,
+        raw_mail=settings.mail == "raw",
         timeout=timeout or ModelSpec.timeout,
         guard=guard,
         guarded_labels=tuple(guard_label or ()),
         independent=scores == "independent",
     )
-    settings = ServiceSettings(
-        budget=budget,
-        usage_file=usage_file,
-        api_key=api_key,
-        allowed_hosts=host_names(host, allow_host),
-        decimals=decimals,
-        label_only=label_only,
-        raw_mail=raw,
-        concurrency=concurrency,
-        max_batch=max_batch,
-        max_text_chars=max_text_chars,
-        max_body_bytes=max_body_bytes,
-    )
-    if usage_file is not None:
-        claim_usage_file(usage_file, model, overwrite)
-    run_server(spec, settings, host, port, workers)
+    names = host_names(settings.host, settings.allow_host)
+    if settings.usage_file is not None:
+        claim_usage_file(settings.usage_file, model, overwrite)
+    run_server(spec, settings.model_copy(update={"allow_host": names, "concurrency": concurrency}))
 
 
 def _class_names(classes: str | None) -> tuple[str, ...]:
@@ -285,3 +229,6 @@ def _class_names(classes: str | None) -> tuple[str, ...]:
     if len(set(names)) < max(len(names), 2) or not all(names):
         raise InputError("--classes needs a name for each class, so at least two: ham,spam.")
     return names
+
+
+add_commands(app, "DANCIN_ORACLE", train, harden, serve)

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,7 +56,7 @@ def create_app(classifier: Classifier, settings: ServiceSettings) -> FastAPI:
         "dancin oracle",
         max_body_bytes=settings.max_body_bytes,
         api_key=settings.api_key,
-        allowed_hosts=settings.allowed_hosts,
+        allowed_hosts=settings.allow_host,
         lifespan=lifespan,
     )
 
@@ -110,7 +109,7 @@ def _check_limits(texts: Sequence[str], settings: ServiceSettings) -> None:
         if len(text) > (limit := settings.max_text_chars):
             detail = f"texts[{index}] has {len(text):,} characters, and the limit is {limit:,}."
             raise ProblemError(413, detail, ProblemType.TEXT_TOO_LONG, limit=limit)
-        if settings.raw_mail and _BEYOND_A_BYTE.search(text):
+        if settings.mail == "raw" and _BEYOND_A_BYTE.search(text):
             detail = f"texts[{index}] is no raw mail: send each byte as one Latin-1 character."
             raise ProblemError(422, detail, ProblemType.INVALID_REQUEST)
 
@@ -158,29 +157,27 @@ def _scores(
     return [dict(zip(classifier.classes, row, strict=True)) for row in scores.tolist()]
 
 
-def run_server(
-    model: ModelSpec, settings: ServiceSettings, host: str, port: int, workers: int
-) -> None:
+def run_server(model: ModelSpec, settings: ServiceSettings) -> None:
     stderr = sys.stderr  # `dancin` waits for the start-up lines, and a model may silence the log.
     with ExitStack() as stack:
-        listener = stack.enter_context(listen(host, port))
+        listener = stack.enter_context(listen(settings.host, settings.port))
         check_access(listener, settings.api_key)
         # Loaded here even when each worker loads its own, so that a bad file is one clear error.
         with recording_reads() as reads:
             classifier = model.open()
         digest = digest_of(model.source, reads)
-        if workers > 1 and settings.usage_file is None:
+        if settings.workers > 1 and settings.usage_file is None:
             folder = stack.enter_context(TemporaryDirectory(prefix="dancin-oracle-"))
-            settings = replace(settings, usage_file=Path(folder) / "usage.sqlite")
+            settings = settings.model_copy(update={"usage_file": Path(folder) / "usage.sqlite"})
         Budget(settings.budget, settings.usage_file).close()  # Made before workers can race to.
         classes = ", ".join(classifier.classes) or "texts"
         lines = SCORING_AT.format(printable(classes), base_url(listener))
         print(f"{lines}\n{DIGEST_IS.format(digest or 'unknown')}", file=stderr, flush=True)
-        if workers == 1:
+        if settings.workers == 1:
             serve(partial(create_app, classifier, settings), listener)
         else:
             del classifier
-            serve(partial(_worker_app, model, settings), listener, workers)
+            serve(partial(_worker_app, model, settings), listener, settings.workers)
 
 
 def _worker_app(model: ModelSpec, settings: ServiceSettings) -> FastAPI:
