@@ -124,7 +124,7 @@ def speed(folder: Path, tasks: list[str], messages: int = 500) -> None:
 @app.command()
 def generator(folder: Path, task: str, budget: int = 5000, messages: int = 100) -> None:
     """Train a fresh generator against the plain and the hardened model. It needs torch."""
-    from attacker.api.audits import run_audit
+    from attacker.api import run_audit
     from attacker.oracle.process import serving_oracle
 
     case = Case(folder, task, tuning=False)

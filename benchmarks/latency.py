@@ -15,8 +15,9 @@ import httpx
 import typer
 
 import attacker
-from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
+from attacker.cli.options import GeneratorOptions
 from benchmarks.harness.services import demo_oracle
+from shared.options import with_flags
 
 
 @contextmanager
@@ -44,16 +45,16 @@ def delayed(url: str, seconds: float) -> Iterator[str]:
             server.shutdown()
 
 
-@with_groups
+@with_flags
 def main(
-    training: SettingOptions,
+    training: GeneratorOptions,
     data: str = "enron",
     messages: int = 200,
     budget: int = 3000,
     latency: float = 0.05,
     repeats: int = 1,
 ) -> None:
-    settings = training.changes(LabelOptions(), LimitOptions())
+    settings = training.changes()
     seconds: dict[float, list[float]] = {0: [], latency: []}
     with demo_oracle(data, messages) as (url, scenario, folder):
 

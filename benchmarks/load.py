@@ -22,10 +22,12 @@ import typer
 from prometheus_client.parser import text_string_to_metric_families
 
 import attacker
-from attacker.cli.options import LabelOptions, LimitOptions, SettingOptions, with_groups
+from attacker.cli.options import GeneratorOptions
 from attacker.service.queue import OUT_OF_TIME
-from attacker.service.schemas import MAX_TEXT_CHARACTERS, MOST_SECONDS
+from attacker.service.schemas import MAX_TEXT_CHARACTERS
+from attacker.service.settings import MOST_SECONDS
 from benchmarks.harness.services import demo_oracle
+from shared.options import with_flags
 
 SAMPLES = 6
 HEAD_START = 0.05
@@ -133,9 +135,9 @@ def answers_a_second(target: Target, clients: int, seconds: float, numbers: Iter
     return rate
 
 
-@with_groups
+@with_flags
 def main(
-    training: SettingOptions,
+    training: GeneratorOptions,
     attacks: Annotated[str, typer.Option(help="The requests take these in turn.")] = "generator",
     data: str = "enron",
     messages: int = 100,
@@ -147,7 +149,7 @@ def main(
 ) -> None:
     with demo_oracle(data, messages) as (url, scenario, folder):
         if "generator" in attacks:
-            settings = training.changes(LabelOptions(), LimitOptions())
+            settings = training.changes()
             attacker.train(url, scenario.training, folder / "run", budget, settings=settings)
         material = folder / "messages.jsonl"
         rows = ({"text": m.text, "label": m.label} for m in scenario.training)

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 import typer
 
-from attacker.api.audits import run_scan
+from attacker.api import run_scan
 from attacker.oracle.settings import OracleSettings
 from benchmarks.harness import filters
 from shared.data import load_messages

@@ -18,7 +18,7 @@ from typing import Annotated, Any
 import joblib
 import typer
 
-from attacker.api import training as api
+from attacker import api
 from attacker.core.files import append_lines, whole_lines
 from attacker.core.generator import State, Task
 from attacker.core.limits import Limits

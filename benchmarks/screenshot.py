@@ -10,7 +10,7 @@ import typer
 from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
-from attacker.api.reports import REPORT_FILE
+from attacker.audit.report.files import REPORT_FILE
 
 _QUIET = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),

@@ -6,13 +6,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from attacker.core.results import Result, Status
+from attacker.service.settings import MOST_SECONDS
 
 MAX_BODY_BYTES = 1_000_000
 MAX_TEXT_CHARACTERS = 50_000
 MAX_BATCH = 64
 MAX_QUERIES = 100
 MAX_ATTACKS = 32
-MOST_SECONDS = 3600
 _PRECEDENCE: tuple[Status, ...] = (
     *("flipped", "unverified"),
     *("error", "budget_exhausted"),  # An attack that was cut short might have flipped it.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 import uvicorn
 
-from attacker.api.rewriting import Rewriter
+from attacker.api import Rewriter
 from attacker.core.generator import Progress
 from attacker.core.signals import ending_within
 from attacker.service.app import create_app

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from attacker.api.training import train
+from attacker.api import train
 from attacker.core.goals import Job, choose_goals
 from attacker.core.results import Result
 from attacker.engine.schedules import into_file

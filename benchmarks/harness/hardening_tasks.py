@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from attacker.api.augment import augment
+from attacker.augment import augment
 from attacker.core.files import write_lines
 from oracle_service.cli import app as oracle_app
 from oracle_service.guards import guarded
@@ -91,7 +91,7 @@ class Case:
         return file
 
     def augmented(self, messages: Sequence[Message]) -> list[Message]:
-        augment(messages, copies := self._stem.with_suffix(".copies.jsonl"))
+        augment(messages, copies := self._stem.with_suffix(".copies.jsonl"), copies=3)
         return [*messages, *load_messages(copies)]
 
     def _trained(self, name: str, messages: Sequence[Message]) -> Path:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.special import expit
 
-from attacker.demo.scenario import Scenario, make_scenario
+from attacker.demo import Scenario, make_scenario
 from benchmarks.harness.task import paper_filter
 from oracle_service.models.base import Floats
 from oracle_service.service.app import create_app

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from attacker.api.inputs import as_messages
+from attacker.api import as_messages
 from shared.data import load_messages
 from shared.errors import InputError
 from shared.messages import Message

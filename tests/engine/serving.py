@@ -9,7 +9,8 @@ from attacker.core.goals import Classes
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from attacker.service.app import create_app
-from attacker.service.state import AttackService, ServeSettings
+from attacker.service.settings import ServeSettings
+from attacker.service.state import AttackService
 from tests.engine.toys import CHECKER, Swapper
 from tests.servers import serve_app
 

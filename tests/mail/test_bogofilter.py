@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import attacker
-from attacker.api.reports import export_mail
 from attacker.oracle.settings import OracleSettings
+from attacker.store.mail_files import write_mail_files
 from attacker.store.results_file import read_results
 from shared.data import load_messages
 from shared.messages import Message
@@ -47,7 +47,8 @@ def test_bogofilter_agrees_about_every_exported_file(oracle, tmp_path):
     settings = OracleSettings(url=oracle.url, mail="raw")
     attacker.run_scan(settings, messages, tmp_path / "run", 350, max_test=12)
     flips = [row for row in read_results(tmp_path / "run") if row.status == "flipped"]
-    assert export_mail(tmp_path / "run", tmp_path / "out") == len(flips) > 0
+    written = write_mail_files(read_results(tmp_path / "run"), tmp_path / "out", False)
+    assert written == len(flips) > 0
     for row, path in zip(flips, sorted((tmp_path / "out").iterdir()), strict=True):
         assert run("", row.original.encode("latin-1")).returncode == 0  # Spam
         assert run("", path.read_bytes()).returncode == 1  # Not spam

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from attacker.oracle.settings import OracleSettings
-from attacker.service.state import ServeSettings, open_service
+from attacker.service.settings import ServeSettings
+from attacker.service.state import open_service
 from attacker.text.edits import apply_edits
 from shared.errors import InputError
 from tests.mail.samples import assert_only_text_changed

@@ -12,7 +12,7 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
-from attacker.api.oracles import probe_oracle
+from attacker.cli.oracles import probe_oracle
 from attacker.core.scoring import Goal
 from attacker.oracle.probe import TEXTS
 from attacker.oracle.settings import OracleSettings

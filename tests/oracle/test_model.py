@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from attacker.cli.oracle_options import as_arguments, with_oracle_options
+from attacker.cli.options import Oracle, oracle_arguments, served
 from attacker.oracle import process
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings, ServedModel
@@ -45,11 +45,11 @@ def starts(monkeypatch, serve):
 def test_a_command_starts_it_once_and_applies_the_threshold_once(starts, ledger_path):
     verdicts = []
 
-    @with_oracle_options
-    def command(oracle: OracleSettings) -> None:
-        for account in ("train", "test"):
-            with open_oracle(oracle, ledger_path, account, 5) as scorer:
-                verdicts.append(scorer.score(["free"])[0].verdict.label)
+    def command(oracle: Oracle) -> None:
+        with served(oracle) as oracle:
+            for account in ("train", "test"):
+                with open_oracle(oracle, ledger_path, account, 5) as scorer:
+                    verdicts.append(scorer.score(["free"])[0].verdict.label)
 
     invoke(command, "--model", "cmd:f -x", "--classes", "ham,spam", "--threshold", 5, "--mail=raw")
     reading = ("--classes=ham,spam", "--threshold=5.0", "--mail=raw")
@@ -71,16 +71,15 @@ def test_it_is_known_by_its_spec_and_not_its_port(starts, ledger_path):
         with open_oracle(settings, ledger_path, "train", 5) as oracle:
             cached.append(oracle.score(["free"])[0].cached)
     assert cached == [False, True, False, False]
-    served = parse("--model", "py:m:f")
-    assert (served.public()["url"], as_arguments(served, served.name)) == (
+    given = parse("--model", "py:m:f")
+    assert (given.public()["url"], oracle_arguments(given, given.name)) == (
         "py:m:f",
         ["--model", "py:m:f"],
     )
 
 
 def test_a_command_needs_one_of_the_two():
-    @with_oracle_options
-    def command(oracle: OracleSettings) -> None: ...
+    def command(oracle: Oracle) -> None: ...
 
     with pytest.raises(InputError, match="--oracle URL or --model SPEC"):
         invoke(command)

@@ -6,7 +6,7 @@ import math
 import httpx
 import pytest
 
-from attacker.api.oracles import probe_oracle
+from attacker.cli.oracles import probe_oracle
 from attacker.core.scoring import Goal
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings

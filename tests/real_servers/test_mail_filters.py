@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from attacker.api.audits import run_scan
+from attacker.api import run_scan
 from attacker.oracle.client import open_oracle
 from attacker.oracle.settings import OracleSettings
 from benchmarks.harness import filters

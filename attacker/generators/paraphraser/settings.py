@@ -1,6 +1,5 @@
 """Settings of the paraphraser, and of the chat model that may write beside it."""
 
-import httpx
 from pydantic import Field, field_validator
 
 from attacker.core.settings import Frozen
@@ -43,10 +42,11 @@ class WriterSettings(Frozen):
     """A chat model of the user's, which is sent their messages. No run stores this."""
 
     url: str
-    """An OpenAI-compatible server: its base address, or that of its chat completions."""
+    """An OpenAI-compatible server's base or chat-completions address. It is sent your messages."""
     model: str = Field(min_length=1)
+    """The chat model's name on that server."""
     max_calls: int = Field(1000, ge=0)
-    """For one command, retries included. After that the built-in model writes alone."""
+    """The most calls in one command, retries included. Then the built-in model writes alone."""
     key_env: str | None = None
     """The environment variable that holds its bearer key."""
     timeout: float = Field(120, gt=0)
@@ -54,6 +54,8 @@ class WriterSettings(Frozen):
     @field_validator("url")
     @classmethod
     def _require_http(cls, url: str) -> str:
+        import httpx
+
         try:
             parsed = httpx.URL(url)
         except httpx.InvalidURL:  # Its message may quote a password.
