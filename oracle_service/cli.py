@@ -15,6 +15,7 @@ from shared.classes import class_roles
 from shared.errors import InputError
 from shared.options import LISTEN_FLAGS, Flags, Reading, add_commands
 from shared.outputs import claim_output
+from shared.signals import ending_within, unwind_on_signals
 from shared.terminal import printable, run_app
 
 DEFAULT_CONCURRENCY = 4
@@ -34,10 +35,13 @@ PresetOption = Annotated[Preset, Option(help="Read the whole text, or the paper'
 Seed = Annotated[
     int, Option(min=0, max=2**32, help="Sets the 80/10/10 split and the LSTM's start.")
 ]
+_SERVICE_FLAGS = Flags(..., label_only="--label-only/--no-label-only")
 
 
 def main() -> None:
-    run_app(app)
+    unwind_on_signals()
+    with ending_within():
+        run_app(app)
 
 
 def _finite(value: float | None) -> float | None:
@@ -149,7 +153,7 @@ def serve(
             "A pickle is code: load only your own files."
         ),
     ],
-    settings: Annotated[ServiceSettings, LISTEN_FLAGS, Flags(...)],
+    settings: Annotated[ServiceSettings, LISTEN_FLAGS, _SERVICE_FLAGS],
     classes: Annotated[
         str | None,
         Option(

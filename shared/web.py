@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.supervisors import Multiprocess
 
 from shared.errors import InputError
+from shared.signals import LONGEST_EXIT, ending_within
 from shared.wire import PROBLEM_MEDIA_TYPE, Problem, ProblemType
 
 logger = logging.getLogger(__name__)
@@ -229,6 +230,12 @@ def base_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+class _Server(uvicorn.Server):
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        with ending_within():  # uvloop has just disconnected the command's own watchdog.
+            await super().serve(sockets)
+
+
 def serve(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int = 1) -> None:
     """Answer requests until Ctrl-C or SIGTERM. For several workers, `make_app` must pickle."""
     config = uvicorn.Config(
@@ -237,11 +244,11 @@ def serve(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int
         workers=workers,
         log_level="warning",
         ws="none",  # No route is a WebSocket, and the library takes time to import.
-        timeout_graceful_shutdown=10,
+        timeout_graceful_shutdown=LONGEST_EXIT - 2,
         timeout_worker_healthcheck=60,  # A worker is silent while it imports its libraries.
     )
     with listener:
         if workers == 1:
-            uvicorn.Server(config).run([listener])
+            _Server(config).run([listener])
         else:
             Multiprocess(config, sockets=[listener]).run()

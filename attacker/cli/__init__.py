@@ -1,6 +1,6 @@
 """The `dancin` command. A command imports its work only when it runs, so `--help` is quick."""
 
-from attacker.core.signals import LONGEST_EXIT, ending_within, unwind_on_signals
+from shared.signals import ending_within, unwind_on_signals
 
 
 def main() -> None:
@@ -10,5 +10,5 @@ def main() -> None:
         from attacker.cli.app import app
 
     unwind_on_signals()
-    with ending_within(LONGEST_EXIT):
+    with ending_within():
         run_app(app)

@@ -1,73 +1,15 @@
-"""Handle Ctrl-C and SIGTERM so that a command ends soon, and loses no answer that it paid for."""
+"""Hold back Ctrl-C and SIGTERM during a step, so that no answer that was paid for is lost."""
 
 import os
 import signal
-import socket
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
-LONGEST_HOLD, LONGEST_EXIT = 5, 9
-"""The seconds after a signal at which a step is cut short, and at which the process is ended."""
+from shared.signals import call_later
 
-
-def unwind_on_signals() -> None:
-    """Make SIGTERM raise an exception as Ctrl-C does, so that files close and children stop.
-
-    Python discards an exception that a handler raises while a finalizer runs, so such a signal is
-    sent again a moment later.
-    """
-    terminated, report = 128 + signal.SIGTERM, sys.unraisablehook
-
-    def resend(unraisable: "sys.UnraisableHookArgs") -> None:
-        error = unraisable.exc_value
-        if isinstance(error, KeyboardInterrupt):
-            number = signal.SIGINT
-        elif isinstance(error, SystemExit) and error.code == terminated:
-            number = signal.SIGTERM
-        else:
-            report(unraisable)
-            return
-        _after(0.05, os.kill, os.getpid(), number)
-
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(terminated))
-    sys.unraisablehook = resend
-
-
-@contextmanager
-def ending_within(seconds: float, on_signal: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """After Ctrl-C or SIGTERM, call `on_signal` at once, and end the process within `seconds`.
-
-    Python runs a handler only when the main thread is free, so another thread learns of the signal
-    through a socket. Call this from the main thread.
-    """
-    heard, told = socket.socketpair()
-    told.setblocking(False)
-
-    def watch() -> None:
-        with heard:
-            while number := heard.recv(1):
-                if number[0] in (signal.SIGINT, signal.SIGTERM):
-                    _after(seconds, os._exit, 128 + number[0])
-                    on_signal()
-
-    earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        signal.set_wakeup_fd(earlier)
-        told.close()
-
-
-def _after(seconds: float, action: Callable[..., object], *arguments: int) -> threading.Timer:
-    timer = threading.Timer(seconds, action, arguments)
-    timer.daemon = True
-    timer.start()
-    return timer
+LONGEST_HOLD = 5
+"""The seconds after a signal at which a step is cut short."""
 
 
 class HeldSignal:
@@ -107,7 +49,7 @@ class HeldSignal:
         self.release()
 
     def _hold(self, number: int, _: FrameType | None) -> None:
-        self._number, self._timer = number, _after(LONGEST_HOLD, os.kill, os.getpid(), number)
+        self._number, self._timer = number, call_later(LONGEST_HOLD, os.kill, os.getpid(), number)
         self._restore()
 
     def _restore(self) -> None:

@@ -9,17 +9,16 @@ import uvicorn
 
 from attacker.api import Rewriter
 from attacker.core.generator import Progress
-from attacker.core.signals import ending_within
 from attacker.service.app import create_app
 from attacker.service.schemas import TrainingProgress
 from attacker.service.state import AttackService
+from shared.signals import LONGEST_EXIT, call_later, ending_within
 from shared.web import base_url
 
 logger = logging.getLogger(__name__)
 
-FINISHING_SECONDS, CLOSING_SECONDS, GRACE_SECONDS = 6, 7, 9
-"""After a signal: when messages get what was found so far, when connections are closed, and when
-the process ends whatever it does. Docker waits for 10."""
+FINISHING_SECONDS, CLOSING_SECONDS = 6, 7
+"""After a signal: when messages get what was found so far, and when connections are closed."""
 
 
 def run_service(
@@ -52,12 +51,10 @@ def run_service(
 
     def stop() -> None:
         server.should_exit = True
-        finishing = threading.Timer(FINISHING_SECONDS, service.queue.stop)
-        finishing.daemon = True
-        finishing.start()
+        call_later(FINISHING_SECONDS, service.queue.stop)
 
     http = threading.Thread(target=answer_requests, daemon=True)
-    with ending_within(GRACE_SECONDS, stop):
+    with ending_within(LONGEST_EXIT, stop):
         try:
             if train is not None:
                 service.awaits_generator = True
@@ -77,4 +74,4 @@ def run_service(
         finally:
             stop()
             if http.is_alive():
-                ended.wait(GRACE_SECONDS)
+                ended.wait(LONGEST_EXIT)

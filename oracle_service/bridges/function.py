@@ -16,6 +16,7 @@ from oracle_service.bridges.digest import reporting_mismatches
 from oracle_service.models.base import Floats
 from shared.answers import ROUNDING_ERROR, Shape, number, position_of, shape_of
 from shared.errors import InputError
+from shared.signals import Terminated
 
 log = logging.getLogger(__name__)
 
@@ -169,6 +170,8 @@ def _imported(target: str) -> Callable[[list[str]], Any]:
     try:
         with reporting_mismatches(f"py:{target}"):
             function: object = reduce(getattr, name.split("."), importlib.import_module(module))
+    except Terminated:
+        raise
     except (Exception, SystemExit) as error:  # The user's module can raise anything.
         raise InputError(f"Can't load py:{target}: {type(error).__name__}: {error}") from error
     if not callable(function):

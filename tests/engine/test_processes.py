@@ -129,7 +129,8 @@ def test_with_no_run_the_suite_is_served_without_torch_until_sigterm(oracle, dat
 def test_a_signal_ends_the_process_even_if_its_handler_never_runs():
     script = """
 import signal, threading
-from attacker.core.signals import HeldSignal, ending_within
+from attacker.core.signals import HeldSignal
+from shared.signals import ending_within
 with ending_within(0.1, lambda: None), HeldSignal():
     signal.raise_signal(signal.SIGTERM)
     threading.Event().wait()
@@ -141,7 +142,7 @@ with ending_within(0.1, lambda: None), HeldSignal():
 def test_a_signal_that_lands_in_a_finalizer_is_not_lost(name):
     script = f"""
 import signal, time
-from attacker.core.signals import unwind_on_signals
+from shared.signals import unwind_on_signals
 signal.signal(signal.SIGINT, signal.default_int_handler)
 unwind_on_signals()
 class Garbage:
@@ -157,9 +158,20 @@ except (KeyboardInterrupt, SystemExit):
     assert (ended.stdout, ended.stderr) == ("unwound\n", "")
 
 
-def demo(tmp_path, *more):
+def demo(tmp_path, *more, **environment):
     options = ["--folder", tmp_path, "--budget", 300, "--max-test", 6, *more]
-    return process("attacker", "demo", *options, DANCIN_DATA_DIR="", DANCIN_DATA_OFFLINE="1")
+    environment |= {"DANCIN_DATA_DIR": "", "DANCIN_DATA_OFFLINE": "1"}
+    return process("attacker", "demo", *options, **environment)
+
+
+def test_without_torch_the_demo_scans_and_then_names_the_extra(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    with demo(tmp_path / "demo", PYTHONPATH=path) as child:
+        said = child.stdout.read()
+        assert child.wait() == 2, said
+    assert [*tmp_path.glob("demo/*/scan/report.html")]
+    assert "[generator]" in said.splitlines()[-1] and "Traceback" not in said
 
 
 @pytest.mark.slow
