@@ -248,5 +248,12 @@ def test_the_api_loads_no_torch():
     assert "torch" not in loaded("from attacker import *")
 
 
+def test_training_does_not_load_the_sweep(oracle, data, tmp_path):
+    words = ["train", "--oracle", oracle.url, "--data", data, "--run", tmp_path, "--budget", 30]
+    words = [*map(str, words), "--device", "cpu", *TINY_FLAGS]
+    modules = loaded(f"from attacker.cli.app import app; app({words}, standalone_mode=False)")
+    assert "torch" in modules and not modules & {"attacker.sweep", "matplotlib"}
+
+
 def test_the_help_loads_none_of_the_work():
     assert not loaded("import attacker.cli.app") & {"torch", "numpy", "jinja2", "attacker.api"}
