@@ -41,7 +41,7 @@ def test_training_survives_kill_9_and_sigterm_under_any_hash_seed(oracle, data, 
     hang_after(oracle, 45)
     with process("attacker", *command, PYTHONHASHSEED="1"):
         wait_until(lambda: len(oracle.received) > 45)
-        with pytest.raises(attacker.InputError, match="already training"):
+        with pytest.raises(attacker.InputError, match="already working"):
             attacker.train(oracle.url, data, path, 120, settings=TINY)
     unanswered, paid = oracle.batches[-1], len(oracle.batches)
 
