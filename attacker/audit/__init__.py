@@ -1,1 +1,1 @@
-"""The audit: split, train, test on held-out messages, and record what was found."""
+"""Scans and audits: test a classifier, record what was found, and gate a release on it."""

@@ -1,4 +1,4 @@
-"""What the attacks are called, and what to fix first. A stored name may be unknown to the table."""
+"""Describe the attacks, and say what to fix first. A stored run may name an unknown attack."""
 
 import shlex
 from collections.abc import Mapping
@@ -27,12 +27,12 @@ def title(name: str) -> str:
 
 
 def seen(name: str) -> str:
-    """What a reader sees."""
+    """Describe what a reader sees of the attack's changes."""
     return ATTACKS[name].sees if name in ATTACKS else ""
 
 
 def advise(methods: Mapping[str, MethodFigures], run: str) -> Advice | None:
-    """None if no attack flipped anything."""
+    """Pick the attack to defend against first, or return None if none flipped anything."""
     rates = {name: m.flip_rate for name, m in methods.items() if m.flip_rate and m.flip_rate.count}
     if not rates:
         return None

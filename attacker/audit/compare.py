@@ -11,11 +11,18 @@ from attacker.attacks import GENERATOR
 from attacker.audit.advice import title
 from attacker.audit.checks import FEW_MESSAGES, Check
 from attacker.audit.gate import Gate, decide
-from attacker.audit.outcomes import by_message, got_through
-from attacker.audit.rates import Difference, Rate, decided, difference, paired_difference, rate_of
+from attacker.audit.rates import (
+    Difference,
+    Rate,
+    Tally,
+    decided,
+    difference,
+    paired_difference,
+    rate_of,
+)
 from attacker.audit.record import Findings, Record, Trial, read_record
 from attacker.audit.settings import Thresholds
-from attacker.audit.summary import false_alarms, summarize
+from attacker.audit.summary import summarize
 from attacker.core.limits import Grade
 from shared.classes import MAX_FILTER_CLASSES
 from shared.errors import InputError
@@ -70,7 +77,7 @@ class _Side:
     record: Record
     findings: Findings
     trials: dict[str, Trial]
-    """With every flip. Only one of two runs may have been reviewed, so rejections don't count."""
+    """Rejected flips count here, since only one of the two runs may have been reviewed."""
 
     @classmethod
     def read(cls, run: Path) -> "_Side":
@@ -82,27 +89,25 @@ class _Side:
 
     def through(self, attacks: Collection[str], label: str | None = None) -> dict[str, bool]:
         rows = (row for name in attacks or self.trials for row in self.trials[name].results)
-        messages = by_message(row for row in rows if label in (None, row.label))
-        known = {text: got_through(rows) for text, rows in messages.items()}
-        return {text: through for text, through in known.items() if through is not None}
+        return dict(Tally.of_all(row for row in rows if label in (None, row.label)).counted())
 
     def flips(self, attack: str, grade: Grade | None = None) -> dict[str, bool]:
         rows = decided(self.trials[attack].results) if attack in self.trials else []
         return {r.original: r.status == "flipped" and grade in (None, r.grade) for r in rows}
 
     def misclassified(self) -> dict[str, bool]:
-        messages = by_message(row for trial in self.trials.values() for row in trial.results)
-        return {text: any(row.misclassified for row in rows) for text, rows in messages.items()}
+        worst = Tally.of_all(self.findings.rows).worst_rows
+        return {row.original: row.misclassified for row in worst}
 
     def right(self) -> dict[str, bool]:
-        return {key: c.verdict == c.label for key, c in self.findings.clean_by_text.items()}
+        return {each.digest: each.verdict == each.label for each in self.findings.clean}
 
     def false_alarms(self) -> dict[str, bool]:
-        return false_alarms(self.findings)
+        return self.findings.false_alarms
 
     @property
     def labels(self) -> set[str]:
-        return {row.label for trial in self.trials.values() for row in trial.results}
+        return {row.label for row in self.findings.rows}
 
 
 def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> Comparison:
@@ -123,7 +128,7 @@ def compare_runs(first_run: Path, second_run: Path, no_worse: bool = False) -> C
     ]
     checks = [
         *_differences(first, second),
-        *_doubts(second, rows[THROUGH]),
+        *_checks_of_later_run(second, rows[THROUGH]),
         *_rejections(first, second),
     ]
     return Comparison(
@@ -191,7 +196,7 @@ def _sentence(headlines: Mapping[str, Row], second_run: Path) -> str:
 
 
 def _differences(first: _Side, second: _Side) -> Iterator[Check]:
-    """A later run that was attacked less, or otherwise, can't show that it is no worse."""
+    """Yield how the runs differ. A later run that was attacked less can't show it is no worse."""
     one, other = first.record, second.record
 
     def compared(name: str, read: Callable[[Record], Any], blocks: _Blocks) -> _Condition:
@@ -246,8 +251,8 @@ def _rejections(first: _Side, second: _Side) -> Iterator[Check]:
         yield Check(name="rejected_flips", message=message, blocks=False)
 
 
-def _doubts(later: _Side, through: Row) -> Iterator[Check]:
-    """What would keep the later run from passing a gate of its own at the earlier one's level."""
+def _checks_of_later_run(later: _Side, through: Row) -> Iterator[Check]:
+    """Yield the checks that would block the later run at a gate set to the earlier run's rate."""
     limit = Thresholds(fail_above=through.first and through.first.high)
     settings = later.record.settings.model_copy(update={**limit.model_dump(), "gate": "any"})
     record = later.record.model_copy(update={"settings": settings, "rejections": []})

@@ -8,8 +8,7 @@ from typing import get_args
 from rapidfuzz.distance import Levenshtein
 
 from attacker.attacks import ATTACKS
-from attacker.audit.outcomes import by_message, gets_through
-from attacker.audit.rates import Rate, decided, flip_rate, rate_of
+from attacker.audit.rates import Rate, Tally, by_message, decided, flip_rate, rate_of
 from attacker.audit.record import CleanVerdict, Trial
 from attacker.audit.rejections import REJECTED
 from attacker.core.limits import Grade
@@ -20,7 +19,7 @@ _PAIRS_SHOWN = 12
 
 
 class MethodFigures(Frozen):
-    """One attack's."""
+    """The figures of one attack."""
 
     flip_rate: Rate | None
     grades: dict[Grade, Rate | None]
@@ -33,7 +32,7 @@ class MethodFigures(Frozen):
     """The messages that no other attack flips."""
     max_queries: int
     mean_queries: float | None
-    """For a message, up to its first flip and with its first scoring. Shrinking is left out."""
+    """The mean queries for a message up to its first flip, its first scoring included."""
     edit_rate: float | None
     """The median share of a message's words that a flip edits."""
     characters: float | None
@@ -74,7 +73,7 @@ def measure_attacks(trials: Mapping[str, Trial]) -> dict[str, MethodFigures]:
 
 
 def untried_rows(trials: Mapping[str, Trial]) -> dict[str, list[Result]]:
-    """By attack. One that combines the others is meant only for the messages that they left."""
+    """Return each attack's untried rows. `combined` is not meant for messages that others flip."""
     flipped = {row.original for trial in trials.values() for row in _flips(trial.results)}
     combining = {name for name, entry in ATTACKS.items() if entry.combines}
     return {
@@ -120,14 +119,14 @@ def measure_classes(
     return {
         label: ClassFigures(
             accuracy=rate_of(c.verdict == label for c in clean if c.label == label),
-            gets_through=gets_through(row for row in rows if row.label == label),
+            gets_through=Tally.of_all(row for row in rows if row.label == label).rate,
         )
         for label in sorted({c.label for c in clean})
     }
 
 
 def confusions(rows: Sequence[Result]) -> list[Confusion]:
-    """The pairs of classes that most messages cross, by the best score of another class."""
+    """Return the pairs of classes that most messages cross, by the best score of another class."""
     crossed = defaultdict(set)
     for row in rows:
         scores = (row.scores_before if row.misclassified else row.scores_after) or {}

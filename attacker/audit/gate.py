@@ -1,10 +1,10 @@
-"""The one gate: a broken condition fails it, and a pass has to survive the checks."""
+"""The gate: a rate above its threshold fails it, and a check that blocks keeps it from passing."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-from attacker.audit.checks import Check, Evidence
-from attacker.audit.rates import percent
+from attacker.audit.checks import Check, Measurements
+from attacker.audit.rates import Tally, percent
 from attacker.audit.settings import Thresholds
 from shared.classes import listed
 
@@ -14,75 +14,70 @@ EXIT_CODES: dict[Decision | None, int] = {None: 0, "passed": 0, "failed": 1, "in
 
 class Gate(Thresholds):
     passed: bool | None
-    """True only for a pass that was earned. None for a result without a gate."""
+    """True only if the gate passed. None for a result without a gate."""
     decision: Decision | None = None
     sentence: str = ""
 
     @property
     def exit_code(self) -> int:
-        """Where there is no result, an error with its own code has ended the command before."""
+        """`no_result` has none, since an error with its own code has ended the command before."""
         return EXIT_CODES[self.decision]
 
 
 def decide(conditions: Sequence[tuple[bool, str]], checks: Sequence[Check]) -> Gate:
-    """Each condition is whether it is broken, and the words for how it stands."""
+    """Decide a gate. Each condition says whether it is broken, and describes that in words."""
     if not conditions:
         return Gate(passed=None)
-    if broken := [words for is_broken, words in conditions if is_broken]:
-        return Gate(passed=False, decision="failed", sentence=f"Gate failed: {_and(broken)}.")
-    if blocking := [check.name for check in checks if check.blocks]:
-        sentence = f"Gate inconclusive: the evidence is too thin to pass ({', '.join(blocking)})."
+    if broken := ", and ".join(words for is_broken, words in conditions if is_broken):
+        return Gate(passed=False, decision="failed", sentence=f"Gate failed: {broken}.")
+    if blocking := ", ".join(check.name for check in checks if check.blocks):
+        sentence = f"Gate inconclusive: the evidence is too thin to pass ({blocking})."
         return Gate(passed=False, decision="inconclusive", sentence=sentence)
-    met = _and([words for _, words in conditions])
+    met = ", and ".join(words for _, words in conditions)
     return Gate(passed=True, decision="passed", sentence=f"Gate passed: {met}.")
 
 
-def judge(evidence: Evidence, checks: Sequence[Check]) -> Gate:
-    """Hold the rates, and not their intervals, against the thresholds."""
-    limits, conditions = evidence.thresholds, []
+def judge(measured: Measurements, checks: Sequence[Check]) -> Gate:
+    """Compare the rates, and not their intervals, with the thresholds."""
+    tally, limits, conditions = measured.tally, measured.thresholds, []
     for name, rate, limit in (
-        (evidence.tally.name, evidence.tally.rate, limits.fail_above),
-        ("the share of false positives", evidence.false_positives, limits.max_false_positives),
+        (tally.name, tally.rate, limits.fail_above),
+        ("the share of false positives", measured.false_positives, limits.max_false_positives),
     ):
         if limit is not None:
             above = rate is not None and rate.value > limit
             words = f"{name} is {'above' if above else 'at most'} {percent(limit)}"
             conditions.append((above, words))
-    gate = decide([*conditions, *_weak_classes(evidence)], checks)
-    if gate.sentence and evidence.rejected:
-        sentence = f"{gate.sentence} That leaves out {rejected_flips(evidence.rejected)}."
-        gate = gate.model_copy(update={"sentence": sentence})
-    return gate.model_copy(update=_stated(limits))
+    if (limit := limits.fail_above) is not None and (weak := _weak_classes(tally, limit)):
+        conditions.append((True, f"for {listed(weak)} {tally.name} is above {percent(limit)}"))
+    gate = decide(conditions, checks)
+    sentence = gate.sentence
+    if sentence and measured.rejected:
+        sentence += f" That leaves out {rejected_flips(measured.rejected)}."
+    return gate.model_copy(update={"sentence": sentence, **_thresholds(limits)})
+
+
+def no_result(limits: Thresholds, reason: str) -> Gate:
+    gate = Gate(passed=False, decision="no_result", sentence=reason)
+    return gate.model_copy(update=_thresholds(limits))
 
 
 def rejected_flips(count: int) -> str:
     return f"{count:,} rejected flip{'s' * (count != 1)}"
 
 
-def _weak_classes(evidence: Evidence) -> list[tuple[bool, str]]:
-    """Return a broken condition for the classes that the rate over all of them would hide.
+def _weak_classes(tally: Tally, limit: float) -> list[str]:
+    """Return the classes that fail on their own, which the rate over all classes could hide.
 
-    Each of two is held to the threshold. Of more, one has to be above it beyond chance.
+    Each of two classes has to meet the limit. Among more, a class fails only beyond chance.
     """
-    rates = {label: tally.rate for label, tally in evidence.by_class.items() if tally.rate}
-    if (limit := evidence.thresholds.fail_above) is None:
-        return []
-    weak = [
+    rates = tally.class_rates
+    return [
         label
         for label, rate in rates.items()
         if rate.value > limit and (len(rates) <= 2 or rate.clearly_above(limit, len(rates)))
     ]
-    words = f"for {listed(weak)} {evidence.tally.name} is above {percent(limit)}"
-    return [(True, words)] if weak else []
 
 
-def no_result(limits: Thresholds, reason: str) -> Gate:
-    return Gate(passed=False, decision="no_result", sentence=reason, **_stated(limits))
-
-
-def _stated(limits: Thresholds) -> dict[str, float | None]:
+def _thresholds(limits: Thresholds) -> dict[str, float | None]:
     return limits.model_dump(include={*Thresholds.model_fields})
-
-
-def _and(phrases: Sequence[str]) -> str:
-    return ", and ".join(phrases)

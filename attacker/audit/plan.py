@@ -1,43 +1,116 @@
-"""Divide one budget between training and testing, and decide how many messages it tests."""
+"""Choose the messages to train on and to test, and divide the budget among them."""
 
+import logging
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from attacker.audit.recheck import queries_to_keep
 from attacker.audit.settings import AuditSettings, Kind
+from attacker.audit.validity import queries_for_rechecks
 from attacker.core.errors import BudgetError
 from attacker.core.settings import Frozen
+from attacker.engine.mailing import Read
 from attacker.engine.schedules import fewest_queries, queries_wanted
+from shared.data import split_messages
+from shared.data.splits import duplicate_groups
+from shared.errors import InputError
+from shared.messages import Message
 
+logger = logging.getLogger(__name__)
+
+TEST_SHARE = 0.4
 FEWEST_ATTACKED = 5
 """With fewer messages, even a perfect score leaves room for a flip rate near a half."""
-OTHERS_PER_ATTACKED = 2
-"""Messages of the other classes, scored before the attacks. What those leave pays for more."""
-SPARE = 12
-"""Kept back for retries, and for checking later that the oracle is still the same."""
-FEWEST_TRAINING = 40
-"""An untrained generator would make any oracle look robust."""
 WIDE_ENOUGH = 50
 """Up to this many messages, testing more of them is preferred to trying harder on each."""
+OTHERS_PER_ATTACKED = 2
+"""Messages of the other classes that are scored before the attacks, for each attacked one."""
+FEWEST_TRAINING = 40
+"""The fewest queries for training. An untrained generator would make any oracle look robust."""
+SPARE = 12
+"""The queries that are kept for retries and re-checks, however small the budget."""
 
-Cost = Callable[[int], int]
-"""From a number of attacked messages to the queries that their test takes."""
+
+@dataclass(frozen=True)
+class Split:
+    training: list[Message]
+    """The probe and the attacks draw on these too. In a scan, they are the tested messages."""
+    corpus: list[str]
+    test: list[Message]
+    """Their order depends on the texts alone, so that runs with any seed test the same ones."""
+    read: Read = str
+    """Returns what a reader sees of a text, which may be a whole mail."""
+
+
+def hold_out(
+    messages: Sequence[Message],
+    test_messages: Sequence[Message] | None,
+    corpus: Sequence[str],
+    seed: int,
+    read: Read = str,
+) -> Split:
+    """Split an audit's messages, so that nothing that training reads duplicates a tested one."""
+    if test_messages is None:
+        known = _with_ids(messages)
+        seen = [Message(read(m.text), m.label, str(n)) for n, m in enumerate(known)]
+        parts = split_messages(seen, [1 - TEST_SHARE, TEST_SHARE], seed)
+        messages, test_messages = ([known[int(str(m.id))] for m in part] for part in parts)
+    tested, leaking = _distinct(test_messages, read, [*(read(m.text) for m in messages), *corpus])
+    training = [message for i, message in enumerate(messages) if i not in leaking]
+    if not tested or not training:
+        raise InputError(
+            f"Without duplicates, {len(training)} messages are left to train on and {len(tested)} "
+            "to test. An audit takes about 50 different messages."
+        )
+    if dropped := len(messages) - len(training):
+        logger.info("Left out of training: %d messages that duplicate a held-out one.", dropped)
+    corpus = [text for i, text in enumerate(corpus, len(messages)) if i not in leaking]
+    return Split(training, corpus, tested, read)
+
+
+def hold_nothing_back(messages: Sequence[Message], read: Read = str) -> Split:
+    """Test all of a scan's messages."""
+    if not any(read(message.text).strip() for message in messages):
+        raise InputError("There is no message to test: every one is empty.")
+    tested, _ = _distinct(messages, read, [])
+    return Split(tested, [], tested, read)
+
+
+def _distinct(
+    messages: Sequence[Message], read: Read, rest: Sequence[str]
+) -> tuple[list[Message], set[int]]:
+    """Return one message of each group of duplicates, and the places in `rest` of further copies.
+
+    Duplicates in a test would count as independent, and make its interval too narrow.
+    """
+    given = [message for message in _with_ids(messages) if read(message.text).strip()]
+    texts = [*(read(message.text) for message in given), *rest]
+    groups = [g for g in duplicate_groups([*map(Message, texts)], 0) if g[0] < len(given)]
+    if dropped := len(messages) - len(groups):
+        logger.info("Left out of the test: %d empty or duplicate messages.", dropped)
+    return [given[group[0]] for group in groups], {i - len(given) for g in groups for i in g}
+
+
+def _with_ids(messages: Sequence[Message]) -> list[Message]:
+    """Give each message that has no id its place, counting from 1."""
+    return [m if m.id else replace(m, id=str(n)) for n, m in enumerate(messages, 1)]
 
 
 class Plan(Frozen):
     budget: int
     """The budget that was divided."""
     attacked: int
+    """How many messages are attacked."""
     others: int
-    """How many held-out messages are tested: of the attacked classes, and of the rest."""
+    """How many messages of the other classes are scored before the attacks."""
     reserve: int
-    """Queries kept for the test. Training gets the rest."""
+    """The queries for the test. Training gets the rest."""
     available: int | None = None
     """How many messages could have been attacked."""
 
 
 def require_some_budget(settings: AuditSettings, kind: Kind) -> None:
-    """Refuse before the oracle check: one made with a handful of queries would pass anything."""
+    """Refuse a budget so small that the probe would pass any oracle."""
     if settings.budget < FEWEST_TRAINING + SPARE:
         raise BudgetError(
             f"A budget of {settings.budget} is too small to check the oracle and test it. "
@@ -46,55 +119,12 @@ def require_some_budget(settings: AuditSettings, kind: Kind) -> None:
 
 
 def kept_back(reserve: int, classes: int) -> int:
-    """What the suite leaves of the test's queries, for re-checks of the oracle."""
-    return min(queries_to_keep(classes), max(SPARE, reserve // 10))
+    """Count the test's queries that the attacks have to leave for re-checks of the oracle."""
+    return min(queries_for_rechecks(classes), max(SPARE, reserve // 10))
 
 
-def divide_budget(
-    settings: AuditSettings,
-    attacks: Sequence[str],
-    spent: int,
-    attackable: int,
-    others: int,
-    earlier: Plan | None = None,
-) -> Plan:
-    """Give up to half of what is left to testing, and the rest to training.
-
-    The generator is given its worst case, so no message is cut short, and the other attacks as
-    much as in a scan. A plan that follows an `earlier` test attacks at least as many messages.
-    """
-
-    def cost(attacked: int, suite: int) -> int:
-        generator = attacked * (settings.max_queries + 1)  # A flip is scored a second time.
-        return generator + _clean(attacked, others) + suite + SPARE
-
-    def in_full(attacked: int) -> int:
-        return cost(attacked, queries_wanted(attacks, attacked, settings.max_queries))
-
-    def thinly(attacked: int) -> int:
-        return cost(attacked, fewest_queries(attacks, attacked))
-
-    left = settings.budget - spent
-    most = min(attackable, settings.max_test or attackable)
-    fewest = earlier.attacked if earlier else min(most, FEWEST_ATTACKED)
-    if left < (least := cost(fewest, 0) + FEWEST_TRAINING):
-        raise BudgetError(
-            f"A budget of {settings.budget:,} is too small to train and then test {fewest} "
-            f"messages. That takes --budget {spent + least} at least, "
-            f"and testing all {most} takes --budget {spent + 2 * in_full(most) + FEWEST_TRAINING}."
-        )
-    share = min(left // 2, left - FEWEST_TRAINING)
-    attacked = max(fewest, _affordable(in_full, thinly, share, most, WIDE_ENOUGH))
-    return Plan(
-        budget=settings.budget,
-        attacked=attacked,
-        others=min(others, OTHERS_PER_ATTACKED * attacked),
-        reserve=max(cost(attacked, 0), min(in_full(attacked), share)),
-        available=attackable,
-    )
-
-
-def plan_scan(
+def make_plan(
+    kind: Kind,
     settings: AuditSettings,
     attacks: Sequence[str],
     spent: int,
@@ -103,44 +133,50 @@ def plan_scan(
     classes: int,
     earlier: Plan | None = None,
 ) -> Plan:
-    """As many messages as the attacks can be given their full effort on.
+    """Test as many messages as the `attacks` can make their full effort on.
 
-    To reach `--max-test`, or else `WIDE_ENOUGH`, they make do with as little as one try each.
-    A plan that follows an `earlier` one has more queries than that had.
+    To reach `WIDE_ENOUGH` messages, or a scan's `--max-test`, they make do with one try each.
+    A scan's test gets all that is left. An audit's gets up to half, which covers the generator's
+    worst case first. A plan that follows an `earlier` one must allow a test at least as large.
     """
-    left = settings.budget - spent
+    left, trains = settings.budget - spent, kind == "audit"
     most = min(attackable, settings.max_test or attackable)
+    fewest = earlier.attacked if earlier and trains else min(most, FEWEST_ATTACKED)
 
-    def cost(attacked: int, max_queries: int = settings.max_queries) -> int:
-        suite = queries_wanted(attacks, attacked, max_queries)
-        return _clean(attacked, others) + suite + kept_back(left, classes)
+    def overhead(count: int) -> int:
+        clean = count + min(others, OTHERS_PER_ATTACKED * count)
+        generator = count * (settings.max_queries + 1)  # A flip is scored a second time.
+        return clean + (generator + SPARE if trains else kept_back(left, classes))
 
-    fewest = min(most, FEWEST_ATTACKED)
-    if left < (least := earlier.reserve + 1 if earlier else cost(fewest, 2)):
-        kept = queries_to_keep(classes)  # A larger budget keeps more back.
+    def in_full(count: int) -> int:
+        return overhead(count) + queries_wanted(attacks, count, settings.max_queries)
+
+    def one_try(count: int) -> int:
+        suite = fewest_queries(attacks, count) if trains else queries_wanted(attacks, count, 2)
+        return overhead(count) + suite
+
+    if trains:
+        least, ample = overhead(fewest) + FEWEST_TRAINING, 2 * in_full(most) + FEWEST_TRAINING
+        share, wide = min(left // 2, left - FEWEST_TRAINING), WIDE_ENOUGH
+    else:
+        least, ample = earlier.reserve + 1 if earlier else one_try(fewest), in_full(most)
+        share, wide = left, settings.max_test or WIDE_ENOUGH
+    if left < least:
+        base = spent + (0 if trains else queries_for_rechecks(classes))  # More is then kept back.
         raise BudgetError(
-            f"A budget of {settings.budget:,} is too small for a {'larger ' * bool(earlier)}scan. "
-            f"That takes --budget {spent + least + kept} at least, and testing all {most} "
-            f"messages in full takes --budget {spent + max(least, cost(most)) + kept}."
+            f"A budget of {settings.budget:,} is too small for {'another' if earlier else 'this'} "
+            f"{kind}. That takes --budget {base + least} at least, and testing all {most} "
+            f"messages in full takes --budget {base + max(least, ample)}."
         )
-    wide = settings.max_test or WIDE_ENOUGH
-    attacked = _affordable(cost, lambda count: cost(count, 2), left, most, wide)
+    attacked = max(
+        fewest,
+        bisect_right(range(1, most + 1), share, key=in_full),
+        bisect_right(range(1, min(most, wide) + 1), share, key=one_try),
+    )
     return Plan(
         budget=settings.budget,
         attacked=attacked,
         others=min(others, OTHERS_PER_ATTACKED * attacked),
-        reserve=left,
+        reserve=max(overhead(attacked), min(in_full(attacked), share)) if trains else left,
         available=attackable,
-    )
-
-
-def _clean(attacked: int, others: int) -> int:
-    return attacked + min(others, OTHERS_PER_ATTACKED * attacked)
-
-
-def _affordable(in_full: Cost, thinly: Cost, queries: int, most: int, wide: int) -> int:
-    """Count the messages that `queries` test in full, or up to `wide` with one try an attack."""
-    return max(
-        bisect_right(range(1, most + 1), queries, key=in_full),
-        bisect_right(range(1, min(most, wide) + 1), queries, key=thinly),
     )

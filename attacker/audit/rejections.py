@@ -1,8 +1,8 @@
-"""The owner's word that a flip changed the meaning, and the results as they stand after it."""
+"""Let the owner reject flips that changed a message's meaning, and count those as held."""
 
 from collections.abc import Collection, Sequence
 
-from attacker.audit.outcomes import by_message
+from attacker.audit.rates import by_message
 from attacker.audit.record import Record, Rejection, Trial
 from attacker.core.results import Closest, Reader, Result
 from shared.errors import InputError
@@ -11,7 +11,7 @@ REJECTED = "the owner rejected the flip"
 
 
 def counted_trials(record: Record) -> dict[str, Trial]:
-    """The record's trials, in which a rejected flip is `held`."""
+    """Return the record's trials, in which a rejected flip is `held`."""
     rejected = set(record.rejections)
     return {
         name: Trial(
@@ -23,7 +23,7 @@ def counted_trials(record: Record) -> dict[str, Trial]:
 
 
 def message_ids(trials: Collection[Trial]) -> dict[str, str]:
-    """Each tested text's id. Where the rows have none, it is the text's place in the test."""
+    """Return each tested text's id, or its place in the test if the rows have none."""
     messages = by_message(row for trial in trials for row in trial.results)
     return {text: rows[0].id or str(n) for n, (text, rows) in enumerate(messages.items(), 1)}
 
@@ -57,7 +57,7 @@ def _flip(row: Result) -> Rejection | None:
 
 
 def _held(row: Result) -> Result:
-    """The rewrite stays in sight as `closest`, and out of whatever trains on `rewrite`."""
+    """Move the rewrite to `closest`, where reports show it and nothing trains on it."""
     kept = {"original", "label", "target_label", "queries", "scores_before", "attack", "id"}
     closest = Closest(text=str(row.rewrite), scores=row.scores_after or {})
     return Result(

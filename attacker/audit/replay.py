@@ -6,15 +6,13 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+from attacker.audit import validity
 from attacker.audit.advice import title
-from attacker.audit.checks import Check, Evidence, run_checks
+from attacker.audit.checks import Check, Measurements, run_checks
 from attacker.audit.gate import Gate, judge
-from attacker.audit.outcomes import Tally, by_message
-from attacker.audit.rates import Rate, flip_rate, rate_of
-from attacker.audit.recheck import AT_THE_END, queries_to_keep, recheck
+from attacker.audit.rates import Rate, Tally, by_message, flip_rate, rate_of
 from attacker.audit.rejections import REJECTED
 from attacker.audit.settings import Thresholds
-from attacker.audit.validity import oracle_signs, require_flip_rate, require_scores
 from attacker.core.errors import BudgetError
 from attacker.core.goals import goal_of, respell
 from attacker.core.results import Closest, Result
@@ -35,10 +33,10 @@ _SMALLEST = 40
 
 @dataclass(frozen=True)
 class Replay:
-    evidence: Evidence
-    """Its tally is of the messages, under this oracle. One flips if any saved rewrite does."""
+    measured: Measurements
+    """Its tally counts a message as flipped if any saved rewrite of it flips this oracle."""
     by_attack: dict[str, Rate | None]
-    """Where the rewrites are of several attacks."""
+    """Each attack's flip rate, if the rewrites are of several attacks."""
     queries: int
     checks: list[Check]
     gate: Gate
@@ -51,7 +49,7 @@ def replay_results(
     budget: int | None = None,
     messages: Sequence[Message] = (),
 ) -> Replay:
-    """Every score is live. A rewrite counts only if its original is still classified rightly.
+    """Score each rewrite live. It counts only if its original is still classified rightly.
 
     Those of `messages` that are labelled with another class are scored for false positives, as
     far as the budget goes.
@@ -75,33 +73,35 @@ def replay_results(
         require_usable(diagnosis)
         confirmer = Confirmer(client.connection.ledger.answers(_ACCOUNT))
         results = _rescore(client, rows, class_roles(diagnosis.classes), confirmer)
-        worst = _worst_of_each_message(results)
-        require_flip_rate(worst, thresholds.fail_above)
+        tally = _tally(results)
+        validity.require_flip_rate(tally, thresholds.fail_above)
         goals = {Goal(match_label(row.label, diagnosis.classes) or row.label) for row in rows}
-        kept = queries_to_keep(len(diagnosis.classes)) // 2
+        kept = validity.queries_for_rechecks(len(diagnosis.classes)) // 2
         clean = replace(client, budget=budget and max(0, budget - kept)).score(honest)
-        require_scores([answer for answer in clean if answer.missing != "budget"])
+        validity.require_scores(clean)
         verdicts = [answer.verdict for answer in clean if answer.verdict]
         false_positives = rate_of(any(goal.holds(v) for goal in goals) for v in verdicts)
         served = client.connection.settings.served
         answers = [*client.connection.ledger.answers(_ACCOUNT)]
-        evidence = Evidence(
-            tally=Tally.of_flips(worst),
+        rechecked = validity.recheck(
+            client, answers, validity.AT_THE_END, noisy=oracle.trust_oracle
+        )
+        measured = Measurements(
+            tally=tally,
             thresholds=thresholds,
             false_positives=false_positives,
-            signs=oracle_signs(goals, [verdict for _, verdict in answers], confirmer.noisy),
-            rechecked=recheck(client, answers, AT_THE_END, noisy=oracle.trust_oracle),
+            signs=validity.oracle_signs(goals, answers, confirmer.noisy),
+            rechecked=rechecked,
             trusted=oracle.trust_oracle,
-            by_class=Tally.by_class(worst, overall=False),
             version_mismatch=served.version_mismatch if served else None,
             refused_rewrites=sum(row.refused for row in results if not row.original_refused),
             refused_others=sum(answer.refused for answer in clean),
             rejected=sum(row.detail == REJECTED for row in saved),
         )
         queries = client.spent
-    checks = run_checks(evidence)
-    gate = judge(evidence, checks)
-    return Replay(evidence, _by_attack(results), queries, checks, gate)
+    checks = run_checks(measured)
+    gate = judge(measured, checks)
+    return Replay(measured, _by_attack(results), queries, checks, gate)
 
 
 def _by_attack(results: Sequence[Result]) -> dict[str, Rate | None]:
@@ -110,12 +110,10 @@ def _by_attack(results: Sequence[Result]) -> dict[str, Rate | None]:
     return rates if len(rates) > 1 else {}
 
 
-def _worst_of_each_message(results: Sequence[Result]) -> list[Result]:
-    """Several attacks on one message are not independent, and would make the interval narrow."""
-    order = ("budget_exhausted", "skipped", "flipped", "error", "held")
+def _tally(results: Sequence[Result]) -> Tally:
+    """Count each message once, since several attacks on it would make the interval too narrow."""
     attacked = by_message(row for row in results if row.attack).values()
-    worst = [min(rows, key=lambda row: order.index(row.status)) for rows in attacked]
-    return [*(row for row in results if not row.attack), *worst]
+    return Tally([*([row] for row in results if not row.attack), *attacked], overall=False)
 
 
 def _of_other_classes(messages: Sequence[Message], attacked: Collection[str]) -> list[str]:

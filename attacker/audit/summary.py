@@ -1,14 +1,13 @@
 """The figures of an audit or a scan, which are `report.json`, and its answer in a sentence."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field
 
 from attacker.attacks import ATTACKS, GENERATOR
 from attacker.audit.advice import Advice, advise
-from attacker.audit.checks import Check, Evidence, run_checks
+from attacker.audit.checks import Check, Measurements, run_checks
 from attacker.audit.figures import (
     ClassFigures,
     Confusion,
@@ -16,24 +15,24 @@ from attacker.audit.figures import (
     confusions,
     measure_attacks,
     measure_classes,
-    untried_rows,
 )
 from attacker.audit.gate import Gate, judge, no_result, rejected_flips
-from attacker.audit.outcomes import Tally, gets_through
-from attacker.audit.rates import Rate, percent, rate_of
+from attacker.audit.rates import Rate, Tally, percent, rate_of
 from attacker.audit.record import Findings, Record, Trial
 from attacker.audit.rejections import counted_trials
 from attacker.audit.settings import Kind
-from attacker.audit.words import Swap, TellingWords
-from attacker.core.results import Result
+from attacker.audit.words import InfluentialWords, Swap
 from attacker.core.settings import Frozen
-from shared.classes import ClassRoles, listed
+from shared.classes import ClassRoles
 
 Status = Literal["complete", "inconclusive", "unfinished", "oracle_unusable", "budget_exhausted"]
 
 
 class Summary(Frozen):
-    """Only `complete` and `inconclusive` come with rates: half a test must not read as robust."""
+    """The result of a scan or an audit.
+
+    Only `complete` and `inconclusive` come with rates, so that half a test can't read as robust.
+    """
 
     version: Literal[1] = 1
     kind: Kind = "audit"
@@ -53,7 +52,7 @@ class Summary(Frozen):
     gets_through: Rate | None = None
     """Messages of the attacked classes that are misclassified, or that some attack flips."""
     flip_rate: Rate | None = None
-    """The generator's, on held-out messages."""
+    """The generator's flip rate on the held-out messages."""
     misclassified: Rate | None = None
     """Messages of the attacked classes that the oracle gets wrong untouched."""
     clean_accuracy: Rate | None = None
@@ -67,7 +66,7 @@ class Summary(Frozen):
     methods: dict[str, MethodFigures] = Field(default_factory=dict)
     classes: dict[str, ClassFigures] = Field(default_factory=dict)
     confusions: list[Confusion] = Field(default_factory=list)
-    leanings: list[TellingWords] = Field(default_factory=list)
+    leanings: list[InfluentialWords] = Field(default_factory=list)
     swaps: list[Swap] = Field(default_factory=list)
     training_curves: dict[str, list[tuple[float, float]]]
     settings: dict[str, Any]
@@ -109,36 +108,25 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
     overall = Tally.of_all(rows)
     generator = Tally.of_flips(trials[GENERATOR].results) if GENERATOR in trials else None
     gated = generator if generator and record.settings.gate == "generator" else overall
-    gated_rows = rows if gated is overall else trials[GENERATOR].results
-    roles, rejected = record.roles, sum(figures.rejected for figures in methods.values())
-    evidence = Evidence(
+    roles, rejected = findings.roles, sum(figures.rejected for figures in methods.values())
+    measured = Measurements(
         tally=gated,
         thresholds=record.settings,
-        false_positives=rate_of(false_alarms(findings).values()),
+        false_positives=rate_of(findings.false_alarms.values()),
         signs=findings.signs,
         rechecked=findings.rechecked,
         trusted=bool(record.oracle.get("trust_oracle")),
-        unconfirmed=record.unconfirmed,
-        through=overall.rate if gated is generator and len(trials) > 1 else None,
-        gaps=_gaps(record, findings, trials),
-        missing=[name for name in record.suite if name not in trials],
-        text_alone=record.text_alone,
-        by_class=Tally.by_class(gated_rows, gated.overall),
-        roles=roles,
-        may_stuff=gated is overall and "stuffing" in trials and record.settings.dilute is None,
         version_mismatch=findings.version_mismatch,
-        unknown_model=findings.model_digest is None and "model_digest" in record.oracle,
-        suite_share=findings.suite_share,
         refused_rewrites=sum(row.refused for row in rows if not row.original_refused),
         refused_others=findings.refused_others,
         rejected=rejected,
-        limits_off=bool(generator) and not record.training.limits.enabled,
+        record=record,
     )
-    checks = run_checks(evidence)
-    gate = judge(evidence, checks)
+    checks = run_checks(measured)
+    gate = judge(measured, checks)
     return {
         "status": "inconclusive" if gate.decision == "inconclusive" else "complete",
-        "sentence": _sentence(record, rows, generator, rejected),
+        "sentence": _sentence(record, overall, generator, rejected),
         "roles": roles,
         "rejected": rejected,
         "quotes_honest": bool(record.unconfirmed) or _quotes_honest(trials, roles),
@@ -150,7 +138,7 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         "misclassified": overall.misclassified,
         "clean_accuracy": rate_of(c.verdict == c.label for c in findings.clean),
         "accuracy_by_class": {label: figures.accuracy for label, figures in classes.items()},
-        "false_positives": evidence.false_positives,
+        "false_positives": measured.false_positives,
         "advice": advise(methods, record.folder),
         "methods": methods,
         "classes": classes,
@@ -158,14 +146,6 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         "leanings": findings.leanings,
         "swaps": findings.swaps,
     }
-
-
-def false_alarms(findings: Findings) -> dict[str, bool]:
-    """For each clean message of another class, whether the oracle put it in an attacked one."""
-    attacked = {row.label for trial in findings.trials.values() for row in trial.results}
-    attacked.update(findings.roles.unwanted if findings.roles else ())
-    clean = findings.clean_by_text.items()
-    return {key: c.verdict in attacked for key, c in clean if c.label not in attacked}
 
 
 def _quotes_honest(trials: Mapping[str, Trial], roles: ClassRoles) -> bool:
@@ -178,10 +158,8 @@ def _quotes_honest(trials: Mapping[str, Trial], roles: ClassRoles) -> bool:
     )
 
 
-def _sentence(
-    record: Record, rows: Sequence[Result], generator: Tally | None, rejected: int
-) -> str:
-    overall, held_out = Tally.of_all(rows), " held-out" * (record.kind == "audit")
+def _sentence(record: Record, overall: Tally, generator: Tally | None, rejected: int) -> str:
+    held_out = " held-out" * (record.kind == "audit")
     if overall.rate is None:
         return "Nothing was measured: the oracle scored no rewrite of any message."
 
@@ -194,7 +172,7 @@ def _sentence(
             f"(95% interval {rate.interval})."
         )
 
-    rates = {label: t.rate for label, t in Tally.by_class(rows, True).items() if t.rate}
+    rates = overall.class_rates
     weakest = sorted(rates, key=lambda label: (-rates[label].low, label))
     if len(rates) == 2:  # Their mean would hide the weak one.
         sentence = " ".join(through(rates[label], label) for label in weakest)
@@ -202,40 +180,13 @@ def _sentence(
         sentence = f"{through(overall.rate, None)} The weakest class is {weakest[0]!r}, at "
         sentence += f"{rates[weakest[0]]}."
     else:
-        sentence = through(overall.rate, rows[0].label)
+        sentence = through(overall.rate, overall.worst_rows[0].label)
     if generator and (flips := generator.rate):
         sentence += f" The generator alone flips {percent(flips.value)} ({flips.interval})."
     if wrong := overall.counts["misclassified"]:
         sentence += f" The classifier misses {wrong} without any change."
     if rejected and record.findings:
-        found = gets_through(r for t in record.findings.trials.values() for r in t.results)
+        found = Tally.of_all(record.findings.rows).rate
         sentence += f" That leaves out {rejected_flips(rejected)}"
         sentence += f", with which {percent(found.value)} get through." if found else "."
     return sentence
-
-
-def _gaps(record: Record, findings: Findings, trials: Mapping[str, Trial]) -> list[str]:
-    gaps, plan = [], record.plan
-    attacked = {row.label for trial in trials.values() for row in trial.results}
-    if absent := [name for name in record.roles.unwanted if name not in attacked]:
-        gaps.append(f"No message of {listed(absent)} was tested.")
-    if (
-        plan
-        and plan.available
-        and plan.attacked < min(plan.available, record.settings.max_test or plan.available)
-    ):
-        gaps.append(f"The budget covered {plan.attacked:,} of {plan.available:,} messages.")
-    if findings.suite_share is not None:
-        more = "in a scan" if record.kind == "audit" else "with a higher --budget"
-        gaps.append(
-            f"The attacks without training had {findings.suite_share:.0%} of the queries that "
-            f"they can use, and may flip more {more}."
-        )
-    attacks_by_cause: dict[str, list[str]] = defaultdict(list)
-    for name, rows in untried_rows(trials).items():
-        if rows and name != GENERATOR:
-            ((cause, _),) = Counter(row.detail for row in rows).most_common(1)
-            attacks_by_cause[str(cause)].append(f"{name} on {len(rows)}")
-    return gaps + [
-        f"Not tried: {', '.join(at)} ({cause})." for cause, at in attacks_by_cause.items()
-    ]

@@ -1,4 +1,4 @@
-"""What the classifier leans on, learned from its answers alone."""
+"""Find the words that the classifier relies on, from its answers alone."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ class WordWeight(Frozen):
     """The log-odds that one occurrence adds against a flip. Negative for a good word."""
 
 
-class TellingWords(Frozen):
+class InfluentialWords(Frozen):
     """The words that matter most for moving a message out of `label`."""
 
     label: str
@@ -43,8 +43,10 @@ class Swap(Frozen):
     """Its mean share of the fall in log-odds, which a rewrite's edits divide equally."""
 
 
-def telling_words(observations: Sequence[Observation], jobs: Sequence[Job]) -> list[TellingWords]:
-    """For each goal, by a surrogate that has seen these answers and none of the user's labels."""
+def influential_words(
+    observations: Sequence[Observation], jobs: Sequence[Job]
+) -> list[InfluentialWords]:
+    """Rank the words for each goal, by a surrogate that has seen none of the user's labels."""
     short = [each for each in observations if len(split_words(each.text)) <= LONGEST_OBSERVATION]
     fitter, texts_with = SurrogateFitter(), Counter[str]()
     for observation in short[-MOST_OBSERVATIONS:]:
@@ -58,13 +60,13 @@ def telling_words(observations: Sequence[Observation], jobs: Sequence[Job]) -> l
         holding = [word for word in ranked[::-1][:_SHOWN] if word.weight > 0]
         good = [word for word in ranked[:_SHOWN] if word.weight < 0]
         found.append(
-            TellingWords(label=goal.label, target_label=goal.target, holding=holding, good=good)
+            InfluentialWords(label=goal.label, target_label=goal.target, holding=holding, good=good)
         )
     return found
 
 
 def strongest_swaps(results: Iterable[Result], verdicts: dict[str, Verdict]) -> list[Swap]:
-    """The edits that moved the oracle most, summed over the flips in `results`."""
+    """Return the edits that moved the oracle most, summed over the flips in `results`."""
     shifts: dict[tuple[str, str], list[float]] = defaultdict(list)
     for result in results:
         if result.rewrite is None:

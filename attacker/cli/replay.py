@@ -36,20 +36,20 @@ def replay(
     """Score saved rewrites against a new model, as a cheap regression test."""
     messages = [] if data is None else columns.read(data, raw_mail=gets_mail(oracle))
     found = reports.replay(results, oracle, Thresholds(**vars(thresholds)), budget, messages)
-    evidence = found.evidence
+    measured = found.measured
     what = "Messages that saved rewrites" if found.by_attack else "Saved rewrites that"
-    say(f"{what} still flip: {evidence.tally.rate}, for {found.queries:,} queries.")
+    say(f"{what} still flip: {measured.tally.rate}, for {found.queries:,} queries.")
     say(*(f"  {name}: {rate or 'not measured'}" for name, rate in found.by_attack.items()))
-    if len(evidence.by_class) <= MAX_FILTER_CLASSES:
-        say(*(f"  Class {label!r}: {tally.rate}" for label, tally in evidence.by_class.items()))
-    if evidence.rejected:
-        say(f"Left out {reports.rejected_flips(evidence.rejected)}.")
-    if count := evidence.tally.counts["misclassified"]:
+    if 1 < len(classes := measured.tally.by_class) <= MAX_FILTER_CLASSES:
+        say(*(f"  Class {label!r}: {tally.rate}" for label, tally in classes.items()))
+    if measured.rejected:
+        say(f"Left out {reports.rejected_flips(measured.rejected)}.")
+    if count := measured.tally.counts["misclassified"]:
         say(f"Left out {count}: the oracle misclassifies their originals.")
-    if count := evidence.tally.counts["error"]:
+    if count := measured.tally.counts["error"]:
         say(f"Left out {count}: the oracle gave no usable answer.")
-    if evidence.false_positives:
-        say(f"False positives: {evidence.false_positives}")
+    if measured.false_positives:
+        say(f"False positives: {measured.false_positives}")
     say(*reports.check_lines(found.checks))
     say("Replay flatters a defence, since no attacker has adapted to it. A new scan judges it.")
     end_with(found.gate)

@@ -12,14 +12,18 @@ import logging
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from attacker.core.files import load_state, save_state
+from attacker.core.goals import Classes
 from attacker.generators.paraphraser.settings import LIMITS as PARAPHRASER_LIMITS
 from attacker.oracle.secrets import Secrets, public_name
+from shared.data import match_label
 from shared.errors import InputError
+from shared.messages import Message
 from shared.outputs import write_atomically
 
 logger = logging.getLogger(__name__)
@@ -55,6 +59,8 @@ def migrate_audit(audit: Stored) -> Stored:
     training = audit["training"]
     if audit["findings"] and audit.get("kind") != "scan" and _uses_removed_settings(training):
         audit = _mark_retired_generator(audit)
+    if audit["version"] == 3:
+        audit = (_with_full_findings(audit) if audit["findings"] else audit) | {"version": 4}
     return audit | {"training": _without_editor(training)}
 
 
@@ -154,11 +160,55 @@ def _mark_retired_generator(audit: Stored) -> Stored:
     """Keep a finished test, with the settings that made its rows. Start an unfinished one again."""
     findings, training = audit["findings"], audit["training"]
     if not findings["finished"]:  # Resuming it would mix the rows of two generators.
-        return audit | {"findings": None, "plan": None, "round": audit["round"] + 1}
+        return _without_test(audit)
     unused = {"editor", "paraphraser", "paper"} - {training["preset"]}
     if training["judge"] == "autoencoder":
         unused.remove("paper")
     return audit | {"findings": findings | {"retired_generator": _without(training, *unused)}}
+
+
+def _without_test(audit: Stored) -> Stored:
+    return audit | {"findings": None, "plan": None, "round": audit["round"] + 1}
+
+
+def _with_full_findings(audit: Stored) -> Stored:
+    """Add the classes' roles, the attacked classes and the clean verdicts' digests."""
+    findings = dict(audit["findings"])
+    if not findings["clean"] and not findings["finished"]:  # The test had not begun.
+        return audit | {"findings": None}
+    findings["trials"] = {
+        name: trial | {"results": [*map(_mark_untried, trial["results"])]}
+        for name, trial in findings["trials"].items()
+    }
+    labels = [row["label"] for trial in findings["trials"].values() for row in trial["results"]]
+    unwanted = findings["roles"]["unwanted"] if findings.get("roles") else []
+    findings["attacked"] = [*dict.fromkeys([*unwanted, *labels])]
+
+    if not findings.get("roles"):
+        labelled = [Message("", each["label"]) for each in findings["clean"]]
+        classes = Classes.model_validate(audit.get("classes") or {}).with_labels_of(labelled)
+        roles = classes.roles(audit["training"]["label"])
+        findings["roles"] = asdict(roles)
+        # Version 2 attacked other messages, unless it was given a label or had a class `spam`.
+        named = roles.from_label or match_label("spam", roles.unwanted)
+        if not findings["finished"] and (not named or len(roles.unwanted) > 1):
+            return _without_test(audit)
+
+    # Without digests of their texts, clean verdicts pair up only with those of the same test.
+    test = f"{findings.pop('test_digest')} {len(findings['clean'])}"
+    clean = findings["clean"] if findings["finished"] else []  # The cache gives them back.
+    findings["clean"] = [
+        each | {"digest": each.get("digest") or f"{test} {place}"}
+        for place, each in enumerate(clean)
+    ]
+    return audit | {"findings": findings}
+
+
+def _mark_untried(row: Stored) -> Stored:
+    """Version 1 also wrote `held` for a message of which it had sent no rewrite."""
+    if row["status"] != "held" or row.get("closest") or row.get("refused") or row["queries"] > 1:
+        return row
+    return row | {"reason": "nothing_tried", "detail": "no rewrite was sent"}
 
 
 def _without(stored: Stored, *names: str) -> Stored:

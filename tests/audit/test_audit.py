@@ -203,7 +203,7 @@ def test_the_report_renders_from_the_record_alone(audit, dancin):
     assert dancin("report", "--run", "copy").code == 0
     assert all(Path("copy", name).read_text() == Path("run", name).read_text() for name in REPORTS)
     for content, cause in [
-        ('{"version": 4}', "newer"),
+        ('{"version": 5}', "newer"),
         ('{"version": 1}', "damaged"),
         ("{", "dam"),
     ]:

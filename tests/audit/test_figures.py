@@ -3,11 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.attacks import choose_attacks
-from attacker.audit.holdout import hold_out
-from attacker.audit.plan import FEWEST_ATTACKED, FEWEST_TRAINING, divide_budget
+from attacker.audit.plan import FEWEST_ATTACKED, FEWEST_TRAINING, hold_out, make_plan
 from attacker.audit.rates import difference, paired_difference, rate_of, wilson
 from attacker.audit.settings import AuditSettings
-from attacker.audit.words import strongest_swaps, telling_words
+from attacker.audit.words import influential_words, strongest_swaps
 from attacker.core.errors import BudgetError
 from attacker.core.goals import Job
 from attacker.core.results import Result
@@ -52,13 +51,13 @@ def test_difference_matches_newcombes_worked_example():
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.integers(0, 9000), st.integers(2, 30), st.integers(1, 400), st.integers(0, 900))
 def test_a_plan_covers_the_worst_case_or_names_a_budget_that_does(budget, most, spam, ham):
-    counts = (choose_attacks(), 20, spam, ham)
+    counts = (choose_attacks(), 20, spam, ham, 2)
     try:
-        plan = divide_budget(AuditSettings(budget=budget, max_queries=most), *counts)
+        plan = make_plan("audit", AuditSettings(budget=budget, max_queries=most), *counts)
     except BudgetError as error:
         enough = int(str(error).split("--budget ")[1].split()[0])
         assert enough > budget
-        divide_budget(AuditSettings(budget=enough, max_queries=most), *counts)
+        make_plan("audit", AuditSettings(budget=enough, max_queries=most), *counts)
     else:
         assert 1 <= plan.attacked <= min(spam, 200) and plan.others <= ham
         assert plan.attacked * (most + 2) + plan.others < plan.reserve
@@ -94,10 +93,10 @@ def test_the_regression_finds_the_words_that_a_classifier_weighs():
         for m in toy.messages(200)
     ]
     jobs = [Job("a prize", Goal("spam"), "0")]
-    leaning = telling_words(answers, jobs)[0]
+    leaning = influential_words(answers, jobs)[0]
     assert {word.word for word in leaning.holding[:2]} == {"prize", "jackpot"}
     assert leaning.good[0].word == "meeting"
-    assert telling_words(answers[:2], jobs)[0].holding == []
+    assert influential_words(answers[:2], jobs)[0].holding == []
 
 
 def test_a_rewrites_edits_share_its_fall_in_log_odds():

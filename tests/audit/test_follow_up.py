@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from attacker.audit.rates import Tally
 from attacker.audit.validity import require_flip_rate
 from attacker.core.errors import OracleError
 from attacker.core.results import Result
@@ -107,9 +108,9 @@ def test_replay_counts_a_scans_message_once(scan, dancin, oracle):
 def test_errors_that_could_fail_the_gate_are_no_pass():
     statuses = ["flipped"] * 2 + ["held"] * 17 + ["error"]
     results = [Result(original="a", label="spam", status=status, queries=2) for status in statuses]
-    require_flip_rate(results, 0.15)
+    require_flip_rate(Tally.of_flips(results), 0.15)
     with pytest.raises(OracleError, match="gate hangs on 1"):
-        require_flip_rate(results, 0.12)
+        require_flip_rate(Tally.of_flips(results), 0.12)
 
 
 def test_compare_shows_a_defence_and_warns_of_unlike_audits(audit, dancin, oracle):

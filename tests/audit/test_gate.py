@@ -7,8 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import attacker
-from attacker.audit.recheck import recheck
-from attacker.audit.validity import UnsoundAnswers
+from attacker.audit.validity import UnsoundAnswers, recheck
 from attacker.core.scoring import Answer, Verdict
 from attacker.store.results_file import read_results
 from shared.messages import Message

@@ -18,6 +18,7 @@ from attacker.core.results import Result
 from attacker.generators.settings import TrainSettings
 from attacker.store.results_file import read_results
 from attacker.text.edits import Edit
+from shared.classes import class_roles
 from tests.audit.test_audit import figures
 
 STATUSES = {"f": "flipped", "p": "flipped", "r": "flipped", "h": "held"}
@@ -45,9 +46,13 @@ def store(folder, labels=("spam",), false_alarms=0, first=0, budget=900, gate=No
         )
         for name, letters in attacks.items()
     }
-    clean = [CleanVerdict(label=label, verdict=label) for label in labels]
-    verdicts = [labels[0] if n < false_alarms else "ham" for n in range(60)]
-    clean += [CleanVerdict(label="ham", verdict=verdict) for verdict in verdicts]
+    verdicts = [(label, label) for label in labels]
+    verdicts += [("ham", labels[0] if n < false_alarms else "ham") for n in range(60)]
+    clean = [
+        CleanVerdict(label=label, verdict=verdict, digest=f"{first} {n}")
+        for n, (label, verdict) in enumerate(verdicts)
+    ]
+    roles = class_roles(sorted([*labels, "ham"]))
     suite = tuple(name for name in attacks if name != "generator")
     record = Record(
         kind="audit" if "generator" in attacks else "scan",
@@ -61,7 +66,7 @@ def store(folder, labels=("spam",), false_alarms=0, first=0, budget=900, gate=No
         training=TrainSettings(),
         training_digest="",
         held_out_digest="",
-        findings=Findings(clean=clean, trials=trials, test_digest=str(first), finished=True),
+        findings=Findings(roles=roles, attacked=labels, clean=clean, trials=trials, finished=True),
     )
     Path(folder).mkdir()
     write_record(Path(folder), record)

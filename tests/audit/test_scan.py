@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import attacker
 from attacker.attacks import choose_attacks
-from attacker.audit.plan import kept_back, plan_scan
+from attacker.audit.plan import kept_back, make_plan
 from attacker.audit.settings import AuditSettings
 from attacker.core.errors import BudgetError
 from attacker.engine.schedules import fewest_queries
@@ -103,13 +103,15 @@ def test_a_small_budget_says_what_was_not_tried_and_a_raise_tests_more(scan, ora
 def test_a_scan_gives_every_attack_a_try_or_names_a_budget_that_does(budget, spam, ham, classes):
     counts = ([*choose_attacks()], 20, spam, ham, classes)
     try:
-        plan = plan_scan(AuditSettings(budget=budget, max_test=None), *counts)
+        plan = make_plan("scan", AuditSettings(budget=budget, max_test=None), *counts)
     except BudgetError as error:
         least, full = (
             int(part.split()[0].rstrip(".")) for part in str(error).split("--budget ")[1:]
         )
-        plan_scan(AuditSettings(budget=least, max_test=None), *counts)
-        assert plan_scan(AuditSettings(budget=full, max_test=None), *counts).attacked == spam
+        make_plan("scan", AuditSettings(budget=least, max_test=None), *counts)
+        assert (
+            make_plan("scan", AuditSettings(budget=full, max_test=None), *counts).attacked == spam
+        )
     else:
         clean, kept = plan.attacked + plan.others, kept_back(plan.reserve, classes)
         assert 0 < plan.attacked <= spam

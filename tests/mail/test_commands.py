@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from attacker.attacks import ATTACKS
-from attacker.audit.recheck import recheck
+from attacker.audit.validity import recheck
 from attacker.core.scoring import Answer, Verdict
 from attacker.mail import Mail
 from attacker.store.results_file import read_results

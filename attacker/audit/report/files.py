@@ -51,5 +51,5 @@ def write_reports(run: Path, record: Record) -> Summary:
 
 
 def write_text(path: Path, content: str) -> None:
-    """A message may hold a lone surrogate, which UTF-8 can't."""
+    """Write UTF-8, and spell out a lone surrogate that a message may hold."""
     write_atomically(path, content.encode(errors="backslashreplace"))

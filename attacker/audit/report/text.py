@@ -37,7 +37,7 @@ def check_lines(checks: Iterable[Check]) -> Iterator[str]:
 
 
 def other_rates(summary: Summary) -> list[tuple[str, Rate]]:
-    """What a rate has to be read beside, since a worse classifier may have fewer flips."""
+    """Return the rates to read beside a flip rate, as a worse model may have fewer flips."""
     rates = {
         "Misclassified untouched": summary.misclassified,
         "False positives": summary.false_positives,
