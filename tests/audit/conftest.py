@@ -18,8 +18,7 @@ class Outcome:
 
 @pytest.fixture
 def dancin(monkeypatch, capsys, tmp_path):
-    """Run a command in this process, in an empty folder, and without the time that charts take."""
-    monkeypatch.setattr("attacker.audit.report.charts.Chart.svg", "")
+    """Run a command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words):

@@ -1,17 +1,18 @@
-"""Line charts from matplotlib, as SVG that takes its colours from the page's style sheet."""
+"""Line charts as SVG, which takes its colours from the page's style sheet."""
 
-import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.etree import ElementTree
 
 from markupsafe import Markup
 
+from attacker.audit.report.document import TEMPLATES, environment
+
 Points = Sequence[tuple[float, float]]
 
-_STYLE = {"svg.fonttype": "none", "font.size": 9, "axes.unicode_minus": False}
-_INCHES_WIDE = 4.6
-_TEXT_ANCHOR = "text-anchor: "
+_WIDTH, _LEFT, _RIGHT = 330, 36, 318
+_TOP, _BELOW = 7, 30
+"""The room above the plot, and below it for the x axis, in the SVG's units."""
 
 
 @dataclass(frozen=True)
@@ -19,53 +20,45 @@ class Chart:
     title: str
     x_title: str
     lines: dict[str, Points]
-    """By the name of each line's CSS class."""
+    """The points of each line, by the name of its CSS class."""
     shares: str = ""
-    """The axes, `x` or `y`, that hold shares. The x axis of any other chart holds counts."""
-    inches_high: float = 2.4
+    """The axes, `x` or `y`, that hold shares. Any other x axis holds counts."""
+    height: int = 172
 
     @property
     def svg(self) -> Markup:
-        import matplotlib.style  # Slow to import, and only a finished report needs it.
-        from matplotlib.figure import Figure
-        from matplotlib.ticker import MaxNLocator, PercentFormatter
-
-        with matplotlib.style.context(["default", _STYLE]):  # And not the user's matplotlibrc.
-            figure = Figure((_INCHES_WIDE, self.inches_high))
-            axes = figure.add_axes(
-                (0.11, 0.42 / self.inches_high, 0.85, 0.96 - 0.42 / self.inches_high)
-            )
-            for name, points in reversed(self.lines.items()):
-                x, y = zip(*(points if len(points) > 1 else [*points] * 2), strict=True)
-                stairs = "steps-post" if "x" in self.shares else "default"
-                axes.plot(x, y, gid=f"line {name}", drawstyle=stairs, clip_on=False)
-            axes.update_datalim([(axes.dataLim.x0, 0)])  # Without zero, noise looks like a trend.
-            axes.autoscale_view()
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer="x" not in self.shares))
-            axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-            for name in self.shares:
-                getattr(axes, f"{name}axis").set_major_formatter(PercentFormatter(1, decimals=0))
-            if "y" in self.shares:
-                axes.set_ylim(0, 1)
-            axes.set(xlabel=self.x_title, frame_on=False, xmargin=0)
-            axes.tick_params(length=0, pad=6)
-            axes.grid(axis="y", gid="grid")
-            figure.set_frameon(False)
-            drawn = io.StringIO()
-            figure.savefig(drawn, format="svg")
-        return _unstyled(drawn.getvalue())
+        xs, ys = zip(*(point for line in self.lines.values() for point in line), strict=True)
+        x = _Axis.around(xs, "x" in self.shares, _LEFT, _RIGHT, least_step=1)
+        # The y axis includes zero, since noise would otherwise look like a trend.
+        y = _Axis.around([0, *ys], "y" in self.shares, self.height - _BELOW, _TOP)
+        template = environment(TEMPLATES).get_template("chart.svg")
+        return Markup(template.render(chart=self, width=_WIDTH, x=x, y=y))
 
 
-def _unstyled(document: str) -> Markup:
-    """Keep the geometry alone: the page's security policy forbids styles of the SVG's own."""
-    source = ElementTree.fromstring(document)
-    svg = ElementTree.Element("svg", viewBox=source.attrib["viewBox"])
-    for group in source.iterfind(".//{*}g"):
-        for path in group.iterfind("{*}path"):
-            outline = " ".join(path.attrib["d"].split())
-            ElementTree.SubElement(svg, "path", {"class": group.get("id", ""), "d": outline})
-        for text in group.iterfind("{*}text"):
-            place = {key: text.attrib[key] for key in ("x", "y", "transform") if key in text.attrib}
-            anchor = text.attrib["style"].partition(_TEXT_ANCHOR)[2].partition(";")[0] or "start"
-            ElementTree.SubElement(svg, "text", place | {"text-anchor": anchor}).text = text.text
-    return Markup(ElementTree.tostring(svg, encoding="unicode"))
+@dataclass(frozen=True)
+class _Axis:
+    ticks: dict[float, str]
+    """The labels of round values. The first and the last are the ends of the axis."""
+    start: float
+    end: float
+
+    @classmethod
+    def around(
+        cls, values: Sequence[float], shares: bool, start: float, end: float, least_step: float = 0
+    ) -> "_Axis":
+        if shares:
+            return cls({n / 4: f"{n / 4:.0%}" for n in range(5)}, start, end)
+        finite = [*filter(math.isfinite, values)]
+        low, high = min(finite), max(finite)
+        rough = max((high - low or 1) / 5, least_step)
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
+        first = math.floor(low / step)
+        steps = range(first, max(math.ceil(high / step), first + 1) + 1)
+        return cls({n * step: f"{n * step:,.10g}" for n in steps}, start, end)
+
+    def place(self, value: float) -> float:
+        """Return the coordinate of a value. One that lies off the axis is put at its end."""
+        low, *_, high = self.ticks
+        share = min(1, max(0, (value - low) / (high - low)))
+        return round(self.start + share * (self.end - self.start), 1)

@@ -23,12 +23,12 @@ def render_document(folder: Path, name: str, *, connect: str = "'none'", **conte
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    template = _environment(folder).get_template(f"{name}.html")
+    template = environment(folder).get_template(f"{name}.html")
     return template.render(policy=policy, style=Markup(style), script=Markup(script), **context)
 
 
 @cache
-def _environment(folder: Path) -> Environment:
+def environment(folder: Path) -> Environment:
     return Environment(
         loader=FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,

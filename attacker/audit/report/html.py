@@ -18,9 +18,9 @@ from attacker.core.settings import flatten
 from shared.terminal import printable
 
 MOST_EXAMPLES = 250
-"""Of each attack. A page with thousands would be slow to open, and `attacks.jsonl` has them all."""
+"""The most examples of one attack. Thousands would make the page slow to open."""
 _COLOURS = 8
-"""In the style sheet."""
+"""How many line colours the style sheet defines."""
 _CURVE_NAMES = {"kl": "KL", "flip_rate": "Flip rate"}
 
 
@@ -58,7 +58,7 @@ def _through(figures: ClassFigures) -> float:
 
 
 def _examples(rows: Sequence[Result]) -> list[Result]:
-    """The attacks take turns, flips first, so that the first few show one of each."""
+    """Put flips first, with the attacks in turn, so that the first few show one of each."""
     turns: dict[str | None, int] = {}
     ranked: list[tuple[bool, int, int, Result]] = []
     for row in sorted(rows, key=lambda row: row.status != "flipped"):
@@ -102,4 +102,4 @@ def _flip_charts(summary: Summary, colours: dict[str, str]) -> list[Chart]:
 def _training_charts(summary: Summary) -> Iterator[Chart]:
     for name, points in summary.training_curves.items():
         heading = _CURVE_NAMES.get(name, name.replace("reward_", "reward: ").capitalize())
-        yield Chart(heading, "training queries", {"s0": points}, inches_high=1.9)
+        yield Chart(heading, "training queries", {"s0": points}, height=136)
