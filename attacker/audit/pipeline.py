@@ -248,13 +248,16 @@ def _stop_for(error: DancinError, oracle: OracleSettings) -> Stop:
 
 
 def _publish(recorder: Recorder, stop: Stop | None) -> Summary:
-    """Save the record and write the reports. A `stop` allows no pass, but hides no result."""
+    """Save the record and write the reports. A `stop` allows no pass, but hides no result.
+
+    While the command is running, they are only a notice, and the full report comes at its end.
+    """
     with HeldSignal():
         if recorder.record.finished:
             recorder.save(stop=None, unconfirmed=stop and stop.reason)
         else:
             recorder.save(stop=stop, unconfirmed=None, curves=_training_curves(recorder.run))
-        return write_reports(recorder.run.path, recorder.record)
+        return write_reports(recorder.run.path, recorder.record, examples=stop != UNFINISHED)
 
 
 def _training_curves(run: Run) -> dict[str, list[tuple[float, float]]]:

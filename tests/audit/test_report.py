@@ -227,3 +227,18 @@ def test_a_chart_is_geometry_that_the_page_styles():
     chart = Chart("", "queries", {"s0": [(1, 0), (4, 0.5)], "s1": [(2, 0.25)]}, shares="y")
     assert chart.svg.count('class="line s') == 2 and ">100%<" in chart.svg
     assert "style" not in chart.svg and "href" not in chart.svg
+
+
+@pytest.mark.parametrize(
+    ("points", "labels"),
+    [
+        ([(40, -0.3), (2400, 0.62)], ["-0.4", "0", "0.8", "2,500"]),
+        ([(1, 0), (2, 0)], ["0", "1", "2"]),
+        ([(7, 3)], ["3", "7"]),
+        ([(1, 0.5), (2, float("nan")), (3, float("inf"))], ["0.5", "3"]),
+    ],
+)
+def test_a_charts_axes_have_round_labels_and_hold_every_point(points, labels):
+    svg = Chart("", "queries", {"s0": points}).svg
+    assert set(labels) <= set(re.findall(r">([^<]+)</text>", svg))
+    assert "nan" not in svg and "inf" not in svg

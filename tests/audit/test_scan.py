@@ -163,12 +163,13 @@ def test_python_gets_the_summary_and_messages_get_their_place_as_an_id(oracle, t
         attacker.run_scan(oracle.url, messages, tmp_path, 400, attacks=[])
 
 
-def test_a_scan_never_imports_torch(oracle, tmp_path):
+def test_a_scan_imports_no_heavy_package(oracle, tmp_path):
     words = ["dancin", "scan", "--oracle", oracle.url, "--data", "sample", "--budget", "300"]
     script = f"""
 import atexit, sys
 from attacker.cli import main
-atexit.register(lambda: print("loaded:", *{{"torch", "transformers"}} & sys.modules.keys()))
+heavy = {{"torch", "transformers", "matplotlib", "scipy.stats"}}
+atexit.register(lambda: print("loaded:", *heavy & sys.modules.keys()))
 sys.argv = {[*words, "--run", str(tmp_path), "--trust-oracle"]}
 main()
 """

@@ -24,7 +24,8 @@ def claim_reports(run: Path) -> None:
         claim_output(run / name, ours, [], None)
 
 
-def write_reports(run: Path, record: Record) -> Summary:
+def write_reports(run: Path, record: Record, *, examples: bool = True) -> Summary:
+    """Write every report. The `examples` in `report.html` take most of the time."""
     for name in _REPORTS:  # If anything below fails, no report of an earlier outcome is left.
         (run / name).unlink(missing_ok=True)
     summary, trials = summarize(record), counted_trials(record)
@@ -40,7 +41,7 @@ def write_reports(run: Path, record: Record) -> Summary:
         render_junit(shareable, record.seconds),
         json.dumps(summary.model_dump(), indent=2) + "\n",
         render_summary(shareable),
-        render_html(record, summary, rows),
+        render_html(record, summary, rows, examples),
     )
     for name, content in zip(_REPORTS, contents, strict=True):
         write_text(run / name, content)

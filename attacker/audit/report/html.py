@@ -24,13 +24,13 @@ _COLOURS = 8
 _CURVE_NAMES = {"kl": "KL", "flip_rate": "Flip rate"}
 
 
-def render_html(record: Record, summary: Summary, rows: Sequence[Result]) -> str:
+def render_html(record: Record, summary: Summary, rows: Sequence[Result], quote: bool) -> str:
     def rejection(row: Result) -> str:
         words = ("--run", record.folder, "--id", str(row.id), "--attack", str(row.attack))
         return printable(f"dancin reject {shlex.join(words)}")
 
     colours = {name: f"s{n % _COLOURS}" for n, name in enumerate(summary.methods)}
-    examples = [row.as_read() for row in _examples(rows)] if summary.methods else []
+    examples = [row.as_read() for row in _examples(rows)] if summary.methods and quote else []
     functions: dict[str, Any] = {
         f.__name__: f for f in (title, seen, diff, disguises, rejection, percent, printable)
     } | {f.__name__: f for f in (scores_text, size_of_change, characters_changed)}

@@ -16,7 +16,7 @@ from shared.terminal import printable
 _CONTEXT = 160
 """Characters kept in sight on either side of an edit."""
 _UNSEEN = regex.compile(r"(?![ \n\r\t])[\p{Default_Ignorable_Code_Point}\p{C}\p{Z}\u2800]")
-"""Shows as nothing, or as a space that is none. The last is Braille's empty cell."""
+"""Characters that show as nothing or as a false space. The last is Braille's empty cell."""
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
 
 Kind = Literal["same", "far", "del", "ins", "unseen", "lookalike"]
@@ -30,25 +30,24 @@ class Piece(NamedTuple):
 
 
 def diff(result: Result) -> Iterator[Piece]:
-    """The original in pieces that are safe to show. An unseen character is spelt as its code."""
+    """Yield the diff in pieces that are safe to show. An unseen character is spelt as its code."""
     position = 0
     for edit in result.edits:
         yield from _unchanged(result.original[position : edit.start])
         if edit.old:
             yield Piece("del", _visible(edit.old))
-        marked = zip(_kinds(edit, result.attack), edit.new, strict=True)
-        for kind, run in groupby(marked, itemgetter(0)):
-            text = "".join(character for _, character in run)
+        for kind, text in _inserted(edit, result.attack):
             yield Piece(kind, " ".join(map(_code, text)) if kind == "unseen" else _visible(text))
         position = edit.end
     yield from _unchanged(result.original[position:])
 
 
 def disguises(result: Result) -> list[str]:
-    """Each unseen or look-alike character of the rewrite, by its code and its name."""
+    """List each unseen or look-alike character of the rewrite, by its code and its name."""
     found = {
         c: kind
         for edit in result.edits
+        if not _is_plain(edit)
         for c in edit.new
         if (kind := _kind(c, edit, result.attack)) != "ins"
     }
@@ -58,17 +57,25 @@ def disguises(result: Result) -> list[str]:
     ]
 
 
-def _kinds(edit: Edit, attack: str | None) -> list[Kind]:
-    """One for each new character. A letter is marked together with an accent that it is given."""
+def _is_plain(edit: Edit) -> bool:
+    """Tell quickly that an edit holds no disguise, as most don't."""
+    return edit.old.isascii() and edit.new.isascii() and not _UNSEEN.search(edit.new)
+
+
+def _inserted(edit: Edit, attack: str | None) -> list[Piece]:
+    """Split an edit's new text by kind. A letter is marked together with its new accent."""
+    if edit.new and _is_plain(edit):
+        return [Piece("ins", edit.new)]
     kinds = [_kind(character, edit, attack) for character in edit.new]
     for i in range(len(kinds) - 1, 0, -1):
         if (kinds[i - 1], kinds[i]) == ("ins", "lookalike") and _is_accent(edit.new[i]):
             kinds[i - 1] = "lookalike"
-    return kinds
+    runs = groupby(zip(kinds, edit.new, strict=True), itemgetter(0))
+    return [Piece(kind, "".join(character for _, character in run)) for kind, run in runs]
 
 
 def _kind(character: str, edit: Edit, attack: str | None) -> Kind:
-    """Added words and a generator's wording are what they seem, in whatever script."""
+    """Classify a new character. Added words and a generator's wording are never look-alikes."""
     if character in edit.old:
         return "ins"
     if _UNSEEN.match(character):
