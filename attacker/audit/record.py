@@ -29,7 +29,7 @@ from shared.errors import InputError
 from shared.outputs import write_atomically
 
 RECORD_FILE = "audit.json"
-VERSION = 4
+VERSION = 3
 DATE_FORMAT = "%Y-%m-%d %H:%M UTC"
 
 _HARMLESS_CAUSE = re.compile(r"HTTP \d{3}|can't connect|timed out|The (oracle|model) has changed")

@@ -54,13 +54,12 @@ def migrate_audit(audit: Stored) -> Stored:
         # Version 1 recorded a failed re-check of a finished test as if the audit had stopped.
         if audit["stop"] and audit["findings"] and audit["findings"]["finished"]:
             audit |= {"stop": None, "unconfirmed": audit["stop"]["reason"]}
-    if audit["version"] == 2:
-        audit = _audit_without_secrets(audit) | {"version": 3}
     training = audit["training"]
     if audit["findings"] and audit.get("kind") != "scan" and _uses_removed_settings(training):
         audit = _mark_retired_generator(audit)
-    if audit["version"] == 3:
-        audit = (_with_full_findings(audit) if audit["findings"] else audit) | {"version": 4}
+    if audit["version"] == 2:
+        audit = _audit_without_secrets(audit) | {"version": 3}
+        audit = _with_full_findings(audit) if audit["findings"] else audit
     return audit | {"training": _without_editor(training)}
 
 
@@ -181,26 +180,21 @@ def _with_full_findings(audit: Stored) -> Stored:
         for name, trial in findings["trials"].items()
     }
     labels = [row["label"] for trial in findings["trials"].values() for row in trial["results"]]
-    unwanted = findings["roles"]["unwanted"] if findings.get("roles") else []
-    findings["attacked"] = [*dict.fromkeys([*unwanted, *labels])]
+    findings["attacked"] = [*dict.fromkeys(labels)]
 
-    if not findings.get("roles"):
-        labelled = [Message("", each["label"]) for each in findings["clean"]]
-        classes = Classes.model_validate(audit.get("classes") or {}).with_labels_of(labelled)
-        roles = classes.roles(audit["training"]["label"])
-        findings["roles"] = asdict(roles)
-        # Version 2 attacked other messages, unless it was given a label or had a class `spam`.
-        named = roles.from_label or match_label("spam", roles.unwanted)
-        if not findings["finished"] and (not named or len(roles.unwanted) > 1):
-            return _without_test(audit)
+    labelled = [Message("", each["label"]) for each in findings["clean"]]
+    classes = Classes.model_validate(audit.get("classes") or {}).with_labels_of(labelled)
+    roles = classes.roles(audit["training"]["label"])
+    findings["roles"] = asdict(roles)
+    # Version 2 attacked other messages, unless it was given a label or had a class `spam`.
+    named = roles.from_label or match_label("spam", roles.unwanted)
+    if not findings["finished"] and (not named or len(roles.unwanted) > 1):
+        return _without_test(audit)
 
     # Without digests of their texts, clean verdicts pair up only with those of the same test.
     test = f"{findings.pop('test_digest')} {len(findings['clean'])}"
     clean = findings["clean"] if findings["finished"] else []  # The cache gives them back.
-    findings["clean"] = [
-        each | {"digest": each.get("digest") or f"{test} {place}"}
-        for place, each in enumerate(clean)
-    ]
+    findings["clean"] = [each | {"digest": f"{test} {place}"} for place, each in enumerate(clean)]
     return audit | {"findings": findings}
 
 
