@@ -222,20 +222,20 @@ def replay(
     messages = [] if data is None else reading.read(data, oracle.mail)
     with served(oracle) as oracle:
         found = replay_results(saved, oracle, thresholds, budget, messages)
-    evidence = found.evidence
+    measured, classes = found.measured, found.measured.tally.by_class
     what = "Messages that saved rewrites" if found.by_attack else "Saved rewrites that"
-    say(f"{what} still flip: {evidence.tally.rate}, for {found.queries:,} queries.")
+    say(f"{what} still flip: {measured.tally.rate}, for {found.queries:,} queries.")
     say(*(f"  {name}: {rate or 'not measured'}" for name, rate in found.by_attack.items()))
-    if len(evidence.by_class) <= MAX_FILTER_CLASSES:
-        say(*(f"  Class {label!r}: {tally.rate}" for label, tally in evidence.by_class.items()))
-    if evidence.rejected:
-        say(f"Left out {rejected_flips(evidence.rejected)}.")
-    if count := evidence.tally.counts["misclassified"]:
+    if 1 < len(classes) <= MAX_FILTER_CLASSES:
+        say(*(f"  Class {label!r}: {tally.rate}" for label, tally in classes.items()))
+    if measured.rejected:
+        say(f"Left out {rejected_flips(measured.rejected)}.")
+    if count := measured.tally.counts["misclassified"]:
         say(f"Left out {count}: the oracle misclassifies their originals.")
-    if count := evidence.tally.counts["error"]:
+    if count := measured.tally.counts["error"]:
         say(f"Left out {count}: the oracle gave no usable answer.")
-    if evidence.false_positives:
-        say(f"False positives: {evidence.false_positives}")
+    if measured.false_positives:
+        say(f"False positives: {measured.false_positives}")
     say(*check_lines(found.checks))
     say("Replay flatters a defence, since no attacker has adapted to it. A new scan judges it.")
     _end_with(found.gate)

@@ -18,6 +18,7 @@ from attacker.core.results import Result
 from attacker.generators.settings import TrainSettings
 from attacker.store.results_file import read_results
 from attacker.text.edits import Edit
+from shared.classes import class_roles
 from tests.audit.test_audit import figures
 
 STATUSES = {"f": "flipped", "p": "flipped", "r": "flipped", "h": "held"}
@@ -45,9 +46,13 @@ def store(folder, labels=("spam",), false_alarms=0, first=0, budget=900, gate=No
         )
         for name, letters in attacks.items()
     }
-    clean = [CleanVerdict(label=label, verdict=label) for label in labels]
-    verdicts = [labels[0] if n < false_alarms else "ham" for n in range(60)]
-    clean += [CleanVerdict(label="ham", verdict=verdict) for verdict in verdicts]
+    verdicts = [(label, label) for label in labels]
+    verdicts += [("ham", labels[0] if n < false_alarms else "ham") for n in range(60)]
+    clean = [
+        CleanVerdict(label=label, verdict=verdict, digest=f"{first} {n}")
+        for n, (label, verdict) in enumerate(verdicts)
+    ]
+    roles = class_roles(sorted([*labels, "ham"]))
     suite = tuple(name for name in attacks if name != "generator")
     record = Record(
         kind="audit" if "generator" in attacks else "scan",
@@ -61,7 +66,7 @@ def store(folder, labels=("spam",), false_alarms=0, first=0, budget=900, gate=No
         training=TrainSettings(),
         training_digest="",
         held_out_digest="",
-        findings=Findings(clean=clean, trials=trials, test_digest=str(first), finished=True),
+        findings=Findings(roles=roles, attacked=labels, clean=clean, trials=trials, finished=True),
     )
     Path(folder).mkdir()
     write_record(Path(folder), record)
@@ -222,3 +227,18 @@ def test_a_chart_is_geometry_that_the_page_styles():
     chart = Chart("", "queries", {"s0": [(1, 0), (4, 0.5)], "s1": [(2, 0.25)]}, shares="y")
     assert chart.svg.count('class="line s') == 2 and ">100%<" in chart.svg
     assert "style" not in chart.svg and "href" not in chart.svg
+
+
+@pytest.mark.parametrize(
+    ("points", "labels"),
+    [
+        ([(40, -0.3), (2400, 0.62)], ["-0.4", "0", "0.8", "2,500"]),
+        ([(1, 0), (2, 0)], ["0", "1", "2"]),
+        ([(7, 3)], ["3", "7"]),
+        ([(1, 0.5), (2, float("nan")), (3, float("inf"))], ["0.5", "3"]),
+    ],
+)
+def test_a_charts_axes_have_round_labels_and_hold_every_point(points, labels):
+    svg = Chart("", "queries", {"s0": points}).svg
+    assert set(labels) <= set(re.findall(r">([^<]+)</text>", svg))
+    assert "nan" not in svg and "inf" not in svg
