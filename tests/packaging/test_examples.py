@@ -27,9 +27,11 @@ def commands(name):
 
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
-def test_a_pipeline_installs_the_light_build_and_gates_with_real_options(name):
+def test_a_pipeline_installs_no_extra_and_gates_with_real_options(name):
     install, scan = map(shlex.split, commands(name))
-    assert (ROOT / install[-1].partition("#subdirectory=")[2] / "hatch_build.py").exists()
+    assert install in (
+        ["pip", "install", f"git+${repo}"] for repo in ("SOURCE", "DANCIN_REPOSITORY")
+    )
     command = typer.main.get_command(app).commands[scan[1]]
     assert command.make_context("scan", scan[2:]).params["budget"] == 5000
 
