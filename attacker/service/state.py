@@ -100,7 +100,9 @@ class AttackService:
         self.queue.close()
 
     def add_generator(self, generator: Attack) -> None:
-        self.attacks, self.awaits_generator = {GENERATOR: generator} | self.attacks, False
+        others = {name: attack for name, attack in self.attacks.items() if name != GENERATOR}
+        self.attacks, self.awaits_generator = {GENERATOR: generator} | others, False
+        self._runners.clear()
 
     def use(self, rewriter: Rewriter) -> None:
         """Load a trained run's generator, and take its classes and labels."""
