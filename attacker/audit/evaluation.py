@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 
 from attacker.attacks import GENERATOR, build_attack
 from attacker.attacks.generator import GeneratorAttack
@@ -135,7 +134,8 @@ class Evaluation:
         shared.learn(earlier[-EARLIER_ANSWERS:])
         oracle = self._oracle_leaving(keep)
         runners = [self._runner(build_attack(name, shared, names), oracle) for name in names]
-        found = Rounds(runners, self.jobs, shared, self.progress).run(originals) if names else {}
+        rounds = Rounds(runners, self.jobs, shared, self.progress) if names else None
+        found, surveyed = (rounds.run(originals), rounds.surveyed) if rounds else ({}, [])
         if oracle.connection.server_budget_ended:
             raise BudgetError(
                 "The oracle's own budget ended during the attacks. Raise it and repeat the command."
@@ -146,7 +146,6 @@ class Evaluation:
         wanted = queries_wanted(names, len(self.jobs), self.settings.max_queries)
         spent = recorder.record.spent.get(_SUITE, 0)
         ran_short = spent < wanted and (oracle.remaining or 0) < len(self.jobs)
-        surveyed = chain.from_iterable(Log(self.log.path).surveys.values())
         observations = [Observation(text, text, verdict) for text, verdict in earlier]
         observations += [Observation(each.text, each.source, each.verdict) for each in surveyed]
         recorder.update_findings(

@@ -172,6 +172,7 @@ class Rounds:
         self.attempts = {name: [Attempt(job, size_limit) for job in jobs] for name in self.runners}
         self.plain = [name for name in self.runners if not ATTACKS[name].combines]
         self.combining = [name for name in self.runners if ATTACKS[name].combines]
+        self.surveyed: list[SurveyAnswer] = []
         self._sent, self._total = 0, 0
 
     def run(self, originals: Sequence[Answer]) -> dict[str, list[Result]]:
@@ -252,6 +253,7 @@ class Rounds:
                 ]
                 self.log.add_steps(found, (remaining or 0) - (self.oracle.remaining or 0))
         if found:
+            self.surveyed += found
             for each in found:
                 self.shared.learn([(each.text, each.verdict)], each.source)
             self.shared.refit(now=True)
