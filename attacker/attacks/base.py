@@ -71,11 +71,6 @@ class CheapAttack(Attack):
         return None if self.has_room(text, edits) else "edit_rate"
 
 
-def is_new(attempt: Attempt, edits: Edits) -> bool:
-    """Return whether the edits change something, and have not been tried in this attempt."""
-    return bool(edits) and all(edits != candidate.edits for candidate in attempt.candidates)
-
-
 def _shrink(attempt: Attempt, flip: Candidate, message: MessageState) -> Iterator[Proposal | None]:
     """Find the fewest of a flip's strongest parts that still flip, then drop any needless ones.
 
@@ -85,7 +80,7 @@ def _shrink(attempt: Attempt, flip: Candidate, message: MessageState) -> Iterato
 
     def ask(kept: Iterable[int]) -> Generator[Proposal | None, None, Verdict]:
         edits = tuple(flip.edits[i] for i in sorted(i for part in kept for i in parts[part]))
-        if is_new(attempt, edits):
+        if attempt.is_new(edits):
             yield Proposal(edits)
         verdicts = [each.verdict for each in attempt.candidates if each.edits == edits]
         while not (verdicts and verdicts[-1]):

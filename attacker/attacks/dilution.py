@@ -9,7 +9,7 @@ from itertools import cycle, islice
 import numpy as np
 import regex
 
-from attacker.attacks.base import CheapAttack, is_new
+from attacker.attacks.base import CheapAttack
 from attacker.attacks.corpus import Filler
 from attacker.attacks.message import Layout, MessageState
 from attacker.core.attack import Attempt, Proposal
@@ -65,7 +65,7 @@ class Padding(CheapAttack):
         words = [Edit(at, at, "", f"{filler.texts[i]} ") for i in order[: strong or room].tolist()]
         for tactic in self.shared.rank_tactics(PADDING_REPEATS, message):
             different = words[: math.ceil(room / PADDING_REPEATS[tactic])]
-            if is_new(attempt, edits := attempt.fitting(tuple(islice(cycle(different), room)))):
+            if attempt.is_new(edits := attempt.fitting(tuple(islice(cycle(different), room)))):
                 return Proposal(edits, tactic)
         return Proposal(())  # This is no reason to give up, since the next draw may differ.
 
@@ -102,7 +102,7 @@ class Stuffing(CheapAttack):
         for tactic in self.shared.rank_tactics(STUFFING_TACTICS, message):
             sentences = self.sentences(message, len(attempt.candidates), "repeated" in tactic)
             places = [top] if "before" in tactic else [end] if "after" in tactic else [top, end]
-            if is_new(attempt, edits := attempt.fitting(_placed(sentences, places, end))):
+            if attempt.is_new(edits := attempt.fitting(_placed(sentences, places, end))):
                 return Proposal(edits, tactic)
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from random import Random
 
-from attacker.attacks.base import CheapAttack, is_new
+from attacker.attacks.base import CheapAttack
 from attacker.attacks.dilution import Stuffing
 from attacker.attacks.state import SharedState
 from attacker.attacks.words import WordDisguise, choose_words
@@ -60,7 +60,7 @@ class Markup(CheapAttack):
             return None
         tactics = [*IN_HTML * any(part.is_html for part in mail.parts), *RECODING]
         for tactic in self.shared.rank_tactics(tactics, self.shared.about(attempt)):
-            if is_new(attempt, edits := mail.fitting(self._edits(tactic, attempt))):
+            if attempt.is_new(edits := mail.fitting(self._edits(tactic, attempt))):
                 return Proposal(edits, tactic)
         return None
 

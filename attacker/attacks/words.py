@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 from random import Random
 
-from attacker.attacks.base import CheapAttack, is_new
+from attacker.attacks.base import CheapAttack
 from attacker.attacks.message import Layout, MessageState
 from attacker.attacks.state import SharedState
 from attacker.core.attack import Attempt, Proposal
@@ -63,12 +63,12 @@ class WordDisguise(CheapAttack):
         tactics = self.shared.rank_tactics(self._tactics, message)
         if best and best.helped and turn >= FRESH_TRIES and turn % 2 == 0:
             edits = self._vary(message, best.edits, self._tactics[self._rng.choice(tactics[:3])])
-            if is_new(attempt, edits):
+            if attempt.is_new(edits):
                 return Proposal(edits)
         words = choose_words(message, turn)
         for tactic in tactics:
             edits = self.disguise(message, words, self._tactics[tactic], message.tried[tactic])
-            if is_new(attempt, edits := attempt.fitting(edits)):
+            if attempt.is_new(edits := attempt.fitting(edits)):
                 return Proposal(edits, tactic)
         return None
 

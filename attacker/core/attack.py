@@ -85,6 +85,10 @@ class Attempt:
         """End the attempt and free the attack's state, unless it has ended already."""
         self.ending, self.state = self.ending or ending, None
 
+    def is_new(self, edits: Edits) -> bool:
+        """Return whether the edits change something, and have not been tried in this attempt."""
+        return bool(edits) and all(edits != candidate.edits for candidate in self.candidates)
+
     def written(self, edits: Edits = ()) -> str:
         """Return the text or the whole mail that the oracle gets for these edits."""
         return self.mail.write(edits) if self.mail else apply_edits(self.text, edits)

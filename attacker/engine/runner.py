@@ -110,7 +110,7 @@ class Runner:
                 new[attempt] = Proposal(edits)
             elif proposal is None or attempt.proposals > PROPOSALS_PER_QUERY * self.max_queries:
                 attempt.end(_HELD)
-            elif edits and all(edits != candidate.edits for candidate in attempt.candidates):
+            elif attempt.is_new(edits):
                 new[attempt] = Proposal(edits, proposal.tactic)
         return new
 
