@@ -10,11 +10,11 @@ from pathlib import Path
 
 import regex
 
-from attacker.generators.paraphraser.form import Form, with_facts
 from attacker.generators.paraphraser.network import STYLES, WORD, Prompt, Style
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text import english
+from attacker.text.form import Form, with_facts
 from attacker.text.protection import built_in_matches
+from attacker.text.sentences import Sentence
 
 FOLDER = Path(__file__).parent / "paraphrases"
 CORRECTIONS = Path(__file__).parent / "corrections"

@@ -16,15 +16,15 @@ from attacker.core.files import write_lines
 from attacker.generators.paraphraser.attempt import BOLD, CAREFUL
 from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import decode
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.network import STYLES
 from attacker.generators.paraphraser.policy import Policy
 from attacker.generators.paraphraser.rewriting import TokenWeights, edits_of, request, rewritten
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.generators.paraphraser.taught import load_taught
 from attacker.models.devices import resolve_device
 from attacker.surrogate import REACH, Surrogate, read_words
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 from training.data import all_records
 
 BOLD_SHARE = 0.2

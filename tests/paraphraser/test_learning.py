@@ -11,13 +11,13 @@ from attacker.core.goals import Job
 from attacker.core.settings import override
 from attacker.generators.paraphraser.attempt import MessageAttack
 from attacker.generators.paraphraser.decoding import decode
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.generator import Paraphraser
 from attacker.generators.paraphraser.reinforce import leave_one_out
 from attacker.generators.paraphraser.rewriting import TokenWeights, Way, request
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.settings import TrainSettings
 from attacker.text.edits import Edit, apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 from shared.errors import InputError
 from tests.engine.toys import attack_jobs
 from tests.paraphraser import toys

@@ -2,10 +2,10 @@
 
 import pytest
 
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.phrasebook import Phrasebook
-from attacker.generators.paraphraser.sentences import Sentence, split_sentences
 from attacker.text.edits import apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence, split_sentences
 from tests.paraphraser import toys
 from tests.paraphraser.test_learning import attack, trained
 from tests.paraphraser.word_oracle import WORDS

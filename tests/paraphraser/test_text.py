@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attacker.generators.paraphraser.form import Form, sentence_case
 from attacker.generators.paraphraser.frames import Frames, fidelity, greeted
-from attacker.generators.paraphraser.sentences import MOST_WORDS, Sentence, split_sentences
 from attacker.text.edits import apply_edits
+from attacker.text.form import Form, sentence_case
 from attacker.text.protection import Facts
+from attacker.text.sentences import MOST_WORDS, Sentence, split_sentences
 
 
 def rewrite(text, written):

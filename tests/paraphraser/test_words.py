@@ -5,8 +5,8 @@ from types import SimpleNamespace
 from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.fidelity import Fidelity
 from attacker.generators.paraphraser.lexicon import SIGNS, Lexicon
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text.edits import Edit, apply_edits
+from attacker.text.sentences import Sentence
 from training.lexicon import translations
 
 TEXT = "claim your free prize today"

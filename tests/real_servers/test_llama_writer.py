@@ -2,10 +2,10 @@
 
 import pytest
 
-from attacker.generators.paraphraser.form import Form
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.settings import WriterSettings
 from attacker.generators.paraphraser.writer import Dialogue, Writer
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 from tests.real_servers.llama import llama as llama
 
 pytestmark = pytest.mark.servers

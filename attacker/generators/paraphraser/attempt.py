@@ -13,7 +13,6 @@ from attacker.core.attack import Attempt
 from attacker.generators.paraphraser.blending import Blender, swaps
 from attacker.generators.paraphraser.decoding import Request
 from attacker.generators.paraphraser.fidelity import Fidelity
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.frames import Frames, kept_words
 from attacker.generators.paraphraser.network import Style
 from attacker.generators.paraphraser.planning import Option, Plan, Planner
@@ -26,12 +25,13 @@ from attacker.generators.paraphraser.rewriting import (
     request,
     rewritten,
 )
-from attacker.generators.paraphraser.sentences import split_sentences
 from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.generators.paraphraser.writer import Chat, Dialogue, heaviest_passages
 from attacker.quality.checker import Pair
 from attacker.surrogate import MessageSurrogate, read_words
 from attacker.text.edits import Edits, apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import split_sentences
 
 CAREFUL = (Way(0.5, 0.1, 1), Way(1, 0.4, 1), Way(0.3, 0.5, 0.6), Way(0.7, 0.6, 0.8))
 """Near-greedy decodes from varied prompts make fewer errors than hot samples of one."""

@@ -11,10 +11,10 @@ import regex
 from rapidfuzz.distance import LCSseq
 
 from attacker.generators.paraphraser.fidelity import FidelityModel
-from attacker.generators.paraphraser.form import least_edit
 from attacker.generators.paraphraser.rewriting import rewritten
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text.edits import Edit, Edits
+from attacker.text.form import least_edit
+from attacker.text.sentences import Sentence
 
 PRICES = (0.7, 2.5, 8.0)
 """The prices of log fidelity, in standard deviations of a word's weight. Each gives one blend."""

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from torch import Tensor
 
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.lexicon import Lexicon, words_of
 from attacker.generators.paraphraser.network import WORD, Network, Prompt, Style
 from attacker.generators.paraphraser.phrasebook import Phrasebook, tokens
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.quality.checker import Pair
 from attacker.quality.contradiction import ContradictionModel
 from attacker.quality.memo import Memo
 from attacker.text import english
 from attacker.text.edits import apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 
 MODELLED, ENTAILMENT = 16, slice(10, 16)
 """The features that take a model come first, and the signs follow."""

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import regex
 
-from attacker.generators.paraphraser.form import Form, sentence_case
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text import english
 from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
+from attacker.text.form import Form, sentence_case
+from attacker.text.sentences import Sentence
 
 ALWAYS = 0.15
 """This share of a clash remains on a message that has changed its register."""

@@ -7,11 +7,11 @@ from itertools import islice
 
 from attacker.core.limits import Grade
 from attacker.generators.paraphraser import frames
-from attacker.generators.paraphraser.form import Form
-from attacker.generators.paraphraser.sentences import split_sentences
 from attacker.generators.paraphraser.taught import Taught
 from attacker.quality.checker import Pair
 from attacker.text.edits import Edits, apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import split_sentences
 
 MIN_GIST = 0.6
 """Each sentence of a rough rewrite is at least this likely to make its point still."""

@@ -10,14 +10,14 @@ import numpy as np
 
 from attacker.core.generator import Metrics, State, Task
 from attacker.core.scoring import Scorer
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.reinforce import Exercise, Reinforcer
 from attacker.generators.paraphraser.rewriting import can_rewrite
-from attacker.generators.paraphraser.sentences import Sentence, split_sentences
 from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.generators.paraphraser.writer import Dialogue
 from attacker.models.tensors import with_tensors
 from attacker.surrogate import Surrogate, SurrogateFitter, draft_survey, read_words, survey_sources
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence, split_sentences
 
 MAX_SOURCES = 4000
 ORIGINALS_SHARE, LIVE_SHARE = 0.15, 0.1

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import regex
 from rapidfuzz.distance import Levenshtein
 
-from attacker.generators.paraphraser.form import Form
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text import english
 from attacker.text.edits import Edit, Edits, apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 
 START, END, FACT = "^", "$", "#"
 """The contexts that a phrase may ask for."""

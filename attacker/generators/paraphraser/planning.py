@@ -10,10 +10,10 @@ from attacker.generators.paraphraser import frames
 from attacker.generators.paraphraser.fidelity import Fidelity
 from attacker.generators.paraphraser.grading import MIN_GIST
 from attacker.generators.paraphraser.network import STYLES
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.surrogate import REACH, MessageSurrogate, read_words
 from attacker.text.edits import Edit, Edits
 from attacker.text.passages import passage_spans
+from attacker.text.sentences import Sentence
 
 PRICES = (0.0, 0.5, 1.5, 3.0, 6.0, 12.0, 25.0, 60.0, math.inf)
 """The prices of log fidelity, in standard deviations of a word's weight. Each gives one plan."""

@@ -11,7 +11,6 @@ from torch import Tensor
 from attacker.core.generator import Metrics
 from attacker.core.scoring import Goal, Verdict
 from attacker.generators.paraphraser.decoding import Decoded, Request, decode, offsets
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.network import STYLES, Prompt
 from attacker.generators.paraphraser.rewriting import (
     TokenWeights,
@@ -20,9 +19,10 @@ from attacker.generators.paraphraser.rewriting import (
     request,
     rewritten,
 )
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.trained import TrainedParaphraser
 from attacker.text.edits import Edits, apply_edits
+from attacker.text.form import Form
+from attacker.text.sentences import Sentence
 
 SAMPLING = Way(boldness=1, temperature=0.7, marked=1)
 """Near enough to how attacks decode for the lessons to carry over, and hot enough to explore."""

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from attacker.generators.paraphraser.decoding import Decoded, Request
-from attacker.generators.paraphraser.form import Form, sentence_case
 from attacker.generators.paraphraser.network import WORD, Prompt, Style
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.taught import Taught
 from attacker.surrogate import Array, Surrogate
 from attacker.text import english
 from attacker.text.edits import Edits, apply_edits
+from attacker.text.form import Form, sentence_case
 from attacker.text.protection import built_in_matches
+from attacker.text.sentences import Sentence
 
 MAX_WEIGHT = 2.5
 """The decoder clips each word's weight at this many standard deviations."""

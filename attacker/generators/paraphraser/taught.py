@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from attacker.generators.paraphraser.fidelity import Features, FidelityModel
-from attacker.generators.paraphraser.form import Form
 from attacker.generators.paraphraser.frames import Frames
 from attacker.generators.paraphraser.lexicon import Lexicon
 from attacker.generators.paraphraser.network import Network
@@ -18,6 +17,7 @@ from attacker.generators.paraphraser.phrasebook import Phrasebook
 from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.models.pretrained import well_formed
 from attacker.quality.contradiction import ContradictionModel
+from attacker.text.form import Form
 from shared.errors import InputError
 
 BUILT_IN = Path(__file__).with_name("weights")

@@ -12,16 +12,16 @@ from importlib.metadata import version
 import httpx
 import regex
 
-from attacker.generators.paraphraser.form import Form, split_at_facts
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.generators.paraphraser.settings import WriterSettings
 from attacker.oracle.faults import excerpt
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.transport import proxy_for
 from attacker.surrogate import read_words
 from attacker.text.edits import Edits
+from attacker.text.form import Form, split_at_facts
 from attacker.text.passages import passage_spans
 from attacker.text.protection import Facts
+from attacker.text.sentences import Sentence
 from shared.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import regex
 from rapidfuzz.distance import Postfix, Prefix
 
-from attacker.generators.paraphraser.sentences import Sentence
 from attacker.text.edits import Edit, Edits
+from attacker.text.sentences import Sentence
 
 LONGEST_SHOWN = 14
 """A longer link or code has a stand-in, which is quicker to copy and can't be copied wrongly."""
