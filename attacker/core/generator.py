@@ -14,7 +14,8 @@ Progress = Callable[[str, int, int], None]
 
 Metrics = dict[str, float | str | list[str]]
 """One training step's log. The report plots `reward`, any `reward_<term>`, `flip_rate`,
-`similarity`, `kl` and `entropy`. `samples` holds a few rewrites."""
+`similarity`, `kl` and `entropy`. `samples` holds a few rewrites, and `originals`, `before` and
+`after` show what training did to a few sentences."""
 
 State = dict[str, Any]
 """A checkpoint's content: CPU tensors and plain values, which load with `weights_only=True`."""

@@ -18,7 +18,7 @@ class Limits(Frozen):
     min_similarity: float = Field(0.80, ge=-1, le=1)
     """The lowest cosine similarity to the original, by the judge."""
     max_contradiction: float = Field(0.5, gt=0, le=1)
-    """The highest probability of contradiction, by the entailment model. The paper's preset has
+    """The highest probability of contradiction, by the paraphraser's judge. The paper's preset has
     no such model."""
     protect: tuple[str, ...] = ()
     """A regular expression whose matches stay untouched. Repeatable."""

@@ -21,8 +21,8 @@ class Release(NamedTuple):
 
 RELEASES = {
     "facebook/bart-base": Release("aadd2ab0ae0c8268c7c9693540e9904811f36177", 560, "Apache-2.0"),
-    "cross-encoder/nli-MiniLM2-L6-H768": Release(
-        "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d", 331, "Apache-2.0"
+    "cross-encoder/nli-deberta-v3-base": Release(
+        "6c749ce3425cd33b46d187e45b92bbf96ee12ec7", 746, "Apache-2.0"
     ),
     "sentence-transformers/all-MiniLM-L6-v2": Release(
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 92, "Apache-2.0"

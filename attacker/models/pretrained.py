@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from attacker.models.adapter import Adapter, merge
 from attacker.models.devices import has_bfloat16
 from attacker.models.download import first_line, model_folder
 from shared.errors import InputError
 
-BATCH_TOKENS = 1024
+BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 8192
 MAX_TOKENS = 512
 MAX_CPU_PADDING = 8
 """The most padding tokens in a row on a CPU, which gains little from large batches."""
@@ -59,59 +60,62 @@ def load_model(name: str, kind: str) -> tuple[Any, Any]:
 
 
 class Pretrained:
-    """A frozen model and its tokenizer."""
+    """A frozen model and its tokenizer, with some adapters merged into it."""
 
-    def __init__(self, name: str, kind: str, device: str) -> None:
+    def __init__(self, name: str, kind: str, device: str, *adapters: Adapter) -> None:
         self.device = device
         self.dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         self.model, self.tokenizer = load_model(name, kind)
         self.model.to(device)
+        for adapter in adapters:
+            merge(self.model.base_model, adapter)
         # Only matrix products lose precision: embeddings, norms and the residual stream keep it.
-        for layer in self.model.modules():
+        for layer in self.model.base_model.modules():
             if isinstance(layer, nn.Linear):
                 layer.to(self.dtype)
 
-    def run(self, output: str, *columns: Sequence[str]) -> list[tuple[Tensor, int]]:
-        """Run the model on texts, or on pairs that are given as two columns of texts.
+    def precision(self) -> AbstractContextManager[Any]:
+        """Return the context in which the model has to run."""
+        mixed = self.dtype != torch.float32
+        return torch.autocast(self.device, self.dtype) if mixed else nullcontext()
 
-        Returns for each input its row of the model's `output`, on the CPU, and its token count.
-        """
-        encoded = self.tokenizer(
+    def tokenize(self, *columns: Sequence[str], **options: Any) -> Any:
+        """Tokenize texts, or pairs that are given as two columns of texts."""
+        return self.tokenizer(
             *([well_formed(text) for text in column] for column in columns),
             truncation=True,
             max_length=MAX_TOKENS,
             split_special_tokens=True,  # A literal "<mask>" in a message stays text.
             return_attention_mask=True,
-            return_token_type_ids=None if len(columns) == 2 else False,
+            return_token_type_ids=False,
+            **options,
         )
-        lengths, rows = [*map(len, encoded["input_ids"])], dict[int, Tensor]()
-        mixed = self.dtype != torch.float32
-        for batch in self._batches(lengths):
-            inputs = {
-                name: self._pad(name, [values[i] for i in batch])
-                for name, values in encoded.items()
-            }
-            with (
-                torch.no_grad(),
-                torch.autocast(self.device, self.dtype) if mixed else nullcontext(),
-            ):
-                rows.update(zip(batch, self.model(**inputs)[output].float().cpu(), strict=True))
-        return [(rows[i], length) for i, length in enumerate(lengths)]
 
-    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+    @torch.no_grad()
+    def states(self, *columns: Sequence[str]) -> list[Tensor]:
+        """Return an encoder's last states (tokens, width) for each text or pair."""
+        tokens, rows = self.tokenize(*columns)["input_ids"], dict[int, Tensor]()
+        for batch in self.batches([*map(len, tokens)]):
+            with self.precision():
+                states = self.model(*self.pad([tokens[i] for i in batch])).last_hidden_state
+            rows |= {i: row[: len(tokens[i])].float() for i, row in zip(batch, states, strict=True)}
+        return [rows[i] for i in range(len(tokens))]
+
+    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
         """Yield the indices of inputs of similar length, longest first."""
         order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+        size = GPU_BATCH_TOKENS if self.device == "cuda" else BATCH_TOKENS
         while order:
             width = max(1, lengths[order[0]])
-            batch = order[: max(1, BATCH_TOKENS // width)]
+            batch = order[: max(1, size // width)]
             if self.device == "cpu":
                 batch = [i for i in batch if width - lengths[i] <= MAX_CPU_PADDING]
             order = order[len(batch) :]
             yield batch
 
-    def _pad(self, name: str, rows: Sequence[list[int]]) -> Tensor:
-        filler = (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0
-        width = max(map(len, rows))
-        return torch.tensor(
-            [row + [filler] * (width - len(row)) for row in rows], device=self.device
-        )
+    def pad(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+        """Return the tokens (rows, time), and a mask that is false for padding."""
+        filler, width = self.tokenizer.pad_token_id or 0, max(map(len, rows))
+        tokens = torch.tensor([row + [filler] * (width - len(row)) for row in rows])
+        mask = torch.arange(width) < torch.tensor([*map(len, rows)])[:, None]
+        return tokens.to(self.device), mask.to(self.device)

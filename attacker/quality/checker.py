@@ -20,9 +20,9 @@ Measure = Callable[[Sequence[Pair]], list[float]]
 class QualityChecker:
     limits: Limits
     similarity: Measure
-    contradiction: Measure | None = None
-    grader: Callable[[Sequence[tuple[str, Edits]]], list[Grade | None]] | None = None
-    """Grades the meaning of whole rewrites. One that gets no grade breaks the limits."""
+    grader: Callable[[Sequence[tuple[str, Edits]]], list[tuple[Grade | None, float]]] | None = None
+    """Gives each rewrite a grade, without which it breaks the limits, and the probability that
+    it contradicts the original."""
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """Return the quality of each `(original, edits)`, as that of its worst passage.
@@ -36,29 +36,21 @@ class QualityChecker:
         def passing() -> list[int]:
             return [i for i, quality in enumerate(qualities) if quality.breach is None]
 
-        def measure(model: Measure) -> dict[int, list[float]]:
-            """Measure the passages of all passing rewrites in one batch."""
-            pairs = [pair for i in passing() for pair in passages[i]]
-            values = iter(model(pairs) if pairs else ())
-            return {i: [*islice(values, len(passages[i]))] for i in passing()}
-
         def breach(name: Breach, passes: bool) -> Breach | None:
             return name if limits.enabled and not passes else None
 
-        for i, values in measure(self.similarity).items():
-            worst = min(values, default=1.0)
+        pairs = [pair for i in passing() for pair in passages[i]]
+        similarities = iter(self.similarity(pairs) if pairs else ())
+        for i in passing():
+            worst = min(islice(similarities, len(passages[i])), default=1.0)
             found = breach("similarity", worst >= limits.min_similarity)
             qualities[i] = replace(qualities[i], similarity=worst, breach=found)
-        if self.contradiction and limits.enabled:
-            for i, values in measure(self.contradiction).items():
-                worst = max(values, default=0.0)
-                found = breach("contradiction", worst <= limits.max_contradiction)
-                qualities[i] = replace(qualities[i], contradiction=worst, breach=found)
         if self.grader:
             grades = self.grader([rewrites[i] for i in passing()])
-            for i, grade in zip(passing(), grades, strict=True):
-                found = breach("meaning", grade is not None)
-                qualities[i] = replace(qualities[i], grade=grade, breach=found)
+            for i, (grade, risk) in zip(passing(), grades, strict=True):
+                found = breach("contradiction", risk <= limits.max_contradiction)
+                found = found or breach("meaning", grade is not None)
+                qualities[i] = replace(qualities[i], grade=grade, contradiction=risk, breach=found)
         return qualities
 
     def check_rules(self, original: str, edits: Edits) -> Quality:

@@ -29,8 +29,7 @@ class SentenceJudge:
             )
 
     def _embed(self, texts: list[str]) -> list[Tensor]:
-        outputs = self._encoder.run("last_hidden_state", texts)
-        return [states[:length].mean(0) for states, length in outputs]
+        return [states.mean(0).cpu() for states in self._encoder.states(texts)]
 
     def __call__(self, pairs: Sequence[Pair]) -> list[float]:
         vectors = self._embeddings([text for pair in pairs for text in pair])

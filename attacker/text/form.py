@@ -55,7 +55,7 @@ class Form:
         facts = [self._shown_fact(sentence.text[a:b]) for a, b in sentence.facts]
         text = _interleave([sentence.text[a:b] for a, b in _gaps(sentence)], facts)
         text = " ".join(text.split())
-        return _TIGHTEN.sub("", text) if self.spaced else text, facts
+        return tightened(text) if self.spaced else text, facts
 
     def _shown_fact(self, fact: str) -> str:
         fact = _TIGHTEN_FACT.sub("", fact) if self.spaced else fact
@@ -80,6 +80,11 @@ class Form:
             for (start, end), new in zip(_gaps(sentence), between, strict=True)
         )
         return tuple(edit for edit in changes if edit.old != edit.new)
+
+
+def tightened(text: str) -> str:
+    """Remove the spaces that tokenised corpora put around marks."""
+    return _TIGHTEN.sub("", text)
 
 
 def sentence_case(text: str, opens: bool = True) -> str:

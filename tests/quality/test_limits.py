@@ -80,8 +80,9 @@ def test_the_edit_rate_counts_words():
 )
 def test_the_first_limit_that_fails_is_named(values, expected):
     rewrite = ("a" + PADDING, (Edit(0, 1, "a", "b"),))
-    assert QualityChecker(Limits(), *map(constant, values)).check([rewrite])[0].breach == expected
-    (raw,) = QualityChecker(Limits(enabled=False), *map(constant, values)).check([rewrite])
+    models = constant(values[0]), constant(("rough", values[1]))
+    assert QualityChecker(Limits(), *models).check([rewrite])[0].breach == expected
+    (raw,) = QualityChecker(Limits(enabled=False), *models).check([rewrite])
     assert (raw.breach, raw.similarity) == (None, values[0])
 
 
