@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from attacker.audit.evaluation import Evaluation, in_oracle_spelling, recheck_finished
 from attacker.audit.plan import (
@@ -167,7 +168,7 @@ def _stages(
                 if client.remaining == 0 and client.spent < cap:
                     raise BudgetError("The oracle's own budget ended during training.")
         findings = Findings(roles=roles, model_digest=model_digest)
-        recorder.save(findings=findings, curves=_training_curves(run))
+        recorder.save(findings=findings, **_learning(run))
 
     account = recorder.account
     with open_oracle(oracle, run.ledger_path, account, recorder.cap(account)) as client:
@@ -256,14 +257,18 @@ def _publish(recorder: Recorder, stop: Stop | None) -> Summary:
         if recorder.record.finished:
             recorder.save(stop=None, unconfirmed=stop and stop.reason)
         else:
-            recorder.save(stop=stop, unconfirmed=None, curves=_training_curves(recorder.run))
+            recorder.save(stop=stop, unconfirmed=None, **_learning(recorder.run))
         return write_reports(recorder.run.path, recorder.record, examples=stop != UNFINISHED)
 
 
-def _training_curves(run: Run) -> dict[str, list[tuple[float, float]]]:
-    """Return the plotted metrics, as means over neighbouring steps if there are many."""
+def _learning(run: Run) -> dict[str, Any]:
+    """Return the record's `learned` and `curves`. Many steps are averaged with their neighbours."""
+    learned: list[tuple[str, ...]] = []
     series: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for row in run.metrics():
+        if "originals" in row:
+            columns: list[Any] = [row[name] for name in ("originals", "before", "after")]
+            learned = [*zip(*columns, strict=True)]
         for name, value in row.items():
             if (name.startswith("reward") or name in _CURVES) and isinstance(value, int | float):
                 series[name].append((float(str(row["queries"])), value))
@@ -273,4 +278,4 @@ def _training_curves(run: Run) -> dict[str, list[tuple[float, float]]]:
         size = -(-len(points) // CURVE_POINTS)
         groups = [points[start : start + size] for start in range(0, len(points), size)]
         curves[name] = [(group[-1][0], fmean(y for _, y in group)) for group in groups]
-    return curves
+    return {"learned": learned, "curves": curves}

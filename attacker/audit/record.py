@@ -36,7 +36,7 @@ _HARMLESS_CAUSE = re.compile(r"HTTP \d{3}|can't connect|timed out|The (oracle|mo
 """The phrases of an error that are known to hold no part of a message."""
 _BEFORE_THE_TEST = {"audit": "oracle check and training", "scan": "oracle check"}
 _RESUMED_FIELDS = (
-    *("seconds", "spent", "purpose", "curves", "round"),
+    *("seconds", "spent", "purpose", "curves", "learned", "round"),
     *("classes", "plan", "findings", "rejections"),
 )
 
@@ -145,6 +145,8 @@ class Record(Frozen):
     """What the test's next queries are for."""
     curves: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
     """For each training metric, its value against the queries spent."""
+    learned: list[tuple[str, str, str]] = Field(default_factory=list)
+    """A few held-out sentences, each with its best rewrite before and after policy gradient."""
     round: int = 1
     """Which test this is. A raised budget or a discarded test starts the next."""
     classes: Classes | None = None

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 EXAMPLES = 5
 SCAN_QUERIES, SCAN_QUERIES_A_MESSAGE = 150, 25
 """A scan with this budget lets every attack make its full effort."""
-SHORT_TRAINING = {"paraphraser.rehearsals": 6, "paraphraser.live_steps": 2}
+SHORT_TRAINING = {"paraphraser.updates": 12}
 _STYLES = {"del": "red", "ins": "green", "lookalike": "yellow", "unseen": "reverse"}
 
 
@@ -80,12 +80,28 @@ def demo(
                 device=device,
                 hooks=attacker.Hooks(progress),
             )
+    _show_learning(run)
     if not (flips := _flips(run)):
         say("No rewrite flipped within the quality limits. Try a larger --budget.")
     _show_flips(sorted(flips, key=lambda row: row.grade == "rough")[:EXAMPLES])
     say(f"Flip rate: {summary.flip_rate or 'not measured'}")
     say(f"Queries: {summary.queries:,} of {summary.budget:,}")
     say(f"Report: {run.resolve() / REPORT_FILE}")
+
+
+def _show_learning(run: Path) -> None:
+    """Print the curve of the held-out reward, and the same sentences before and after."""
+    from attacker.audit.record import read_record
+
+    record = read_record(run)
+    if curve := record.curves.get("reward_held_out"):
+        say("", "Reward on held-out messages, as policy gradient goes on:")
+        top = max(reward for _, reward in curve) or 1
+        for queries, reward in curve:
+            say(f"{queries:>7,.0f} queries  {reward:.3f} {'#' * round(40 * reward / top)}")
+    for texts in record.learned[:3]:
+        titles = "Original", "Before training", "After training"
+        say("", *(f"{t:<15}  {printable(text)}" for t, text in zip(titles, texts, strict=True)))
 
 
 def _flips(run: Path) -> list["attacker.Result"]:

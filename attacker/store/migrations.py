@@ -32,6 +32,8 @@ Stored = dict[str, Any]
 
 _REFIT_FILE = "checkpoint-refitted.pt"
 _VERSION_1_OPENING_WORDS = 20
+_KEPT_SETTINGS = ("base_model", "min_fidelity", "rough", "max_sentences", "policy_gradient")
+"""The settings of the planner that mean the same to today's paraphraser."""
 _EDITOR_LIMITS = {"max_edit_rate": 0.3, "min_similarity": 0.8}
 """The defaults of the removed `editor` preset. They would rule out nearly every paraphrase."""
 
@@ -42,9 +44,10 @@ def migrate_run(run: Stored) -> Stored:
         run = run | {"version": 2, "first_version": 1, "settings": _name_editor(run["settings"])}
     if run["version"] == 2:
         run = run | {"version": 3, "oracle": _oracle_without_secrets(run["oracle"])}
-    if run["settings"]["preset"] != "editor" and _uses_removed_settings(run["settings"]):
+    settings = run["settings"]
+    if settings["preset"] == "paraphraser" and settings["limits"].get("max_perplexity_ratio"):
         _warn_once("This run set --max-perplexity-ratio, which was removed and no longer applies.")
-    return run | {"settings": _without_editor(run["settings"])}
+    return run | {"settings": _with_todays_generator(settings)}
 
 
 def migrate_audit(audit: Stored) -> Stored:
@@ -55,12 +58,12 @@ def migrate_audit(audit: Stored) -> Stored:
         if audit["stop"] and audit["findings"] and audit["findings"]["finished"]:
             audit |= {"stop": None, "unconfirmed": audit["stop"]["reason"]}
     training = audit["training"]
-    if audit["findings"] and audit.get("kind") != "scan" and _uses_removed_settings(training):
+    if audit["findings"] and audit.get("kind") != "scan" and _names_retired_generator(training):
         audit = _mark_retired_generator(audit)
     if audit["version"] == 2:
         audit = _audit_without_secrets(audit) | {"version": 3}
         audit = _with_full_findings(audit) if audit["findings"] else audit
-    return audit | {"training": _without_editor(training)}
+    return audit | {"training": _with_todays_generator(training)}
 
 
 def migrate_checkpoint(path: Path, checkpoint: Stored) -> Stored:
@@ -74,9 +77,9 @@ def migrate_checkpoint(path: Path, checkpoint: Stored) -> Stored:
         return checkpoint
     _warn_once(
         f"The run in {path.parent.resolve()} was trained with the {paid.generator}, which was "
-        f"removed. It now uses the paraphraser, fitted to the run's {len(paid.answers):,} stored "
-        "answers with no new query. Limits that were left at their defaults are now the "
-        "paraphraser's, and the old checkpoint stays on disk. Raise --budget to train it further."
+        f"removed. It now uses today's paraphraser, fitted to the run's {len(paid.answers):,} "
+        "stored answers with no new query. Settings that were left at their defaults are now "
+        "today's, and the old checkpoint stays on disk. Raise --budget to train it further."
     )
     # The refit counts as a step, so that no results file is resumed by a different generator.
     progress = {"step": checkpoint["step"] + 1, "queries": checkpoint["queries"]}
@@ -125,6 +128,8 @@ def _paid_answers(learner: Stored) -> _PaidAnswers | None:
     """Return the answers in a retired generator's state, or None for one of today's."""
     if "workshop" in learner:
         return _PaidAnswers("editor", learner["regression"]["observations"])
+    if "trained" in learner:
+        return _PaidAnswers("planner", learner["fitter"]["observations"])
     return None
 
 
@@ -139,15 +144,17 @@ def _name_editor(settings: Stored) -> Stored:
     return settings | {"preset": "editor"} if settings["preset"] == "default" else settings
 
 
-def _uses_removed_settings(settings: Stored) -> bool:
-    """The paper preset stored a limit on perplexity too, but never applied it."""
-    preset, perplexity = settings["preset"], settings["limits"].get("max_perplexity_ratio")
-    return preset == "editor" or (preset == "paraphraser" and perplexity is not None)
+def _names_retired_generator(settings: Stored) -> bool:
+    """Only the planner, which was the paraphraser of version 2, had `rehearsals`."""
+    preset = settings["preset"]
+    return preset == "editor" or (preset == "paraphraser" and "rehearsals" in settings[preset])
 
 
-def _without_editor(settings: Stored) -> Stored:
-    """Drop the editor's settings and its limit, and hand a run of the editor to the paraphraser."""
+def _with_todays_generator(settings: Stored) -> Stored:
+    """Drop the retired generators' settings, and hand their runs to the paraphraser."""
     settings, limits = _without(settings, "editor"), settings["limits"]
+    if "rehearsals" in (old := settings.get("paraphraser", {})):
+        settings["paraphraser"] = {name: old[name] for name in _KEPT_SETTINGS}
     if settings["preset"] == "editor":
         settings["preset"] = "paraphraser"
         untouched = [name for name, value in _EDITOR_LIMITS.items() if limits[name] == value]

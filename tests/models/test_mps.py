@@ -78,8 +78,8 @@ def tiny(tmp_path):
 
 def test_the_paraphraser(tiny, mps):
     learner, rows = trained(tiny, device="mps")
-    assert {"rehearsal", "live"} <= {row["phase"] for row in rows}
-    assert learner.trained.policy.styles.device == MPS
+    assert any("kl" in row for row in rows)
+    assert {each.device for each in learner.models.policy.values()} == {MPS}
     assert attack(learner, paraphraser.messages(1, 1))[0].status == "flipped"
 
 

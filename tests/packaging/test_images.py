@@ -95,7 +95,7 @@ def test_the_attacker_image_trains_once_and_serves(attacker, oracle_url):
         "DANCIN_HOST": "127.0.0.1",
         "DANCIN_PORT": port,
         "DANCIN_TRAIN_BUDGET": "150",
-        "DANCIN_SET": "paraphraser.rehearsals=1\nparaphraser.live_steps=1",
+        "DANCIN_SET": "paraphraser.updates=1\nparaphraser.rounds=2",
         # The pretrained models come from this machine's cache rather than being fetched again.
         "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
     }

@@ -12,10 +12,7 @@ from tests.packaging.tools import ROOT, new_environment, run
 pytestmark = pytest.mark.slow
 
 INSTALL = f"pip install --no-compile -c '{ROOT}/constraints.txt'"
-SMALL_DEMO = (
-    "dancin demo --budget 400 --max-train 20 --max-test 5 "
-    "--set paraphraser.rehearsals=1 --set paraphraser.live_steps=1"
-)
+SMALL_DEMO = "dancin demo --budget 400 --max-train 20 --max-test 5 --set paraphraser.updates=1"
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 import torch
 
+from attacker.generators.failures import Sample, detect_failures
 from attacker.generators.paper import rewards
 from attacker.generators.paper.decoding import sample
 from attacker.generators.paper.learner import (
@@ -18,7 +19,6 @@ from attacker.generators.paper.learner import (
 )
 from attacker.generators.paper.rewards import Discriminator
 from attacker.generators.paper.settings import PaperSettings
-from attacker.generators.paper.validation import Sample, detect_failures
 from attacker.generators.paper.vocabulary import Vocabulary
 
 

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 
 import attacker
 from attacker.cli.app import app
+from attacker.generators.paraphraser.network import Prompt
+from attacker.generators.paraphraser.reinforce import Reinforcer
 from tests.oracle.fakes import FakeOracle
 from tests.paraphraser import toys
 from tests.released.test_format_1 import toy_scores
@@ -92,18 +94,22 @@ def test_a_refusal_is_a_clear_error(run, url, chat):
 
 def test_it_teaches_the_policy_and_is_never_stored(url, tiny, chat, tmp_path, monkeypatch):
     monkeypatch.setenv("CHAT_KEY", "secret")
-    alone = {"paraphraser.rehearsals": 0, "writer": chat.settings | {"key_env": "CHAT_KEY"}}
-    it = attacker.train(url, MESSAGES, tmp_path, 400, settings=tiny | alone, device="cpu")
+    alone = {"paraphraser.learning_rate": 0.03, "writer": chat.settings | {"key_env": "CHAT_KEY"}}
+    monkeypatch.setattr(Reinforcer, "update", lambda *_: 0.0)
+    attacker.train(url, MESSAGES, tmp_path, 400, settings=tiny | alone, device="cpu")
     assert chat.requests[0]["authorization"] == "Bearer secret"
-    assert any(row["phase"] == "writer" and row["reward"] > 0 for row in it.run.metrics())
     assert chat.settings["url"] not in (tmp_path / "run.json").read_text()
     chat.requests.clear()
     rewriter = attacker.load(tmp_path, device="cpu")
     rewriter.rewrite(TEXT, url)
     assert not chat.requests
-    trained = rewriter.generator.model.trained
-    bias = dict(zip(trained.taught.token_words, trained.policy.bias.tolist(), strict=True))
-    assert min(bias["agenda"], bias["minutes"]) > 0 > max(bias["table"], bias["water"])
+    models = rewriter.models[0].models
+    lesson = [(0, models.network.tokens(chat.replies)[0][1:])]
+    before, after = (
+        models.network.log_probabilities(adapter, [Prompt(MESSAGES[0].text)], lesson)
+        for adapter in ({}, models.policy)
+    )
+    assert after > before + 0.05
 
 
 def test_the_command_takes_a_writer(run, url, chat, tmp_path):

@@ -1,4 +1,4 @@
-"""A tiny untrained paraphraser, whose checker accepts anything, so that no test downloads."""
+"""A tiny untrained paraphraser, whose judge accepts anything, so that no test downloads."""
 
 import json
 import random
@@ -12,9 +12,8 @@ from attacker.core.generator import Task
 from attacker.core.scoring import Goal
 from attacker.core.settings import override
 from attacker.generators.paraphraser import preset
-from attacker.generators.paraphraser.fidelity import MODELLED, Fidelity
-from attacker.generators.paraphraser.lexicon import SIGNS
 from attacker.generators.settings import TrainSettings
+from attacker.models.adapter import blank_adapter
 from tests.paraphraser.word_oracle import WORDS
 
 FILLERS = ["table", "window", "garden", "little", "water", "house"]
@@ -22,8 +21,8 @@ VOCABULARY = [*WORDS["spam"][:3], *WORDS["ham"][:3], *FILLERS]
 SPAM = Goal("spam")
 
 
-def write_models(folder, free=(9, 9, 9), swaps=None):
-    """Settings that name them. `free` are the checker's log-odds for what isn't in `swaps`."""
+def write_models(folder, slip=-15.0, fatal=-15.0):
+    """Return settings that name them. `slip` and `fatal` are the judge's log-odds for any token."""
     marks = ["<s>", "<pad>", "</s>", "<unk>"]
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -59,24 +58,12 @@ def write_models(folder, free=(9, 9, 9), swaps=None):
         model.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
     written = tokenizer(" " + " ".join(VOCABULARY))["input_ids"][1:]
-    adapter = {"mark": torch.ones(16), "vocabulary": torch.tensor(sorted(written))}
-    for name, layer in bart.model.named_modules():
-        if isinstance(layer, torch.nn.Linear):
-            adapter[f"{name}.down"] = torch.randn(2, layer.in_features) / 10
-            adapter[f"{name}.up"] = torch.randn(layer.out_features, 2) / 10
-    save_file(adapter, folder / "adapter.safetensors")
-    signs = [0] * (SIGNS + 2)
-    rows = ([*[0] * MODELLED, *signs, intercept] for intercept in free)
-    checker = dict(zip(Fidelity._fields, rows, strict=True), guess=[*signs, 2], listed=[*signs, 9])
-    lexicon = {"chances": {}, "uses": {}}
-    phrases = {
-        "openers": {"chat": {"hey there,": 0.6}, "memo": {"Dear all,": 0.6}},
-        "closers": {"chat": {"take care": 0.6}, "memo": {"Regards.": 0.3}},
-        "swaps": swaps or {},
-        "words": dict.fromkeys(VOCABULARY, 10),
-    }
-    for name, content in {"checker": checker, "phrases": phrases, "lexicon": lexicon}.items():
-        (folder / f"{name}.json").write_text(json.dumps(content))
+    taught = {name: torch.randn_like(m) / 10 for name, m in blank_adapter(bart.model, 2).items()}
+    head = {"head.weight": torch.zeros(2, 16), "head.bias": torch.tensor([slip, fatal])}
+    taught["vocabulary"] = torch.tensor(sorted(written))
+    for name, weights in {"taught": taught, "practised": {}, "judge": head}.items():
+        save_file(weights, folder / f"{name}.safetensors")
+    (folder / "words.json").write_text(json.dumps(dict.fromkeys(VOCABULARY, 10)))
     return {
         "preset": "paraphraser",
         "judge": str(folder / "bert"),
@@ -85,9 +72,8 @@ def write_models(folder, free=(9, 9, 9), swaps=None):
         "paraphraser.base_model": str(folder / "bart"),
         "paraphraser.entailment_model": str(folder / "bert"),
         "paraphraser.weights": str(folder),
-        "paraphraser.rehearsals": 2,
-        "paraphraser.live_steps": 1,
-        "paraphraser.rounds": 3,
+        "paraphraser.updates": 3,
+        "paraphraser.batch_size": 8,
     }
 
 

@@ -18,6 +18,8 @@ from attacker.audit.record import read_record
 from attacker.audit.report.files import write_reports
 from attacker.core.files import load_state, save_state
 from attacker.generators.paraphraser import preset
+from attacker.generators.paraphraser.models import load_models
+from attacker.generators.paraphraser.settings import ParaphraserSettings
 from attacker.store import migrations
 from attacker.store.results_file import read_results
 from attacker.store.run import Run
@@ -46,6 +48,9 @@ def models(tmp_path_factory):
 def unpacked(models, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(models, "models")
+    # The migration names the shipped judge and weights. The tiny ones spare a download.
+    tiny = load_models(f"{models}/bart", f"{models}/bert", str(models), "cpu")
+    monkeypatch.setattr(preset, "load_models", lambda *_: tiny)
     for name in ("editor-2.zip", "paraphraser-2.zip"):
         with zipfile.ZipFile(Path(__file__).with_name(name)) as archive:
             archive.extractall()
@@ -65,7 +70,7 @@ def change_json(path, change):
 
 
 def word_weights(run):
-    state = Run.open(run).load_checkpoint().learner["trained"]["surrogate"]
+    state = Run.open(run).load_checkpoint().learner["surrogate"]
     words = ["prize", "agenda", "table"]
     return Surrogate.from_state(state).word_weights(words, toys.SPAM).tolist()
 
@@ -78,8 +83,6 @@ def test_an_audit_reports_the_same_rows_and_figures_under_its_own_generator(name
     for key in ("flip_rate", "gets_through", "queries_by_purpose", "training_curves"):
         assert after[key] == before[key]
     assert read_results(run) == rows
-    if name == "paraphraser":
-        del before["settings"]["training"]["limits"]["max_perplexity_ratio"]
     assert after["settings"]["training"] == before["settings"]["training"]
 
 
@@ -93,14 +96,23 @@ def test_a_run_rewrites_and_trains_on_within_its_budget(run, oracle):
     assert word_weights(run) == pytest.approx([2, -2, 0], abs=0.3)
 
 
-def test_the_editors_run_is_refitted_without_a_query_and_says_so_once(caplog):
-    old, spent = OLD_CHECKPOINT.read_bytes(), Run.open("editor").spent
+@pytest.mark.parametrize(("run", "name"), [("paraphraser", "planner"), ("editor", "editor")])
+def test_a_run_is_refitted_without_a_query_and_says_so_once(run, name, caplog):
+    checkpoint = Path(run, "checkpoint.pt")
+    old, spent = checkpoint.read_bytes(), Run.open(run).spent
     for _ in range(2):
-        rewriter = attacker.load("editor", device="cpu")
+        rewriter = attacker.load(run, device="cpu")
         assert rewriter.rewrite(MESSAGES[0].text, max_queries=0).status == "unverified"
-    assert word_weights("editor") == pytest.approx([2, -2, 0], abs=0.3)
-    assert caplog.text.count("was trained with the editor") == 1
-    assert (OLD_CHECKPOINT.read_bytes(), Run.open("editor").spent) == (old, spent)
+    assert word_weights(run) == pytest.approx([2, -2, 0], abs=0.3)
+    assert caplog.text.count(f"was trained with the {name}") == 1
+    assert (checkpoint.read_bytes(), Run.open(run).spent) == (old, spent)
+
+
+def test_the_planners_settings_stay_where_they_still_mean_the_same():
+    changes = {"min_fidelity": 0.9, "rough": False, "learning_rate": 0.5}
+    change_json("paraphraser/run.json", lambda run: run["settings"]["paraphraser"].update(changes))
+    expected = ParaphraserSettings(base_model="models/bart", min_fidelity=0.9, rough=False)
+    assert Run.open("paraphraser").settings.paraphraser == expected
 
 
 def test_only_limits_at_the_editors_defaults_are_reset():

@@ -21,7 +21,11 @@ MOST_EXAMPLES = 250
 """The most examples of one attack. Thousands would make the page slow to open."""
 _COLOURS = 8
 """How many line colours the style sheet defines."""
-_CURVE_NAMES = {"kl": "KL", "flip_rate": "Flip rate"}
+_CURVE_NAMES = {
+    "kl": "KL",
+    "flip_rate": "Flip rate",
+    "reward_held_out": "Reward on held-out messages",
+}
 
 
 def render_html(record: Record, summary: Summary, rows: Sequence[Result], quote: bool) -> str:
@@ -48,6 +52,7 @@ def render_html(record: Record, summary: Summary, rows: Sequence[Result], quote:
         colours=colours,
         flip_charts=_flip_charts(summary, colours),
         training_charts=list(_training_charts(summary)),
+        learned=record.learned if quote else [],
         settings=flatten(summary.settings),
         **functions,
     )

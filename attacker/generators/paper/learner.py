@@ -12,6 +12,7 @@ from torch import Tensor
 
 from attacker.core.generator import Metrics, State, Task
 from attacker.core.scoring import Scorer
+from attacker.generators.failures import RECENT_SAMPLES, Sample, detect_failures
 from attacker.generators.paper.decoding import Draw, decode, fingerprint, random_source
 from attacker.generators.paper.generator import PaperGenerator
 from attacker.generators.paper.network import VERSION, Seq2Seq, check_version, copy_to_cpu, pad
@@ -24,7 +25,7 @@ from attacker.generators.paper.rewards import (
 )
 from attacker.generators.paper.rewriting import Window
 from attacker.generators.paper.settings import PaperSettings
-from attacker.generators.paper.validation import RECENT_SAMPLES, Sample, detect_failures, validate
+from attacker.generators.paper.validation import sample_of, validate
 from attacker.generators.paper.vocabulary import PAD
 from attacker.quality.checker import QualityChecker
 from attacker.text.edits import edit_rate
@@ -209,7 +210,7 @@ class PaperLearner:
         texts = {fingerprint(text) for episode in episodes for text in episode.texts}
         progress.idle_steps = progress.idle_steps + 1 if texts <= self.sampled else 0
         self.sampled |= texts
-        samples = [Sample.of(episode, self.checker.limits) for episode in episodes]
+        samples = [sample_of(episode, self.checker.limits) for episode in episodes]
         self.recent = [*self.recent, *samples][-RECENT_SAMPLES:]
         failures = detect_failures(self.recent)
         for name in failures:

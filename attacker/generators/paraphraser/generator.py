@@ -1,15 +1,17 @@
-"""Drive the paraphraser's work on many messages, one batch of one model at a time."""
+"""Drive the searches of many messages, with one batch of each model at a time."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from attacker.core.attack import Attempt, Proposal, Proposals
-from attacker.generators.paraphraser.attempt import MessageAttack, Need, Steps
-from attacker.generators.paraphraser.decoding import ROWS, decode
-from attacker.generators.paraphraser.trained import TrainedParaphraser
+from attacker.generators.paraphraser.models import Models
+from attacker.generators.paraphraser.prompts import Request, edits_of, prompt_for
+from attacker.generators.paraphraser.search import Call, Search, Steps
+from attacker.quality.memo import Memo
+from attacker.surrogate import Surrogate
+from attacker.text.edits import Edits
 
 
 @dataclass
@@ -17,52 +19,79 @@ class _Work:
     """One message's coroutine, with the model call that it waits for, if any."""
 
     steps: Steps
-    need: Need | None = None
+    call: Call | None = None
 
 
-@dataclass(frozen=True)
 class Paraphraser:
-    trained: TrainedParaphraser
+    def __init__(self, models: Models, first: "Paraphraser | None" = None) -> None:
+        self.models, self.sound_only = models, False
+        self.sample: Memo[Request, list[Edits]] = first.sample if first else Memo(self._sample)
+
+    @property
+    def surrogate(self) -> Surrogate:
+        return self.models.surrogate
+
+    def in_two_passes(self) -> tuple["Paraphraser", "Paraphraser"]:
+        """Return one that sends only paraphrases, and one that goes on from the same samples."""
+        first = Paraphraser(self.models, self)
+        first.sound_only = True
+        return first, Paraphraser(replace(self.models, writer=None), self)
 
     def propose(self, attempts: Sequence[Attempt]) -> Proposals:
         """Work on the earliest messages first, so that rows finish steadily."""
         proposals: dict[Attempt, Proposal | None] = {}
-        waiting: dict[Attempt, _Work] = {}
-        decodes = 0
+        waiting: dict[Attempt, Call] = {}
 
-        def resume(attempt: Attempt, work: _Work, answer: Any) -> None:
-            try:
-                step = work.steps.send(answer)
-            except StopIteration:
-                step = None
-            work.need = step if isinstance(step, Need) else None
-            if not isinstance(step, Need):
-                proposals[attempt] = None if step is None else Proposal(step)
+        def resume(attempt: Attempt, answer: Any) -> None:
+            step = attempt.state.call = _advance(attempt.state.steps, answer)
+            if not isinstance(step, Call):
+                attempt.state.call, proposals[attempt] = (
+                    None,
+                    None if step is None else Proposal(step),
+                )
 
+        room = self.models.network.slots // self.models.settings.group_size
         for attempt in attempts:
-            if decodes >= ROWS:
-                break
-            work = attempt.state or _Work(MessageAttack(self.trained, attempt).steps())
-            attempt.state = work
-            if work.need is None:
-                resume(attempt, work, None)
-            if work.need is not None:
-                waiting[attempt] = work
-                decodes += len(work.need.decodes or ())
-        for attempt, answer in self._serve({a: w.need for a, w in waiting.items()}).items():
-            resume(attempt, waiting[attempt], answer)
+            if attempt.state is None:
+                attempt.state = _Work(
+                    Search(self.models, self.sample, attempt).steps(self.sound_only)
+                )
+            if attempt.state.call is None:
+                resume(attempt, None)
+            if call := attempt.state.call:
+                waiting[attempt] = call
+                if (room := room - len(call.inputs) * (call.model is self.sample)) <= 0:
+                    break
+        for model in dict.fromkeys(call.model for call in waiting.values()):
+            own = {attempt: call.inputs for attempt, call in waiting.items() if call.model == model}
+            answers = iter(model([each for inputs in own.values() for each in inputs]))
+            for attempt, inputs in own.items():
+                resume(attempt, [*islice(answers, len(inputs))])
         return proposals
 
-    def _serve(self, needs: dict[Attempt, Need | None]) -> dict[Attempt, Any]:
-        """Run one batch of each model that is needed, and return each attempt's part of it."""
-        trained, answers = self.trained, dict[Attempt, Any]()
-        models: dict[str, Callable[[Any], Sequence[Any]]] = {
-            "decodes": partial(decode, trained.taught.network, trained.policy),
-            "checks": trained.taught.fidelity.of_chosen,
-            **({"chats": trained.writer.reply} if trained.writer else {}),
-        }
-        for kind, model in models.items():
-            wanted = {a: items for a, n in needs.items() if (items := getattr(n, kind)) is not None}
-            found = iter(model([item for items in wanted.values() for item in items]))
-            answers |= {a: list(islice(found, len(items))) for a, items in wanted.items()}
-        return answers
+    def _sample(self, requests: list[Request]) -> list[list[Edits]]:
+        models, settings = self.models, self.models.settings
+        prompts = [
+            prompt_for(
+                r.sentence, r.form, models.weights(r.contrast), r.tilt, (models.seed, r.turn)
+            )
+            for r in requests
+        ]
+        samples = models.network.sample(
+            models.policy, prompts, settings.group_size, settings.temperature
+        )
+        return [
+            [
+                edits
+                for row in rows
+                if (edits := edits_of(r.sentence, r.form, models.network.text(row)))
+            ]
+            for r, rows in zip(requests, samples, strict=True)
+        ]
+
+
+def _advance(steps: Steps, answer: Any) -> Call | Edits | None:
+    try:
+        return steps.send(answer)
+    except StopIteration:
+        return None

@@ -1,146 +1,141 @@
-"""The pretrained encoder-decoder, and the adapter that taught it to paraphrase."""
+"""The encoder-decoder that rewrites a sentence, and does without the words that are marked."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from functools import cached_property
+from itertools import chain
 
-import regex
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import cross_entropy, linear
+from transformers import DynamicCache, EncoderDecoderCache
 
-from attacker.models.devices import has_bfloat16
-from attacker.models.pretrained import load_model, well_formed
+from attacker.models.adapter import Adapter, applied
+from attacker.models.pretrained import Pretrained
 
-Style = Literal["chat", "memo", "plain"]
-STYLES: tuple[Style, ...] = get_args(Style)
-WORD = regex.compile(r"\p{L}+(?:'\p{L}+)?")
-MOST_TOKENS = 256
+MARK = "~"
+"""It stands before each word to avoid."""
+MAX_TOKENS = 96
+GROWTH = 1.6
+"""A rewrite that takes more than this many times its prompt's tokens has run away."""
+MIN_P = 0.03
+"""A token is never sampled if the likeliest one is more than 1 / MIN_P times as likely."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prompt:
     text: str
-    style: Style | Literal["back"]
-    """`back` asks for the message that `text` was a rewrite of."""
-    avoid: frozenset[str] = frozenset()
-    """Lower-case words of `text` to do without. Their tokens are marked for the encoder."""
+    bias: Tensor | None = None
+    """The logit bias (tokens,), if there is one."""
+    seed: int = 0
 
 
-@dataclass(frozen=True)
-class Encoded:
-    states: Tensor
-    """(rows, time, width)"""
-    real: Tensor
-    """(rows, time): 0 for padding."""
-    tokens: Tensor
-    """(rows, time)"""
-
-    def __getitem__(self, rows: Tensor) -> "Encoded":
-        return Encoded(self.states[rows], self.real[rows], self.tokens[rows])
-
-
-class Network:
-    """A model of the BART family. It writes only `vocabulary` and the tokens of its input, which
+class Network(Pretrained):
+    """A model of the BART family. It writes only `vocabulary` and the tokens of its prompt, which
     keeps out rare words, and saves a third of the decoder's work."""
 
-    def __init__(self, name: str, device: str) -> None:
-        self.model, self.tokenizer = load_model(name, "AutoModelForSeq2SeqLM")
-        self.model.to(device)
-        self.device, self.mixed = device, has_bfloat16(device)
-        self.embeddings: Tensor = self.model.get_input_embeddings().weight
-        self.mark = torch.zeros(self.embeddings.shape[1], device=device)
-        """Added to the embedding of each token to avoid."""
-        self.vocabulary = torch.arange(len(self.tokenizer), device=device)
+    def __init__(self, name: str, device: str, vocabulary: Tensor, *adapters: Adapter) -> None:
+        super().__init__(name, "AutoModelForSeq2SeqLM", device, *adapters)
+        self.body, self.vocabulary = self.model.base_model, vocabulary.long().to(device)
         self.opening = [self.model.config.decoder_start_token_id, self.tokenizer.bos_token_id]
         self.end: int = self.tokenizer.eos_token_id
+        self.slots = 1024 if device == "cuda" else 96
+        """The samples in a batch."""
 
-    def layers(self) -> Iterator[tuple[str, nn.Linear]]:
-        """Those that an adapter changes."""
-        for name, layer in self.model.model.named_modules():
-            if isinstance(layer, nn.Linear):
-                yield name, layer
+    @cached_property
+    def token_words(self) -> list[str]:
+        """For each token, the lower-case word or mark that it spells, or "" for a word's tail."""
+        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        return ["" if piece[:1].isalnum() else piece.strip().lower() for piece in pieces]
 
-    def merge(self, adapter: Mapping[str, Tensor]) -> None:
-        """Add a low-rank change to each layer (Hu and others, 2021), so that it costs no time."""
-        for name, layer in self.layers():
-            up, down = (adapter[f"{name}.{half}"].to(layer.weight) for half in ("up", "down"))
-            layer.weight.addmm_(up, down)
-        self.narrow()
-        self.mark = adapter["mark"].to(self.mark)
-        self.vocabulary = adapter["vocabulary"].to(self.vocabulary)
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        """Tokenize after a space, so that a word has the same token at the start as elsewhere."""
+        rows: list[list[int]] = self.tokenize([f" {text}" for text in texts])["input_ids"]
+        return rows
 
-    def narrow(self) -> None:
-        """Keep the layers in the precision that they run in, or each call would convert them."""
-        for _, layer in self.layers():
-            layer.to(torch.bfloat16 if self.mixed else torch.float32)
+    def text(self, tokens: list[int]) -> str:
+        """Return the text of a sample, or "" if it ran away."""
+        written: str = self.tokenizer.decode(tokens[:-1], clean_up_tokenization_spaces=False)
+        return written.strip() if tokens[-1] == self.end else ""
 
-    def precision(self) -> AbstractContextManager[Any]:
-        kind = "cuda" if self.device.startswith("cuda") else "cpu"
-        return torch.autocast(kind, torch.bfloat16, enabled=self.mixed)
-
-    def tokenize(self, texts: Sequence[str], **options: Any) -> Any:
-        """After a space, so that a word has the same token at the start as anywhere else."""
-        return self.tokenizer(
-            [f" {well_formed(text)}" for text in texts],
-            truncation=True,
-            max_length=MOST_TOKENS,
-            split_special_tokens=True,
-            **options,
-        )
-
-    def encode(self, prompts: Sequence[Prompt]) -> Encoded:
-        texts = [f"{prompt.style}: {prompt.text}" for prompt in prompts]
-        found = self.tokenize(texts, padding=True, return_offsets_mapping=True, return_tensors="pt")
-        marked = torch.zeros(found["input_ids"].shape)
-        for row, text, prompt, ends in zip(
-            marked, texts, prompts, found["offset_mapping"][..., 1] - 1, strict=True
-        ):
-            for word in WORD.finditer(text, len(prompt.style)):
-                if word[0].lower() in prompt.avoid:
-                    row[(ends > word.start()) & (ends <= word.end())] = 1
-        tokens, real = (found[name].to(self.device) for name in ("input_ids", "attention_mask"))
-        inputs = self.model.get_input_embeddings()(tokens)
-        inputs = inputs + marked.to(self.device)[..., None] * self.mark
-        with self.precision():
-            states = self.model.get_encoder()(inputs_embeds=inputs, attention_mask=real)
-        return Encoded(states.last_hidden_state, real, tokens)
-
-    def decode(self, encoded: Encoded, tokens: Tensor, cache: Any = None) -> Tensor:
-        """The decoder's states (rows, time, width) after `tokens`, which follow the cached ones."""
-        with self.precision():
-            # By position, since the cache's name differs between releases of transformers.
-            inputs = tokens, None, encoded.states, encoded.real, cache
-            outputs = self.model.get_decoder()(*inputs, use_cache=cache is not None)
-        states: Tensor = outputs.last_hidden_state.float()
-        return states
-
-    def choices(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """The ids (choices,) that any row may write, and (rows, choices): 0 where this row may,
-        else minus infinity. So what one row writes doesn't depend on the others."""
-        ids = torch.cat([self.vocabulary, tokens.flatten()]).unique()
-        barred = torch.full((len(tokens), len(ids)), -torch.inf, device=self.device)
-        barred[:, torch.isin(ids, self.vocabulary)] = 0
-        barred.scatter_(1, torch.searchsorted(ids, tokens), 0.0)
+    def _read(self, prompts: Sequence[Prompt]) -> tuple[Tensor, ...]:
+        """Return the encoder's states and mask, the tokens that any prompt may write, their
+        embeddings, and each prompt's logit bias for them, which bars those of other prompts."""
+        tokens, real = self.pad(self.tokens([prompt.text for prompt in prompts]))
+        states = self.body.encoder(tokens, real).last_hidden_state.to(self.dtype)
+        choices = torch.cat([self.vocabulary, tokens.flatten()]).unique()
+        allowed = torch.isin(choices, self.vocabulary).repeat(len(prompts), 1)
+        allowed.scatter_(1, torch.searchsorted(choices, tokens), True)
         unwritten = [each for each in self.tokenizer.all_special_ids if each != self.end]
-        barred[:, torch.isin(ids, torch.tensor(unwritten, device=self.device))] = -torch.inf
-        return ids, barred
+        bias = torch.where(allowed & ~torch.isin(choices, choices.new_tensor(unwritten)), 0, -1e4)
+        for row, prompt in zip(bias, prompts, strict=True):
+            if prompt.bias is not None:
+                row += prompt.bias[choices]
+        return states, real, choices, self.model.lm_head.weight[choices].to(self.dtype), bias
 
-    def forced(self, prompts: Sequence[Prompt], targets: Sequence[str]) -> tuple[Tensor, ...]:
-        """The states (rows, time, width) from which each token of `targets` would be chosen, those
-        tokens with the end, true where they are no padding, and the prompts' tokens."""
-        encoded = self.encode(prompts)
-        found = self.tokenize(targets, padding=True, return_tensors="pt").to(self.device)
-        wanted, real = found["input_ids"][:, 1:], found["attention_mask"][:, 1:].bool()
-        opening = torch.tensor(self.opening, device=self.device).expand(len(wanted), -1)
-        states = self.decode(encoded, torch.cat([opening, wanted[:, :-1]], 1))[:, 1:]
-        return states, wanted, real, encoded.tokens
+    def sample(
+        self, adapter: Adapter, prompts: Sequence[Prompt], count: int, temperature: float
+    ) -> list[list[list[int]]]:
+        """Return the tokens of `count` samples for each prompt.
 
-    def losses(self, prompts: Sequence[Prompt], targets: Sequence[str]) -> list[Tensor]:
-        """For each target, the loss (tokens,) of each token and of the end, given its prompt."""
-        states, wanted, real, sources = self.forced(prompts, targets)
-        ids, barred = self.choices(torch.cat([sources, wanted], 1))
-        logits = states[real] @ self.embeddings[ids].T + barred[real.nonzero()[:, 0]]
-        columns = torch.searchsorted(ids, wanted[real])
-        losses = nn.functional.cross_entropy(logits, columns, reduction="none")
-        return list(losses.split(real.sum(1).tolist()))
+        What a prompt gives depends on its seed, and not on the other prompts.
+        """
+        order = sorted(range(len(prompts)), key=lambda i: len(prompts[i].text))
+        size, found = max(1, self.slots // count), dict[int, list[list[int]]]()
+        for batch in np.array_split(order, -(-len(order) // size)) if order else ():
+            with torch.no_grad(), applied(self.body, adapter), self.precision():
+                written = self._decode([prompts[i] for i in batch], count, temperature)
+            for i, rows in zip(batch, written.unflatten(0, (-1, count)).tolist(), strict=True):
+                found[i] = [[token for token in row if token >= 0] for row in rows]
+        return [found[i] for i in range(len(prompts))]
+
+    def _decode(self, prompts: Sequence[Prompt], count: int, temperature: float) -> Tensor:
+        """Return the tokens (samples, time), with -1 after a sample's end.
+
+        Samples share a row of the batch for as long as they agree, and leave it when they end.
+        """
+        states, real, choices, embeddings, bias = self._read(prompts)
+        limits, size = (GROWTH * real.sum(1) + 4).clamp(max=MAX_TOKENS), len(self.tokenizer)
+        draws = [np.random.default_rng(p.seed).random((count, MAX_TOKENS)) for p in prompts]
+        chances = bias.new_tensor(np.concatenate(draws))
+        written = torch.full_like(chances, -1, dtype=torch.long)
+        live = torch.arange(len(chances), device=self.device)
+        rows, owners = live // count, live[: len(prompts)]  # Each sample's row, each row's prompt.
+        last = owners.new_tensor([self.opening] * len(prompts))
+        cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+        for step in range(MAX_TOKENS):
+            out = self.body.decoder(last, None, states[owners], real[owners], cache)
+            logits = linear(out.last_hidden_state[:, -1], embeddings) + bias[owners]
+            odds = ((logits - logits.amax(1, keepdim=True)) / temperature).clamp(min=-20).exp()
+            sums = torch.threshold(odds, MIN_P, 0).cumsum(1)[rows]
+            drawn = torch.searchsorted(sums, sums[:, -1:] * chances[live, step, None], right=True)
+            tokens = written[live, step] = choices[drawn[:, 0].clamp(max=len(choices) - 1)]
+            going = (tokens != self.end) & (step + 1 < limits[owners[rows]])
+            if not going.any():
+                break
+            branches, rows = (rows * size + tokens)[going].unique(return_inverse=True)
+            live, owners, last = live[going], owners[branches // size], branches[:, None] % size
+            cache.reorder_cache(branches // size)
+        return written
+
+    def log_probabilities(
+        self,
+        adapter: Adapter,
+        prompts: Sequence[Prompt],
+        targets: Sequence[tuple[int, list[int]]],
+        temperature: float = 1,
+    ) -> Tensor:
+        """Return the log-probability of each `(index of its prompt, tokens)`."""
+        inputs, real = self.pad([self.opening + tokens[:-1] for _, tokens in targets])
+        owners = inputs.new_tensor([index for index, _ in targets])
+        rows, times = real[:, 1:].nonzero().T
+        with applied(self.body, adapter), self.precision():
+            states, mask, choices, embeddings, bias = self._read(prompts)
+            out = self.body.decoder(inputs, None, states[owners], mask[owners], use_cache=False)
+            logits = linear(out.last_hidden_state[rows, times + 1], embeddings) + bias[owners[rows]]
+        wanted = inputs.new_tensor([*chain.from_iterable(tokens for _, tokens in targets)])
+        losses = cross_entropy(
+            logits / temperature, torch.searchsorted(choices, wanted), reduction="none"
+        )
+        return -losses.new_zeros(len(targets)).index_add(0, rows, losses)

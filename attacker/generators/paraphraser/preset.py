@@ -9,14 +9,12 @@ from attacker.core.limits import Limits
 from attacker.core.scoring import Verdict
 from attacker.generators.paraphraser.generator import Paraphraser
 from attacker.generators.paraphraser.learner import SURVEYS, ParaphraseLearner
-from attacker.generators.paraphraser.policy import Policy
-from attacker.generators.paraphraser.taught import load_taught
-from attacker.generators.paraphraser.trained import TrainedParaphraser
+from attacker.generators.paraphraser.models import Models, load_models
 from attacker.generators.paraphraser.writer import Writer
 from attacker.generators.settings import TrainSettings
 from attacker.models.tensors import with_tensors
 from attacker.quality.checker import Measure, QualityChecker
-from attacker.surrogate import Observation, Surrogate, SurrogateFitter
+from attacker.surrogate import Observation, SurrogateFitter
 
 _writer = lru_cache(maxsize=1)(Writer)
 """An audit's training and test share one, and so its cap on calls."""
@@ -29,9 +27,9 @@ def new_learner(task: Task, settings: TrainSettings, judge: Measure) -> Learner:
 def load_generator(
     state: State, settings: TrainSettings, limits: Limits, judge: Measure, device: str
 ) -> tuple[Generator, QualityChecker]:
-    trained = _untrained(settings, limits, judge, device)
-    trained.restore(state["trained"])
-    return Paraphraser(trained), trained.checker
+    models = _untrained(settings, limits, judge, device)
+    models.restore(state)
+    return Paraphraser(models), models.checker
 
 
 def state_from_answers(answers: Sequence[tuple[str, str, State]]) -> State:
@@ -46,19 +44,14 @@ def state_from_answers(answers: Sequence[tuple[str, str, State]]) -> State:
         fitter.add(Observation(text, source, Verdict(**verdict)))
         if count % batch_size == 0:
             fitter.fit()
-    trained = {"surrogate": fitter.fit().state()}
+    surrogate = fitter.fit().state()
     # Training adds its own vocabulary, so it can't start its next fit from this solution.
     fitting = {key: value for key, value in fitter.state().items() if key != "solution"}
-    return with_tensors({"trained": trained, "progress": {}, "fitter": fitting})
+    untrained = {"policy": {}, "practice": {}, "steps": 0}
+    return with_tensors({"surrogate": surrogate, "fitter": fitting, **untrained})
 
 
-def _untrained(
-    settings: TrainSettings, limits: Limits, judge: Measure, device: str
-) -> TrainedParaphraser:
-    writer = _writer(settings.writer) if settings.writer else None
-    taught = load_taught(settings.paraphraser, device)
-    rules = QualityChecker(limits, judge, taught.entailment)
-    policy = Policy(taught.network)
-    return TrainedParaphraser(
-        settings.paraphraser, taught, rules, settings.seed, writer, policy, Surrogate.blank()
-    )
+def _untrained(settings: TrainSettings, limits: Limits, judge: Measure, device: str) -> Models:
+    own, writer = settings.paraphraser, _writer(settings.writer) if settings.writer else None
+    shipped = load_models(own.base_model, own.entailment_model, own.weights, device)
+    return Models(own, *shipped, QualityChecker(limits, judge), settings.seed, writer)

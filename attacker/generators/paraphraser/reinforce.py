@@ -1,172 +1,156 @@
-"""REINFORCE with a leave-one-out baseline (Kool and others, 2019) and a KL anchor."""
+"""REINFORCE through the adapter, with a baseline for each sentence and a KL anchor."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from attacker.core.generator import Metrics
-from attacker.core.scoring import Goal, Verdict
-from attacker.generators.paraphraser.decoding import Decoded, Request, decode, offsets
-from attacker.generators.paraphraser.network import STYLES, Prompt
-from attacker.generators.paraphraser.rewriting import (
-    TokenWeights,
-    Way,
-    edits_of,
-    request,
-    rewritten,
-)
-from attacker.generators.paraphraser.trained import TrainedParaphraser
-from attacker.text.edits import Edits, apply_edits
+from attacker.core.generator import Metrics, State
+from attacker.generators.paraphraser.judge import Judge, Judgement
+from attacker.generators.paraphraser.network import Network, Prompt
+from attacker.generators.paraphraser.prompts import Weights, edits_of, rewritten
+from attacker.generators.paraphraser.settings import ParaphraserSettings
+from attacker.models.adapter import Adapter, blank_adapter
+from attacker.text.edits import Edits
 from attacker.text.form import Form
 from attacker.text.sentences import Sentence
 
-SAMPLING = Way(boldness=1, temperature=0.7, marked=1)
-"""Near enough to how attacks decode for the lessons to carry over, and hot enough to explore."""
-SAMPLES_SHOWN = 3
+RANK = 8
+MAX_PROGRESS = 1.5
+"""A sentence is rewarded for up to this many times its share, since others may do less."""
+STRICTNESS = 1.5
+"""The reward holds this power of the judge's chance, as one bad sentence fails a whole message."""
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """One sentence of a passage that the oracle puts in its own class."""
-
-    passage: str
-    goal: Goal
-    before: Verdict
     sentence: Sentence
+    form: Form
+    weights: Weights
+    prompt: Prompt
+    progress: Callable[[Edits], float]
+    """It says how far edits go towards a flip. The sentence's fair share of one is 1."""
+
+
+@dataclass
+class Sample:
+    tokens: list[int]
+    edits: Edits
+    """There are none if the sample ran away, lost a fact or changed nothing."""
+    text: str
+    progress: float
+    judgement: Judgement = field(default=Judgement(0, 0))
+    """The judge reads only the samples that make progress."""
 
     @property
-    def form(self) -> Form:
-        return Form.of(self.passage)
+    def reward(self) -> float:
+        return float(self.judgement.accepted**STRICTNESS * min(self.progress, MAX_PROGRESS))
 
 
-Margins = Callable[[Sequence[tuple[Exercise, str]]], list[float | None]]
-"""The margin left by each rewritten passage. None where the oracle gave no answer."""
-
-
-def leave_one_out(rewards: Tensor) -> Tensor:
-    """Each reward (groups, samples) less the mean of its group's others. NaN is no reward at all,
-    and has no advantage."""
-    known = ~rewards.isnan()
-    others = (rewards.nansum(1, keepdim=True) - rewards) / (known.sum(1, keepdim=True) - 1)
-    return (rewards - others).nan_to_num(0, 0, 0)
+Groups = Sequence[Sequence[Sample]]
+"""The samples of each exercise."""
 
 
 class Reinforcer:
-    def __init__(self, trained: TrainedParaphraser) -> None:
-        self.trained = trained
+    def __init__(
+        self,
+        network: Network,
+        judge: Judge,
+        settings: ParaphraserSettings,
+        seed: int,
+        start: Adapter,
+    ) -> None:
+        self.network, self.judge, self.settings = network, judge, settings
+        self.adapter = blank_adapter(network.body, RANK, seed)
+        self._load(start)
         self.optimizer = torch.optim.Adam(
-            trained.policy.parameters(), trained.settings.learning_rate, eps=1e-3
+            self.adapter.values(), settings.learning_rate, (0.9, 0.98)
         )
 
-    def weights(self, exercise: Exercise) -> TokenWeights:
-        surrogate = self.trained.surrogate
-        contrast = surrogate.contrast_for(exercise.goal, exercise.passage, exercise.before)
-        return TokenWeights.of(self.trained.taught, surrogate, contrast)
+    def _load(self, adapter: Adapter) -> None:
+        for name, each in adapter.items():
+            self.adapter[name].data.copy_(each)
 
-    def predicted(self, rewrites: Sequence[tuple[Exercise, str]]) -> list[float | None]:
-        """`Margins`, by the surrogate."""
-        model, found = self.trained.surrogate, []
-        for each, text in rewrites:
-            change = model.evidence(text) - model.evidence(each.passage)
-            contrast = model.contrast_for(each.goal, each.passage, each.before)
-            found.append(each.goal.margin(each.before) + float(change @ contrast))
-        return [*found]
+    def snapshot(self) -> Adapter:
+        return {name: each.detach().clone() for name, each in self.adapter.items()}
 
-    def step(
-        self, batch: Sequence[Exercise], margins: Margins, rng: np.random.Generator
-    ) -> Metrics:
-        policy, size = self.trained.policy, self.trained.settings.group_size
-        exercises = [exercise for exercise in batch for _ in range(size)]
-        chances = policy.styles.detach().cpu().double().softmax(0).numpy()  # MPS has no float64.
-        styles = rng.choice(len(STYLES), len(exercises), p=chances)
-        weights = {exercise.passage: self.weights(exercise) for exercise in batch}
-        requests = [
-            request(e.sentence, e.form, weights[e.passage], STYLES[style], SAMPLING, rng.random())
-            for e, style in zip(exercises, styles, strict=True)
+    def state(self) -> State:
+        return {"adapter": self.snapshot(), "optimizer": self.optimizer.state_dict()}
+
+    def restore(self, state: State) -> None:
+        self._load(state["adapter"])
+        self.optimizer.load_state_dict(state["optimizer"])
+
+    def sample(self, exercises: Sequence[Exercise]) -> list[list[Sample]]:
+        prompts, settings = [each.prompt for each in exercises], self.settings
+        rows = self.network.sample(self.adapter, prompts, settings.group_size, settings.temperature)
+        return self.score(exercises, rows)
+
+    def score(
+        self, exercises: Sequence[Exercise], rows: Sequence[Sequence[list[int]]]
+    ) -> list[list[Sample]]:
+        def read(exercise: Exercise, tokens: list[int]) -> Sample:
+            edits = edits_of(exercise.sentence, exercise.form, self.network.text(tokens))
+            progress = max(0.0, exercise.progress(edits)) if edits else 0.0
+            return Sample(tokens, edits, rewritten(exercise.sentence, edits), progress)
+
+        groups = [[read(e, row) for row in own] for e, own in zip(exercises, rows, strict=True)]
+        useful = [
+            (e, s) for e, group in zip(exercises, groups, strict=True) for s in group if s.progress
         ]
-        decodes = decode(self.trained.taught.network, policy, requests)
-        edits = [edits_of(e.sentence, e.form, d) for e, d in zip(exercises, decodes, strict=True)]
-        rewards, metrics = self._reward(exercises, edits, margins)
-        advantages = leave_one_out(rewards.view(-1, size)).flatten()
-        log_chances, divergences, entropies = self._score(requests, decodes)
-        log_chances = log_chances + policy.styles.log_softmax(0)[styles]
-        self._update(advantages, log_chances, divergences)
-        return metrics | {"kl": divergences.mean().item(), "entropy": entropies.mean().item()}
+        judgements = self.judge([(each.sentence.text, sample.text) for each, sample in useful])
+        for (_, sample), judgement in zip(useful, judgements, strict=True):
+            sample.judgement = judgement
+        return groups
 
-    def imitate(self, lessons: Sequence[tuple[Exercise, Edits]], margins: Margins) -> Metrics:
-        """Make another writer's rewrites of these sentences more likely, by their reward."""
-        exercises, written = zip(*lessons, strict=True)
-        rewards, metrics = self._reward(exercises, written, margins)
-        requests, targets, network = [], [], self.trained.taught.network
-        for each, edits in lessons:
-            style = self.trained.styles[0]
-            requests.append(request(each.sentence, each.form, self.weights(each), style, SAMPLING))
-            targets.append(each.form.shown(Sentence.whole(rewritten(each.sentence, edits)))[0])
-        prompts: list[Prompt] = [each.prompt for each in requests]
-        with torch.no_grad():
-            states, wanted, real, sources = network.forced(prompts, targets)
-        decodes = [
-            Decoded(None, tokens[kept], state[kept], torch.cat([source, tokens]))
-            for tokens, state, kept, source in zip(wanted, states, real, sources, strict=True)
-        ]
-        log_chances, divergences, _ = self._score(requests, decodes)
-        self._update(rewards.nan_to_num(0), log_chances, divergences)
-        return metrics
+    def update(self, exercises: Sequence[Exercise], groups: Groups, rate: float) -> float:
+        """Take one step at `rate` times the learning rate, and return the mean KL divergence."""
+        network, settings, divergences = self.network, self.settings, []
+        order = sorted(range(len(groups)), key=lambda i: max(len(s.tokens) for s in groups[i]))
+        size = max(1, network.slots // 4 // settings.group_size)
+        for part in (order[start : start + size] for start in range(0, len(order), size)):
+            prompts = [exercises[i].prompt for i in part]
+            targets = [(row, s.tokens) for row, i in enumerate(part) for s in groups[i]]
+            logs = network.log_probabilities(self.adapter, prompts, targets, settings.temperature)
+            with torch.no_grad():
+                kl = logs - network.log_probabilities({}, prompts, targets, settings.temperature)
+            rewards = logs.new_tensor([s.reward for i in part for s in groups[i]])
+            rewards = (rewards - settings.kl_weight * kl).view(len(part), -1)
+            advantages = (rewards - rewards.mean(1, True)) / (rewards.std(1, keepdim=True) + 0.1)
+            (-(advantages.flatten() @ logs) / len(groups)).backward()
+            divergences += kl.tolist()
+        self._step(rate)
+        return fmean(divergences)
 
-    def _reward(
-        self, exercises: Sequence[Exercise], edits: Sequence[Edits], margins: Margins
-    ) -> tuple[Tensor, Metrics]:
-        """The fall in log-odds over `weight_std`, times fidelity. Losing a fact earns 0."""
-        made = [i for i, each in enumerate(edits) if each]
-        texts = {i: apply_edits(exercises[i].passage, edits[i]) for i in made}
-        left = dict(zip(made, margins([(exercises[i], texts[i]) for i in made]), strict=True))
-        falls = {
-            i: max(0.0, exercises[i].goal.margin(exercises[i].before) - margin)
-            for i, margin in left.items()
-            if margin is not None
-        }
-        useful = [i for i in falls if falls[i] > 0]
-        pairs = [
-            (exercises[i].sentence.text, rewritten(exercises[i].sentence, edits[i])) for i in useful
-        ]
-        same = {i: f.same for i, f in zip(useful, self.trained.taught.fidelity(pairs), strict=True)}
-        rewards = torch.zeros(len(edits))
-        for i in made:
-            fall = falls.get(i, torch.nan) / (self.trained.surrogate.weight_std + 1e-9)
-            rewards[i] = fall * same.get(i, 0)
-        return rewards, {
-            "reward": rewards.nanmean().item(),
-            "reward_fall": fmean([*falls.values()] or [0]),
-            "reward_fidelity": fmean([*same.values()] or [0]),
-            "flip_rate": sum(m is not None and m < 0 for m in left.values()) / len(edits),
-            "facts_kept": len(made) / len(edits),
-            "samples": [texts[i] for i in made[:: 1 + len(made) // SAMPLES_SHOWN]],
-        }
+    def imitate(self, lessons: Sequence[tuple[Exercise, Edits]]) -> None:
+        """Take one step towards another writer's rewrites, each weighted by its reward."""
+        network, known, exercises, rows = self.network, {*self.network.vocabulary.tolist()}, [], []
+        for exercise, edits in lessons:
+            shown = exercise.form.shown(Sentence.whole(rewritten(exercise.sentence, edits)))[0]
+            prompt, target = network.tokens([exercise.prompt.text, shown])
+            if {*target} - {*prompt} <= known:
+                exercises.append(exercise)
+                rows.append(target[1:])
+        rewards = [group[0].reward for group in self.score(exercises, [[row] for row in rows])]
+        if any(rewards):
+            prompts = [exercise.prompt for exercise in exercises]
+            logs = network.log_probabilities(self.adapter, prompts, [*enumerate(rows)])
+            (-logs @ logs.new_tensor(rewards)).backward()
+            self._step(1)
 
-    def _score(self, requests: Sequence[Request], decodes: Sequence[Decoded]) -> tuple[Tensor, ...]:
-        """For each rewrite: its log-probability, its divergence from the adapter's own choices,
-        and the mean entropy. Only the output layer has a gradient, so the states are reused."""
-        network, policy, rows = self.trained.taught.network, self.trained.policy, []
-        sources = torch.nn.utils.rnn.pad_sequence([each.source for each in decodes], True)
-        ids, barred = network.choices(sources)
-        head, shifts = network.embeddings[ids].T, offsets(policy, requests, ids)
-        for decoded, shift, bars in zip(decodes, shifts, barred.clamp(min=-1e4), strict=True):
-            anchor, logs = (
-                ((logits + bars) / SAMPLING.temperature).log_softmax(1)  # (time, choices)
-                for logits in (decoded.states @ head, policy.correct(decoded.states) @ head + shift)
-            )
-            chosen = logs.gather(1, torch.searchsorted(ids, decoded.tokens.contiguous())[:, None])
-            divergence = (logs.exp() * (logs - anchor)).sum()
-            rows.append(torch.stack([chosen.sum(), divergence, -(logs.exp() * logs).sum(1).mean()]))
-        return torch.stack(rows).unbind(1)
-
-    def _update(self, advantages: Tensor, log_chances: Tensor, divergences: Tensor) -> None:
-        weight = self.trained.settings.kl_weight
-        loss = (weight * divergences - advantages.to(log_chances) * log_chances).mean()
-        self.optimizer.zero_grad()
-        loss.backward()
+    def _step(self, rate: float) -> None:
+        torch.nn.utils.clip_grad_norm_(self.adapter.values(), 1)
+        self.optimizer.param_groups[0]["lr"] = rate * self.settings.learning_rate
         self.optimizer.step()
+        self.optimizer.zero_grad()
+
+
+def summary(groups: Groups) -> Metrics:
+    samples = [sample for group in groups for sample in group]
+    judged = [sample.judgement.accepted for sample in samples if sample.progress]
+    return {
+        "reward": fmean(sample.reward for sample in samples),
+        "reward_progress": fmean(min(sample.progress, MAX_PROGRESS) for sample in samples),
+        "reward_judge": fmean(judged or [0]),
+    }

@@ -5,37 +5,38 @@ from pydantic import Field, field_validator
 from attacker.core.settings import Frozen
 
 LIMITS = {"max_edit_rate": 1.0, "min_similarity": 0.3}
-"""Its quality limits, where the user sets none. Its checker of meaning stands in for these."""
+"""Its quality limits, where the user sets none. Its judge stands in for these."""
 
 
 class ParaphraserSettings(Frozen):
     base_model: str = "facebook/bart-base"
-    """The encoder-decoder that the adapter was made for."""
-    entailment_model: str = "cross-encoder/nli-MiniLM2-L6-H768"
-    """The entailment model that the checker was fitted with."""
-    weights: str = "1"
-    """The adapter, the checker and the greetings: a built-in version, or a folder."""
+    """The encoder-decoder that the network's weights adapt."""
+    entailment_model: str = "cross-encoder/nli-deberta-v3-base"
+    """The cross-encoder that the judge's weights adapt."""
+    weights: str = "2"
+    """The weights of the network and the judge: a built-in version, or a folder."""
     min_fidelity: float = Field(0.6, gt=0, le=1)
     """A rewrite is graded `paraphrase` if readers are at least this likely to accept it."""
     rough: bool | None = None
     """Whether a rewrite that only keeps its class counts. None decides by the oracle."""
-    rounds: int = Field(6, ge=1)
-    """How often a sentence is decoded, in a few ways each time, before bolder ones are tried."""
+    rounds: int = Field(4, ge=1)
+    """How often an attack samples each sentence, at most."""
+    group_size: int = Field(4, ge=2)
+    """The samples of one prompt. In training, their mean reward is their baseline."""
+    temperature: float = Field(0.8, gt=0)
+    tilt: float = Field(0.5, ge=0)
+    """The logit bias against a word, for each standard deviation of its weight."""
     max_sentences: int = Field(48, ge=1)
     """Of a long message, only this many are rewritten: those that weigh most."""
     policy_gradient: bool = True
-    """False leaves the policy at its starting point, and the whole budget to the survey."""
-    rehearsals: int = Field(36, ge=0)
-    """Policy-gradient steps against the surrogate, which cost no queries."""
-    live_steps: int = Field(10, ge=0)
-    """Those that follow, against the oracle. They get at most a tenth of the budget."""
-    batch_size: int = Field(8, ge=1)
-    """Sentences in a policy-gradient step."""
-    group_size: int = Field(4, ge=2)
-    """Rewrites sampled for each. One's baseline is the mean reward of the others."""
-    learning_rate: float = Field(0.03, gt=0)
-    kl_weight: float = Field(0.02, ge=0)
-    """The pull towards the adapter's own choices."""
+    """False leaves the network as it is shipped, and the whole budget to the survey."""
+    updates: int | None = Field(None, ge=1)
+    """The steps of policy gradient. None takes them from the device and the budget."""
+    batch_size: int | None = Field(None, ge=1)
+    """The sentences in one such step. None takes them from the device."""
+    learning_rate: float = Field(1e-3, gt=0)
+    kl_weight: float = Field(0.01, ge=0)
+    """The reward that is lost for each nat of divergence from the shipped network."""
 
 
 class WriterSettings(Frozen):
