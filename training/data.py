@@ -1,62 +1,76 @@
-"""Read the model-written paraphrases, and turn them into the pairs that the network learns."""
+"""Read the model-written paraphrases and the model-labelled ratings."""
 
-import itertools
 import json
-import random
+import zlib
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import regex
 
-from attacker.generators.paraphraser.network import STYLES, WORD, Prompt, Style
 from attacker.text import english
 from attacker.text.form import Form, with_facts
 from attacker.text.protection import built_in_matches
-from attacker.text.sentences import Sentence
+from attacker.text.sentences import Sentence, split_sentences
 
-FOLDER = Path(__file__).parent / "paraphrases"
-CORRECTIONS = Path(__file__).parent / "corrections"
-JOINED = 0.08
-"""The share of pairs that also take in the next sentence, as when a cut is missed."""
-BACK = 0.12
-"""The share that is also learned in reverse, for the checker."""
-MARKED = (0.0, 0.5, 0.8, 1.0, 1.0)
-"""A pair marks one of these shares of the words that its rewrite does without."""
-
-VAGUE = frozenset({"thing", "things", "thing's", "stuff", "whatever", "whoever", "bit", "bits"})
-MOST_GROWTH = 1.6
-"""A small model can't tell when a vague word or a long paraphrase is apt, and then writes them
-everywhere. So a pair is left out if it brings in such a word, or grows by more than this."""
+FOLDER = Path(__file__).parent
+ACCEPTED, FLAWED, GARBLED = 2, 1, 0
 
 
 @dataclass(frozen=True)
 class Record:
     source: list[str]
-    rewrites: dict[Style, list[str]]
+    rewrites: list[list[str]]
     """Each has as many sentences as the source."""
 
 
-def read_records(path: Path) -> list[Record]:
+class Rated(NamedTuple):
+    original: str
+    rewrite: str
+    rating: int
+    fix: str | None = None
+    """The nearest acceptable rewrite. Where it differs is where the slip is."""
+
+
+def is_held_out(original: str) -> bool:
+    """One sentence in 25 is never trained on, by the network or by the judge."""
+    return zlib.crc32(original.encode()) % 25 == 0
+
+
+def all_records(pattern: str = "*") -> list[Record]:
     """A record is four lines, `S:`, `C:`, `M:` and `P:`, with ` | ` between its sentences."""
-    found = regex.findall(r"(?m)^S: (.+)\nC: (.+)\nM: (.+)\nP: (.+)$", path.read_text("utf-8"))
-    records = []
-    for lines in found:
+    paths = sorted(FOLDER.glob(f"paraphrases/{pattern}.txt"))
+    text, records = "\n".join(path.read_text("utf-8") for path in paths), []
+    for lines in regex.findall(r"(?m)^S: (.+)\nC: (.+)\nM: (.+)\nP: (.+)$", text):
         source, *rewrites = ([part.strip() for part in line.split(" | ")] for line in lines)
-        aligned = {s: r for s, r in zip(STYLES, rewrites, strict=True) if len(r) == len(source)}
-        records.append(Record(source, aligned))
+        records.append(Record(source, [each for each in rewrites if len(each) == len(source)]))
     return records
 
 
-def all_records() -> list[Record]:
-    return [record for path in sorted(FOLDER.glob("*.txt")) for record in read_records(path)]
+def written_pairs(pattern: str = "*") -> list[Rated]:
+    """Return each sentence of the records with each of its paraphrases."""
+    return [
+        Rated(*pair, ACCEPTED)
+        for record in all_records(pattern)
+        for rewrite in record.rewrites
+        for pair in zip(record.source, rewrite, strict=True)
+    ]
 
 
-def corrections() -> list[Record]:
-    lines = (path.read_text("utf-8").splitlines() for path in sorted(CORRECTIONS.glob("*.jsonl")))
-    rows = map(json.loads, itertools.chain(*lines))
-    return [Record([row["original"]], {row["style"]: [row["rewrite"]]}) for row in rows]
+def ratings() -> list[list[Rated]]:
+    """Return the rated samples of each round, oldest first."""
+    return [
+        [Rated(**json.loads(line)) for line in path.read_text("utf-8").splitlines()]
+        for path in sorted(FOLDER.glob("ratings/*.jsonl"))
+    ]
+
+
+def source_sentences(pattern: str = "*") -> list[tuple[Sentence, Form]]:
+    """Return the sentences of messages that have no written paraphrase, each with its form."""
+    paths = sorted(FOLDER.glob(f"sources/{pattern}.txt"))
+    lines = [line for path in paths for line in path.read_text("utf-8").splitlines()]
+    return [(sentence, Form.of(line)) for line in lines for sentence in split_sentences(line)]
 
 
 def ordinary_words(records: list[Record]) -> list[str]:
@@ -65,7 +79,7 @@ def ordinary_words(records: list[Record]) -> list[str]:
     for record in records:
         if all(part == part.lower() for part in record.source):
             continue
-        texts = [" ".join(parts) for parts in (record.source, *record.rewrites.values())]
+        texts = [" ".join(parts) for parts in (record.source, *record.rewrites)]
         for text in texts:
             lower.update(regex.findall(r"(?<![\w./@#-])\p{Ll}+\b(?![.@]\w)", text))
         # A name is in every rewrite. A source's other capitals are emphasis, or open a sentence.
@@ -76,28 +90,8 @@ def ordinary_words(records: list[Record]) -> list[str]:
     return sorted(word for word, count in lower.items() if count > named[word])
 
 
-def pairs(records: list[Record], rng: random.Random) -> Iterator[tuple[Prompt, str]]:
-    """Only those that keep every fact, in order: the generator has to."""
-    for record in records:
-        for style, rewrites in record.rewrites.items():
-            for i in range(len(rewrites)):
-                end = i + 1 + (rng.random() < JOINED)
-                pair = _shown(" ".join(record.source[i:end]), " ".join(rewrites[i:end]))
-                if pair is None:
-                    continue
-                source, rewrite = pair
-                old, new = (WORD.findall(text.lower()) for text in pair)
-                if VAGUE & ({*new} - {*old}) or len(new) > MOST_GROWTH * len(old) + 1:
-                    continue
-                gone = sorted({*old} - {*new})
-                share = rng.choice(MARKED)
-                avoid = frozenset(word for word in gone if rng.random() < share)
-                yield Prompt(source, style, avoid), rewrite
-                if rng.random() < BACK:
-                    yield Prompt(rewrite, "back"), source
-
-
-def _shown(source: str, rewrite: str) -> tuple[str, str] | None:
+def as_shown(source: str, rewrite: str) -> tuple[str, str] | None:
+    """Return a pair as the network reads and writes it, or None if it loses or moves a fact."""
     source, rewrite = _agree_on_shorthand(source, rewrite)
     sentence, form = Sentence.whole(source), Form.of(source)
     text, stand_ins = form.shown(sentence)
