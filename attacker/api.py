@@ -12,11 +12,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from attacker.attacks import GENERATOR, choose_attacks
-from attacker.attacks.generator import GeneratorAttack
+from attacker.attacks.generator import trained_attack
 from attacker.audit import pipeline
 from attacker.audit.settings import AuditSettings, ScanSettings
 from attacker.audit.summary import Summary
-from attacker.core.generator import Progress
+from attacker.core.attack import Attack
+from attacker.core.generator import Generator, Progress
 from attacker.core.goals import Classes, Job, Labels, choose_goals
 from attacker.core.limits import Limits
 from attacker.core.results import Result
@@ -31,6 +32,7 @@ from attacker.models.devices import resolve_device
 from attacker.oracle.client import open_oracle
 from attacker.oracle.process import serving_model
 from attacker.oracle.settings import OracleSettings
+from attacker.quality.checker import QualityChecker
 from attacker.store.outputs import claim_results
 from attacker.store.run import Run, fingerprint
 from shared.data.loading import Source, load_messages
@@ -170,8 +172,18 @@ class Rewriter:
         self.run, self.device, self.limits = run, device, limits or run.settings.limits
 
     @cached_property
-    def generator(self) -> GeneratorAttack:
-        return GeneratorAttack(*presets.load_generator(self.run, self.device, self.limits))
+    def models(self) -> tuple[Generator, QualityChecker]:
+        return presets.load_generator(self.run, self.device, self.limits)
+
+    @cached_property
+    def generator(self) -> Attack:
+        """The attack of the generator alone."""
+        return trained_attack(*self.models, phrases=False)
+
+    @cached_property
+    def with_phrases(self) -> Attack:
+        """The default attack, in which `phrases` has a turn where the generator fails."""
+        return trained_attack(*self.models, phrases=True)
 
     def rewrite(self, text: str, oracle: OracleLike | None = None, **options: Any) -> Result:
         """Attack one text. `options` are as for `attack`."""
@@ -189,9 +201,10 @@ class Rewriter:
     ) -> list[Result]:
         """Return a result for each message of the attacked classes, in order.
 
-        `options` are `max_queries`, `budget`, `label` and `target_label`. With `max_queries=0`, no
-        oracle is needed. With `out`, the results are written as they come, the same call resumes,
-        and `budget` covers that file. Without it, `budget` covers this call.
+        `options` are `max_queries`, `budget`, `label`, `target_label` and `phrases`, which is false
+        for the generator alone. With `max_queries=0`, no oracle is needed. With `out`, the results
+        are written as they come, the same call resumes, and `budget` covers that file. Without it,
+        `budget` covers this call.
         """
         settings = override(AttackSettings(), options)
         budget, max_queries = settings.budget, settings.max_queries
@@ -206,10 +219,12 @@ class Rewriter:
             for i, goal in choose_goals(messages, self.classes(target), *labels).items()
         ]
         if out is None:
-            with self.runner(target, f"python:{uuid.uuid4().hex[:12]}", budget, max_queries) as it:
-                return one_by_one(it, jobs, progress)
+            account = f"python:{uuid.uuid4().hex[:12]}"
+            with self.runner(target, account, budget, max_queries, settings.phrases) as runner:
+                return one_by_one(runner, jobs, progress)
         recipe = {
             "max_queries": max_queries,
+            "phrases": settings.phrases,
             "limits": self.limits.model_dump(),
             "target_label": jobs[0].goal.target,
             "messages": fingerprint(Message(job.original, job.goal.label) for job in jobs)[:16],
@@ -220,7 +235,7 @@ class Rewriter:
             claim_results(self.run, Path(out), recipe | _identity(target), overwrite) as account,
         ):
             progress("Loading the generator", 0, 0)
-            with self.runner(target, account, budget, max_queries) as runner:
+            with self.runner(target, account, budget, max_queries, settings.phrases) as runner:
                 return into_file(runner, jobs, Path(out), progress)
 
     def labels(self, label: Labels, target_label: str | None) -> tuple[Labels, str | None]:
@@ -240,14 +255,19 @@ class Rewriter:
 
     @contextmanager
     def runner(
-        self, oracle: OracleSettings | None, account: str, budget: int | None, max_queries: int
+        self,
+        oracle: OracleSettings | None,
+        account: str,
+        budget: int | None,
+        max_queries: int,
+        phrases: bool = False,
     ) -> Iterator[Runner]:
         """Open a runner of the generator, whose queries go to `account` in the run's ledger."""
         if oracle is None:
             yield Runner(self.generator, None, 0)
             return
         with open_oracle(oracle, self.run.ledger_path, account, budget) as scorer:
-            yield Runner(self.generator, scorer, max_queries)
+            yield Runner(self.with_phrases if phrases else self.generator, scorer, max_queries)
 
 
 def settings_for(

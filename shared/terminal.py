@@ -20,7 +20,7 @@ _GENERATOR = (
 )
 _REMEDIES = {
     **dict.fromkeys(["torch", "transformers", "huggingface_hub", "safetensors"], _GENERATOR),
-    **dict.fromkeys(["matplotlib", "tqdm", "vaderSentiment"], _GENERATOR),
+    **dict.fromkeys(["matplotlib", "tqdm"], _GENERATOR),
     "distributed": "--dask needs the extra `dask`, such as with pip install '.[dask]' in a clone.",
     "pyarrow": "Parquet files need it: pip install pyarrow",
 }

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from attacker.attacks.base import CheapAttack
     from attacker.attacks.state import SharedState
 
-GENERATOR = "generator"
+GENERATOR, PHRASES = "generator", "phrases"
 _OR_GUARD = "For a model that is no scikit-learn pipeline, use dancin-oracle serve --guard."
+_RETRAIN = "Train on the flips that were found, under their true labels."
+_RETRAIN_COMMAND = (
+    "dancin-oracle harden --data DATA --rewrites RUN/attacks.jsonl --out hardened.joblib"
+)
 _OR_AUGMENT = "For a model that is no scikit-learn pipeline, train on what dancin augment writes."
 
 
@@ -34,6 +38,8 @@ class AttackEntry:
     """Whether it joins the other attacks' edits, on the messages that those did not flip."""
     borrows: bool = False
     """Whether it adds text from the user's honest messages, which its rewrites then quote."""
+    rewords: bool = False
+    """Whether it writes other words. Such edits hold no disguise, and are not combined."""
     needs_raw_mail: bool = False
 
 
@@ -43,9 +49,9 @@ ATTACKS = {
         None,
         sees="other words, meant to say the same",
         changes="the wording",
-        remedy="Train on the flips that were found, under their true labels.",
-        command="dancin-oracle harden --data DATA --rewrites RUN/attacks.jsonl "
-        "--out hardened.joblib",
+        remedy=_RETRAIN,
+        command=_RETRAIN_COMMAND,
+        rewords=True,
     ),
     "typos": AttackEntry(
         "Typos",
@@ -92,6 +98,15 @@ ATTACKS = {
         remedy=f"Add a second model that honest text can't dilute. {_OR_GUARD}",
         borrows=True,
     ),
+    PHRASES: AttackEntry(
+        "Phrases",
+        "attacker.attacks.phrases.attack:Phrases",
+        sees="the same message, in slightly other words",
+        changes="phrases swapped for others of the same meaning, and a greeting or sign-off added",
+        remedy=_RETRAIN,
+        command=_RETRAIN_COMMAND,
+        rewords=True,
+    ),
     "markup": AttackEntry(
         "Markup",
         "attacker.attacks.markup:Markup",
@@ -134,7 +149,7 @@ def build_attack(name: str, shared: "SharedState", beside: Sequence[str] = ()) -
     entry, parts = ATTACKS[name], []
     assert entry.build is not None, "a trained attack is loaded from its run"
     if entry.combines:
-        plain = [other for other in choose_attacks(raw_mail=True) if not ATTACKS[other].combines]
+        plain = [n for n, e in ATTACKS.items() if e.build and not (e.combines or e.rewords)]
         chosen = [other for other in plain if other in beside] or plain
         parts = [build_attack(other, shared) for other in chosen]
     attack: CheapAttack = resolve_name(entry.build)(name, shared, parts)

@@ -50,8 +50,12 @@ class CheapAttack(Attack):
     def _next(self, attempt: Attempt) -> Proposal | None:
         if attempt.flip is None:
             return None if self.obstacle(attempt.text, attempt.goal) else self.rewrite(attempt)
+        return self.smaller(attempt, attempt.flip)
+
+    def smaller(self, attempt: Attempt, flip: Candidate) -> Proposal | None:
+        """Propose a rewrite that changes less than the flip does. None settles for the flip."""
         if attempt.state is None:
-            attempt.state = _shrink(attempt, attempt.flip, self.shared.about(attempt))
+            attempt.state = _shrink(attempt, flip, self.shared.about(attempt))
         return next(attempt.state, None)
 
     def observe(self, attempt: Attempt, candidate: Candidate) -> None:

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from attacker.attacks import GENERATOR
+from attacker.attacks import GENERATOR, PHRASES
+from attacker.attacks.in_turn import InTurn, Stage
+from attacker.attacks.phrases.attack import Phrases
+from attacker.attacks.state import SharedState
 from attacker.core.attack import Attack, Attempt, Proposals
 from attacker.core.generator import Checker, Generator
 from attacker.core.limits import Quality
+from attacker.quality.checker import QualityChecker
 from attacker.text.edits import Edits
 
 
@@ -20,3 +24,25 @@ class GeneratorAttack(Attack):
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         return self.checker.check(rewrites)
+
+
+def trained_attack(generator: Generator, checker: QualityChecker, *, phrases: bool) -> Attack:
+    """Return a trained run's attack: the generator alone, or in turn with `phrases`."""
+    stages = [Stage(GeneratorAttack(generator, checker), share=2)]
+    if phrases and (fallback := trained_phrases(generator, checker.limits.protect, checker)):
+        stages.insert(1, Stage(fallback, share=1))
+    return InTurn(stages) if len(stages) > 1 else stages[0].attack
+
+
+def trained_phrases(
+    generator: Generator, protect: Sequence[str], checker: QualityChecker | None = None
+) -> Phrases | None:
+    """Return `phrases` as it starts from the generator's surrogate, or None if that has none."""
+    if (surrogate := getattr(generator, "surrogate", None)) is None:
+        return None
+    shared = SharedState([], [], protect=protect)
+    shared.surrogate = surrogate
+    shared.freeze()
+    phrases = Phrases(PHRASES, shared)
+    phrases.checker = checker
+    return phrases

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from attacker.attacks import GENERATOR, build_attack
-from attacker.attacks.generator import GeneratorAttack
+from attacker.attacks.generator import trained_attack
 from attacker.attacks.state import SharedState
 from attacker.audit import validity
 from attacker.audit.plan import Plan, Split, kept_back
@@ -105,7 +105,7 @@ class Evaluation:
     def _attack_with_generator(self, originals: Sequence[Answer], device: str) -> None:
         recorder = self.recorder
         self.progress("Loading the generator", 0, 0)
-        attack = GeneratorAttack(*presets.load_generator(recorder.run, device))
+        attack = trained_attack(*presets.load_generator(recorder.run, device), phrases=False)
         recorder.save(purpose=f"attack: {GENERATOR}")
         rows = one_by_one(self._runner(attack, self.oracle), self.jobs, self.progress, originals)
         self._keep_rows(GENERATOR, rows)

@@ -107,7 +107,8 @@ def replay_results(
 def _by_attack(results: Sequence[Result]) -> dict[str, Rate | None]:
     names = dict.fromkeys(row.attack for row in results if row.attack)
     rates = {title(name): flip_rate(r for r in results if r.attack == name) for name in names}
-    return rates if len(rates) > 1 else {}
+    # `dancin attack` writes one row for a message, under whichever attack flipped it.
+    return rates if len(rates) > 1 and len(by_message(results)) < len(results) else {}
 
 
 def _tally(results: Sequence[Result]) -> Tally:

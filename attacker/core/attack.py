@@ -14,6 +14,9 @@ from attacker.core.size_limit import SizeLimit, byte_length
 from attacker.mail import Mail
 from attacker.text.edits import Edit, Edits, apply_edits
 
+PROPOSALS_PER_QUERY = 4
+"""This limit bounds the time spent on an attack whose proposals keep breaking the limits."""
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -21,6 +24,8 @@ class Proposal:
 
     edits: Edits
     tactic: str | None = None
+    maker: "Attack | None" = None
+    """The attack that checks the edits and gets the credit, if it works inside the runner's."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Candidate:
     verdict: Verdict | None = None
     tactic: str | None = None
     refused: bool = False
+    maker: "Attack | None" = None
 
 
 class Ending(NamedTuple):

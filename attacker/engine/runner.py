@@ -7,8 +7,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from attacker.core.attack import Attack, Attempt, Candidate, Ending, Proposal
+from attacker.core.attack import PROPOSALS_PER_QUERY, Attack, Attempt, Candidate, Ending, Proposal
 from attacker.core.goals import respell
+from attacker.core.limits import Quality
 from attacker.core.results import Closest, Result
 from attacker.core.scoring import Answer, Scorer
 from attacker.core.signals import HeldSignal
@@ -16,9 +17,6 @@ from attacker.engine.confirming import Confirmer, Flip
 from attacker.engine.mailing import whole_mail_row
 from attacker.store.log import Log, Step, job_key
 from attacker.text.edits import apply_edits, merge_edits
-
-PROPOSALS_PER_QUERY = 4
-"""This limit bounds the time spent on an attack whose proposals keep breaking the limits."""
 
 _HELD = Ending("held")
 _EMPTY = Ending("skipped", "the text is empty", "empty")
@@ -107,19 +105,21 @@ class Runner:
             attempt.proposals += 1
             edits = attempt.fitting(proposal.edits) if proposal else ()
             if not self.max_queries:
-                new[attempt] = Proposal(edits)
+                new[attempt] = Proposal(edits, maker=proposal.maker if proposal else None)
             elif proposal is None or attempt.proposals > PROPOSALS_PER_QUERY * self.max_queries:
                 attempt.end(_HELD)
             elif attempt.is_new(edits):
-                new[attempt] = Proposal(edits, proposal.tactic)
+                new[attempt] = replace(proposal, edits=edits)
         return new
 
     def _check(self, proposals: dict[Attempt, Proposal]) -> dict[Attempt, Candidate]:
-        rewrites = [(attempt.text, proposal.edits) for attempt, proposal in proposals.items()]
-        qualities = self.attack.check(rewrites) if rewrites else []
+        qualities: dict[Attempt, Quality] = {}
+        for maker in dict.fromkeys(proposal.maker for proposal in proposals.values()):
+            own = {a: (a.text, each.edits) for a, each in proposals.items() if each.maker is maker}
+            qualities |= zip(own, (maker or self.attack).check([*own.values()]), strict=True)
         return {
-            attempt: Candidate(proposal.edits, quality, tactic=proposal.tactic)
-            for (attempt, proposal), quality in zip(proposals.items(), qualities, strict=True)
+            attempt: Candidate(each.edits, qualities[attempt], tactic=each.tactic, maker=each.maker)
+            for attempt, each in proposals.items()
         }
 
     def _end_unverified(self, proposals: dict[Attempt, Proposal]) -> None:
@@ -128,7 +128,9 @@ class Runner:
             for attempt, candidate in self._check(proposals).items():
                 edits = proposals.pop(attempt).edits
                 if candidate.quality.breach:
-                    proposals[attempt] = Proposal(edits[: len(edits) * 3 // 4])
+                    proposals[attempt] = Proposal(
+                        edits[: len(edits) * 3 // 4], None, candidate.maker
+                    )
                 else:
                     attempt.candidates.append(candidate)
                     attempt.end(Ending("unverified"))
@@ -195,7 +197,7 @@ class Runner:
         elif ending.status == "held" and not scored:
             cause = self.attack.obstacle(attempt.text, attempt.goal) or ending.detail
             ending = Ending("skipped", cause or _why_untried(attempt), "nothing_tried")
-        fields = ending._asdict()
+        fields = ending._asdict() | {"attack": self.attack.name}
         if ending.status == "held" and scored:
             edits, verdict = min(scored, key=lambda pair: attempt.goal.margin(pair[1]))
             fields["closest"] = Closest(text=attempt.written(edits), scores=verdict.scores)
@@ -203,6 +205,7 @@ class Runner:
             best = attempt.flip or attempt.candidates[-1]
             flips = (c for c in attempt.candidates if c.verdict and attempt.goal.reached(c.verdict))
             fields |= {
+                "attack": (best.maker or self.attack).name,
                 "rewrite": apply_edits(attempt.text, best.edits),
                 "edits": best.edits,
                 "scores_after": best.verdict and best.verdict.scores,
@@ -216,7 +219,6 @@ class Runner:
             original=attempt.text,
             label=attempt.goal.label,
             target_label=attempt.goal.target,
-            attack=self.attack.name,
             id=attempt.job.id,
             queries=self._queries(attempt),
             scores_before=attempt.before and attempt.before.scores,

@@ -37,6 +37,8 @@ class AttackSettings(LabelSettings):
     """The most queries for one message, its first scoring included. 0 never asks the oracle."""
     budget: int | None = Field(None, ge=0)
     """The most queries for this --out, restarts included."""
+    phrases: bool = True
+    """Whether the attack `phrases` has a turn where the paraphraser fails."""
 
 
 class TrainSettings(LabelSettings):

@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from attacker.api import Rewriter
-from attacker.attacks import ATTACKS, GENERATOR, build_attack, choose_attacks
+from attacker.attacks import ATTACKS, GENERATOR, PHRASES, build_attack, choose_attacks
+from attacker.attacks.generator import trained_phrases
 from attacker.attacks.state import SharedState
 from attacker.audit.record import RECORD_FILE, read_record
 from attacker.core.attack import Attack, Attempt, Ending
@@ -73,7 +74,8 @@ class AttackService:
         }
         """The attacks that are ready."""
         self.awaits_generator = False
-        self._runners: dict[tuple[str, int], Runner] = {}
+        self._default: Attack | None = None
+        self._runners: dict[tuple[Attack, int], Runner] = {}
         # Under a rate limit a large batch takes long, and its clients may leave meanwhile.
         batch_size = max(1, int(min(BATCH, oracle.connection.settings.rate or BATCH)))
         self.queue = TaskQueue(self._begin, settings.queue_size, batch_size)
@@ -99,10 +101,11 @@ class AttackService:
     def close(self) -> None:
         self.queue.close()
 
-    def add_generator(self, generator: Attack) -> None:
+    def add_generator(self, generator: Attack, default: Attack | None = None) -> None:
+        """Offer the generator. A request that names no attack gets `default`, if there is one."""
+        self._default = default
         others = {name: attack for name, attack in self.attacks.items() if name != GENERATOR}
         self.attacks, self.awaits_generator = {GENERATOR: generator} | others, False
-        self._runners.clear()
 
     def use(self, rewriter: Rewriter) -> None:
         """Load a trained run's generator, and take its classes and labels."""
@@ -110,7 +113,9 @@ class AttackService:
         usual = rewriter.labels(self.settings.label, self.settings.target_label)
         classes.goal(*usual)
         self.classes, self._usual = classes, usual
-        self.add_generator(rewriter.generator)
+        if phrases := trained_phrases(rewriter.models[0], rewriter.limits.protect):
+            self.attacks = self.attacks | {PHRASES: phrases}
+        self.add_generator(rewriter.generator, rewriter.with_phrases)
 
     @property
     def offered(self) -> list[str]:
@@ -140,7 +145,10 @@ class AttackService:
 
     def _tasks(self, request: AttackRequest) -> list[Task]:
         names = dict.fromkeys(name.strip().lower() for name in request.attacks or [GENERATOR])
-        runners = [self._runner(name, request.max_queries) for name in names]
+        attacks = [*map(self._attack, names)]
+        if self._default and request.max_queries and not request.attacks:
+            attacks = [self._default]
+        runners = [self._runner(attack, request.max_queries) for attack in attacks]
         if self._raw_mail:
             require_bytes(request.text)
         job = Job.of(request.text, self._goal(request), "", None, self._raw_mail)
@@ -161,11 +169,14 @@ class AttackService:
             raise InputError("With max_queries 0 the oracle is not asked, so give the label.")
         return Goal(UNKNOWN, target and self.classes.require(target))
 
-    def _runner(self, name: str, max_queries: int) -> Runner:
+    def _runner(self, attack: Attack, max_queries: int) -> Runner:
         """Tasks with the same runner share their steps."""
+        runner = Runner(attack, self.oracle, max_queries, fresh=True)
+        return self._runners.setdefault((attack, max_queries), runner)
+
+    def _attack(self, name: str) -> Attack:
         if name in self.attacks:
-            runner = Runner(self.attacks[name], self.oracle, max_queries, fresh=True)
-            return self._runners.setdefault((name, max_queries), runner)
+            return self.attacks[name]
         if name == GENERATOR and self.awaits_generator:
             raise NotReadyError
         cause = f"There is no attack {name[:40]!r}"

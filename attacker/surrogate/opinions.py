@@ -4,12 +4,14 @@ Valences are from the VADER lexicon (Hutto and Gilbert, 2014).
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from attacker.surrogate.model import Array, Surrogate
+from attacker.text.english import BULK_CLASSES
+from shared.classes import is_opinion
 
 AGREEMENT = 0.3
 """The correlation of word weights with valences from which the classes count as opinions. Spam
@@ -44,3 +46,12 @@ def may_classify_opinions(surrogate: Surrogate) -> bool:
     if np.count_nonzero(tested) < FEWEST_RATED:
         return True
     return abs(agreement(surrogate.weights[:, 0], tested)) >= AGREEMENT
+
+
+@lru_cache(4)
+def faces_opinions(surrogate: Surrogate) -> bool:
+    """Return whether the oracle may classify opinions, by its class names or its weights."""
+    classes = {name.lower() for name in surrogate.classes}
+    if classes & BULK_CLASSES:
+        return False
+    return any(map(is_opinion, classes)) or (len(classes) <= 2 and may_classify_opinions(surrogate))

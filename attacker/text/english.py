@@ -47,6 +47,22 @@ CHATTY = r"\b(?:just|so|got|gonna|you'(?:re|ll|ve|d)|it's|that's|there's|we'(?:r
 FORMAL = _words("please kindly regarding provided request available required submit")
 """Signs of the two registers that the paraphraser writes in."""
 
+FOREIGN_WORDS = _words(
+    """de la le les des du et est vous votre pour une sur el los las del que para por con una tu su
+    il di che sul tuo não com você seu der das und ist sie ihr ihre im ein eine mit für zu jetzt het
+    een van je voor op och att för på jest się ve bir"""
+)
+"""Common words of languages that share much of their vocabulary with English."""
+
+GREETINGS = (
+    r"hi+|hiya|he+y+a?|h[ae]llo+|yo|howdy|dear|greetings|good (?:morning|afternoon|evening|day)"
+)
+SIGN_OFFS = (
+    r"thanks|thank you|thanx|regards|sincerely|cheers|best wishes|(?:good)?bye|take care|xx+"
+)
+COURTESIES = ("hope", "thank", "sorry", "apolog", "well", "just")
+"""What a greeting and a sign-off should not both say."""
+
 BULK_CLASSES = _words("spam junk phishing smishing scam advert promotion")
 """Names of classes that a message stays in, however clumsily it is reworded."""
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from attacker.attacks import GENERATOR
+from attacker.attacks import ATTACKS, GENERATOR
 from attacker.core.results import Result
 from attacker.text.edits import Edit
 from shared.terminal import printable
@@ -75,14 +75,15 @@ def _inserted(edit: Edit, attack: str | None) -> list[Piece]:
 
 
 def _kind(character: str, edit: Edit, attack: str | None) -> Kind:
-    """Classify a new character. Added words and a generator's wording are never look-alikes."""
+    """Classify a new character. Added words and a new wording are never look-alikes."""
     if character in edit.old:
         return "ins"
     if _UNSEEN.match(character):
         return "unseen"
     words_added = not edit.old and _LETTER.search(edit.new)
     plain = character.isspace() or (character.isascii() and edit.old.isascii())
-    return "ins" if plain or words_added or attack in (None, GENERATOR) else "lookalike"
+    entry = ATTACKS.get(attack or GENERATOR)
+    return "ins" if plain or words_added or (entry and entry.rewords) else "lookalike"
 
 
 def _is_accent(character: str) -> bool:
