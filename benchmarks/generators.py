@@ -27,6 +27,7 @@ def main(
     seed: int = 0,
     messages: int = 100,
     tuning: bool = False,
+    phrases: Annotated[bool, typer.Option(help="Also attack with `phrases` in turn.")] = False,
     name: Annotated[str, typer.Option(help="Tells apart runs with other settings.")] = "",
     changes: Annotated[str, typer.Option(help="Settings, as a JSON object.")] = "{}",
     writer: Annotated[str, typer.Option(help="For the attacks alone, as a JSON object.")] = "",
@@ -44,9 +45,12 @@ def main(
             rewriter = attacker.load(folder / key, writer=json.loads(writer))
         _ = rewriter.generator
         start, chosen = time.process_time(), (it.tuning if tuning else it.test)[:messages]
-        results = rewriter.attack(chosen, it.url, max_queries=it.max_queries)
+        results = rewriter.attack(chosen, it.url, max_queries=it.max_queries, phrases=False)
         seconds = time.process_time() - start
-    key += "-writer" * bool(writer) + "-tuning" * tuning
+        key += "-writer" * bool(writer) + "-tuning" * tuning
+        if phrases:
+            both = rewriter.attack(chosen, it.url, max_queries=it.max_queries)
+            write_results(folder / f"{key}-phrases.jsonl", both)
     write_results(folder / f"{key}.jsonl", results)
     rows = [row for row in results if not row.misclassified]
     figures = {

@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 from sklearn.metrics import roc_auc_score
 
 from attacker.core.files import whole_lines
-from attacker.generators.paper.validation import DETECTORS
+from attacker.generators.failures import DETECTORS
 from attacker.generators.paper.vocabulary import SPECIAL_TOKENS
 from attacker.quality.judge import DEFAULT_JUDGE, SentenceJudge
 from attacker.text.edits import edit_rate

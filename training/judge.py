@@ -107,10 +107,9 @@ def report(judge: Judge, name: str, pairs: Sequence[Rated]) -> None:
     """Print how the judge and the labels agree."""
     chances = [each.accepted for each in judge([(each.original, each.rewrite) for each in pairs])]
     truth = [each.rating == ACCEPTED for each in pairs]
+    shares = f"{fmean(truth):.0%} accepted, {fmean(chances):.0%} expected"
     auc = f", AUC {roc_auc_score(truth, chances):.3f}" if len({*truth}) == 2 else ""
-    print(
-        f"{name}: {len(pairs)} pairs, {fmean(truth):.0%} accepted, {fmean(chances):.0%} expected{auc}"
-    )
+    print(f"{name}: {len(pairs)} pairs, {shares}{auc}")
 
 
 def main(

@@ -61,7 +61,7 @@ def main(
         groups = reinforcer.sample(exercises)
         kl = reinforcer.update(exercises, groups, min(1, 2 * (1 - update / updates)))
         for name, value in (summary(groups) | {"kl": kl}).items():
-            log[name].append(float(str(value)))
+            log[name].append(value)
         if update % 20 == 19 or update == updates - 1:
             print(update + 1, *(f"{k} {fmean(v[-20:]):.3f}" for k, v in log.items()), flush=True)
             fitting.save(reinforcer.adapter, folder / "practised.safetensors")

@@ -28,10 +28,12 @@ class GeneratorAttack(Attack):
 
 def trained_attack(generator: Generator, checker: QualityChecker, *, phrases: bool) -> Attack:
     """Return a trained run's attack: the generator alone, or in turn with `phrases`."""
-    stages = [Stage(GeneratorAttack(generator, checker), share=2)]
-    if phrases and (fallback := trained_phrases(generator, checker.limits.protect, checker)):
-        stages.insert(1, Stage(fallback, share=1))
-    return InTurn(stages) if len(stages) > 1 else stages[0].attack
+    fallback = trained_phrases(generator, checker.limits.protect, checker) if phrases else None
+    if fallback is None:
+        return GeneratorAttack(generator, checker)
+    # A greeting and a few safe swaps read better than a rough rewrite, so they come before it.
+    sound, rough = (GeneratorAttack(each, checker) for each in generator.in_two_passes())  # type: ignore[attr-defined]
+    return InTurn([Stage(sound), Stage(fallback, share=2), Stage(rough)])
 
 
 def trained_phrases(

@@ -1,6 +1,6 @@
 """What a preset provides: a generator that proposes rewrites, and a learner that trains it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -63,3 +63,5 @@ class Task:
     """A torch device, never `auto`."""
     report: Progress = lambda stage, done, total: None
     """Receives the progress of work that spends no queries, such as pretraining."""
+    demand: Callable[[Sequence[str]], Mapping[str, int]] = lambda texts: {}
+    """Counts the words that another attack, which will share the surrogate, may write."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from attacker.attacks.phrases.attack import demand
 from attacker.core.errors import BudgetError
 from attacker.core.generator import Learner, Metrics, Progress, Task
 from attacker.core.goals import Classes, Job, choose_goals
@@ -88,6 +89,7 @@ def train_run(
         seed=settings.seed,
         device=device,
         report=report,
+        demand=demand,
     )
 
     hooks.progress("Preparing the generator", 0, 0)

@@ -84,7 +84,7 @@ class Form:
 
 def tightened(text: str) -> str:
     """Remove the spaces that tokenised corpora put around marks."""
-    return _TIGHTEN.sub("", text)
+    return str(_TIGHTEN.sub("", text))
 
 
 def sentence_case(text: str, opens: bool = True) -> str:

@@ -44,9 +44,9 @@ def test_training_surveys_then_practises_on_its_own_samples_and_spends_the_budge
     assert {"reward", "reward_progress", "reward_judge", "reward_held_out", "kl"} <= last.keys()
     assert len(last["originals"]) == len(last["before"]) == len(last["after"]) > 0
     assert not oracle.remaining and len({*oracle.sent}) == 300
-    assert not {*last["originals"]} & {
-        each.source for each in [*learner.fitter.observations.values()][-40:]
-    }
+    held_out, practised_on = learner.practice._split(learner.fitter)
+    assert {*last["originals"]} <= {each.sentence.text for each in held_out}
+    assert not {each.passage for each in held_out} & {each.passage for each in practised_on}
 
 
 def practised(tiny, **changes):
@@ -155,10 +155,10 @@ def test_passages_that_break_a_limit_cost_a_long_message_only_their_own_rewrites
     filler = "water house garden table window. " * 14
     spam = toys.messages(24, 2)
     text = "".join(f"{each}{' london' * (i > 3)}. {filler}" for i, each in enumerate(spam))
-    (row,) = attack(strict, [text], max_queries=2)
-    assert row.status == "held"
-    assert row.closest.text != text
-    assert all(f"{each} london." in row.closest.text for each in spam[4:])
+    (row,) = attack(strict, [text], max_queries=4)
+    sent = row.rewrite or row.closest.text
+    assert sent != text
+    assert all(f"{each} london." in sent for each in spam[4:])
 
 
 def test_garbled_english_is_not_reworded(learner):

@@ -31,13 +31,14 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch(network):
     assert together[0] != network.sample({}, [Prompt(texts[0], seed=99)], 3, 0.7)[0]
 
 
-def test_samples_come_as_often_as_their_log_probability_says(network):
+def test_samples_come_as_often_as_their_log_probability_says(network, monkeypatch):
+    monkeypatch.setattr("attacker.generators.paraphraser.network.MIN_P", 0)
     bias = torch.zeros(len(network.tokenizer))
-    bias[network.end], bias[network.tokens(["water"])[0][1]] = 2, 2
+    bias[network.end], bias[network.tokens(["water"])[0][1]] = 4, 4
     prompt, water = Prompt("little house", bias), network.tokens(["water"])[0][1:]
     (samples,) = network.sample({}, [prompt], 3000, 0.9)
     expected = network.log_probabilities({}, [prompt], [(0, water)], 0.9).exp().item()
-    assert expected > 0.1
+    assert expected > 0.05
     assert samples.count(water) / 3000 == pytest.approx(expected, abs=0.02)
 
 

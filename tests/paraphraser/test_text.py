@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attacker.generators.paraphraser.frames import Frames, fidelity, greeted
+from attacker.attacks.phrases.frames import after_comma
 from attacker.text.edits import apply_edits
 from attacker.text.form import Form, sentence_case
 from attacker.text.protection import Facts
@@ -73,35 +73,22 @@ def test_a_spaced_out_link_keeps_its_country():
 
 
 @pytest.mark.parametrize(
-    ("text", "written", "greeting", "expected"),
+    ("text", "written", "expected"),
     [
-        ("Your prize is here", None, "By the way,", "By the way, your prize is here"),
-        ("Your prize is here", "The prize is here", "Well,", "Well, the prize is here"),
-        ("Your prize is here", "Your gift is here", "Well,", "Well, your gift is here"),
-        ("Your prize is here", None, "Hello.", "Hello. Your prize is here"),
-        ("I have a prize", None, "Well,", "Well, I have a prize"),
-        ("Orbicell has a prize", None, "Well,", "Well, Orbicell has a prize"),
-        ("New Tones are here", None, "Well,", "Well, New Tones are here"),
+        ("Your prize is here", None, "your prize is here"),
+        ("Your prize is here", "The prize is here", "the prize is here"),
+        ("Your prize is here", "Your gift is here", "your gift is here"),
+        ("I have a prize", None, "I have a prize"),
+        ("Orbicell has a prize", None, "Orbicell has a prize"),
+        ("New Tones are here", None, "New Tones are here"),
     ],
 )
-def test_only_a_capital_that_opens_the_sentence_goes_after_a_comma(
-    text, written, greeting, expected
-):
+def test_only_a_capital_that_opens_the_sentence_goes_after_a_comma(text, written, expected):
     sentence = Sentence.whole(text)
     edits = Form().edits(sentence, written, []) if written else ()
-    assert apply_edits(text, greeted(sentence, edits, greeting)) == expected
+    assert apply_edits(text, after_comma(sentence, edits)) == expected
 
 
 def test_chat_gets_the_capitals_of_a_message_that_has_them():
     assert sentence_case("ok, i'll stop. bye, e.g. now") == "Ok, I'll stop. Bye, e.g. now"
     assert sentence_case("and so on", opens=False) == "and so on"
-
-
-def test_a_greeting_and_a_sign_off_cost_by_their_own_clash_and_less_on_a_recast_message():
-    openers = {"chat": {"hi,": 0.1, "hi, it's me,": 2.0}}
-    known = Frames(openers, {"memo": {"Thanks.": 0.25}}, Form()).in_form(Form())
-    before = "Pay now."
-    assert known.strip(before, "Hi, pay now.", True, True) == ("pay now.", 0.1)
-    assert known.strip(before, "Hi, it's me, pay now. Thanks.", True, True) == ("pay now.", 2.25)
-    assert known.strip("Hi, pay.", "Hi, pay now.", True, True) == ("Hi, pay now.", 0)
-    assert fidelity(2.25, 1) < fidelity(2.25, 0) < fidelity(0.1, 1) < fidelity(0, 1) == 1

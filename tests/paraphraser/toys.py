@@ -42,7 +42,7 @@ def write_models(folder, slip=-15.0, fatal=-15.0):
         for name, value in {"layers": 1, "attention_heads": 2, "ffn_dim": 16}.items()
     }
     bart = transformers.BartForConditionalGeneration(
-        transformers.BartConfig(vocab_size=len(tokenizer), d_model=16, **sides)
+        transformers.BartConfig(vocab_size=len(tokenizer), d_model=16, init_std=0.2, **sides)
     )
     bert = transformers.BertForSequenceClassification(
         transformers.BertConfig(

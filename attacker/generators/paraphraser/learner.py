@@ -1,5 +1,6 @@
 """Train the paraphraser: score the user's passages, survey the words, then practise."""
 
+import math
 from collections import Counter
 from functools import cached_property
 
@@ -16,6 +17,8 @@ from attacker.text.form import Form
 MAX_SOURCES = 4000
 ORIGINALS_SHARE, LIVE_SHARE = 0.15, 0.25
 """The most of the budget that scores the user's own passages, and the policy's samples."""
+LOOKED_UP, LISTED_DEMAND = 500, 0.5
+"""The words of `phrases` for so many passages weigh this much beside all of the network's."""
 SURVEYS = 12
 """Each is drafted from a fit to those before."""
 QUERIES_PER_WORD = 2
@@ -37,6 +40,9 @@ class ParaphraseLearner:
         form, demand = Form.of(" ".join(texts)), Counter[str]()
         for written, count in self.models.words.items():
             demand.update(dict.fromkeys(read_words(form.apply(written))[0], count))
+        listed = self.task.demand(texts[:LOOKED_UP])
+        scale = LISTED_DEMAND * demand.total() / max(1, sum(listed.values()))
+        demand.update({word: math.ceil(scale * count) for word, count in listed.items()})
         return dict(demand.most_common())
 
     @cached_property

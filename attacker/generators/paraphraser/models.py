@@ -101,7 +101,8 @@ class Models:
 def changed_sentences(text: str, edits: Edits, protect: Sequence[str]) -> list[Pair]:
     """Return each edited sentence, before and after. An edit across a boundary joins two."""
     spans: list[list[int]] = []
-    for start, end in sorted((x.start, x.end) for x in (*split_sentences(text, protect), *edits)):
+    sentences = [(each.start, each.end) for each in split_sentences(text, protect)]
+    for start, end in sorted(sentences + [(edit.start, edit.end) for edit in edits]):
         if spans and start <= spans[-1][1]:
             spans[-1][1] = max(spans[-1][1], end)
         else:

@@ -38,6 +38,8 @@ class Network(Pretrained):
     def __init__(self, name: str, device: str, vocabulary: Tensor, *adapters: Adapter) -> None:
         super().__init__(name, "AutoModelForSeq2SeqLM", device, *adapters)
         self.body, self.vocabulary = self.model.base_model, vocabulary.long().to(device)
+        if device == "cpu":  # There the fused kernel's gradient takes a quarter of training's time.
+            self.model.set_attn_implementation("eager")
         self.opening = [self.model.config.decoder_start_token_id, self.tokenizer.bos_token_id]
         self.end: int = self.tokenizer.eos_token_id
         self.slots = 1024 if device == "cuda" else 96

@@ -172,10 +172,10 @@ class Practice:
         self.reinforcer.imitate([pair for pair in zip(exercises, edits, strict=True) if pair[1]])
 
     def _rate(self, fitter: SurrogateFitter, places: Sequence[Place]) -> Metrics:
-        """Keep the policy if it is the best on the held-out sentences, and stop if it has failed."""
+        """Keep the policy if it is the best on held-out sentences, and stop if it has failed."""
         exercises, progress = [self._exercise(fitter, each, -1) for each in places], self.progress
         groups = self.reinforcer.sample(exercises)
-        reward = float(summary(groups)["reward"])
+        reward = summary(groups)["reward"]
         if progress.best >= 0 and (found := self._failures(exercises, groups)):
             logger.warning("Policy gradient stopped on %s. Its best checkpoint stays.", found[0])
             progress.stopped = True
@@ -191,20 +191,22 @@ class Practice:
 
     def _failures(self, exercises: Sequence[Exercise], groups: Groups) -> list[str]:
         """Meaning is also measured by similarity, which the policy was not trained to please."""
-        rules = self.models.rules
+        rules, samples = self.models.rules, [sample for group in groups for sample in group]
         pairs = [
-            (e.sentence.text, s) for e, group in zip(exercises, groups, strict=True) for s in group
+            (e.sentence.text, s.text) for e, g in zip(exercises, groups, strict=True) for s in g
         ]
-        similarities = rules.similarity([(source, sample.text) for source, sample in pairs])
+        measures = zip(
+            samples, pairs, rules.similarity(pairs), self.models.judge(pairs), strict=True
+        )
         return failures.detect_failures(
             [
                 failures.Sample(
                     source.lower().split(),
-                    sample.text.lower().split(),
+                    text.lower().split(),
                     sample.progress >= 1,
-                    similarity >= rules.limits.min_similarity and sample.judgement.garbled < 0.5,
+                    similarity >= rules.limits.min_similarity and judgement.garbled < 0.5,
                 )
-                for (source, sample), similarity in zip(pairs, similarities, strict=True)
+                for sample, (source, text), similarity, judgement in measures
             ]
         )
 

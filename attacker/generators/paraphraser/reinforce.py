@@ -6,7 +6,7 @@ from statistics import fmean
 
 import torch
 
-from attacker.core.generator import Metrics, State
+from attacker.core.generator import State
 from attacker.generators.paraphraser.judge import Judge, Judgement
 from attacker.generators.paraphraser.network import Network, Prompt
 from attacker.generators.paraphraser.prompts import Weights, edits_of, rewritten
@@ -146,7 +146,7 @@ class Reinforcer:
         self.optimizer.zero_grad()
 
 
-def summary(groups: Groups) -> Metrics:
+def summary(groups: Groups) -> dict[str, float]:
     samples = [sample for group in groups for sample in group]
     judged = [sample.judgement.accepted for sample in samples if sample.progress]
     return {

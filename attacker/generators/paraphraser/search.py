@@ -121,7 +121,7 @@ class Search:
         while not any(each.verdict for each in self.attempt.candidates):
             if (choice := self._best(least, math.inf)) is None:
                 return
-            yield from self._propose(choice.edits)
+            yield from self._try(choice)
 
     def _heaviest(self) -> list[Sentence]:
         """Return as many sentences as could make up the margin several times over."""
@@ -179,7 +179,15 @@ class Search:
 
     def _send(self, least: float, shortfall: float) -> Steps:
         while choice := self._best(least, shortfall):
-            yield from self._propose(choice.edits)
+            yield from self._try(choice)
+
+    def _try(self, choice: Choice) -> Steps:
+        """One passage that breaks a limit fails a whole rewrite, so the options to blame are retired."""
+        yield from self._propose(choice.edits)
+        if any(each.quality.breach for each in self.attempt.candidates[-1:]):
+            alone = self.models.rules.check([(self.attempt.text, o.edits) for o in choice.options])
+            for option, quality in zip(choice.options, alone, strict=True):
+                option.retired = quality.breach is not None
 
     def _best(self, least: float, shortfall: float) -> Choice | None:
         """Return the soundest new choice that is sure to flip, or else the one that is nearest."""
