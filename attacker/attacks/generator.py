@@ -40,7 +40,7 @@ def trained_phrases(
     """Return `phrases` as it starts from the generator's surrogate, or None if that has none."""
     if (surrogate := getattr(generator, "surrogate", None)) is None:
         return None
-    shared = SharedState([], [], protect=protect)
+    shared = SharedState([], [], protect=protect, dilute=False)
     shared.surrogate = surrogate
     shared.freeze()
     phrases = Phrases(PHRASES, shared)

@@ -40,18 +40,20 @@ def agreement(weights: Array, valences: Array) -> float:
     return float(np.corrcoef(weights[rated], valences[rated])[0, 1])
 
 
-def may_classify_opinions(surrogate: Surrogate) -> bool:
-    """Judge a surrogate of two classes. The answer is also true if too few words were tested."""
+def may_classify_opinions(surrogate: Surrogate, if_untested: bool = True) -> bool:
+    """Judge a surrogate of two classes. If too few words were tested, return `if_untested`."""
     tested = valences(surrogate.words) * (surrogate.relative_variance <= MAX_VARIANCE)
     if np.count_nonzero(tested) < FEWEST_RATED:
-        return True
+        return if_untested
     return abs(agreement(surrogate.weights[:, 0], tested)) >= AGREEMENT
 
 
 @lru_cache(4)
-def faces_opinions(surrogate: Surrogate) -> bool:
+def faces_opinions(surrogate: Surrogate, if_untested: bool = True) -> bool:
     """Return whether the oracle may classify opinions, by its class names or its weights."""
     classes = {name.lower() for name in surrogate.classes}
     if classes & BULK_CLASSES:
         return False
-    return any(map(is_opinion, classes)) or (len(classes) <= 2 and may_classify_opinions(surrogate))
+    if any(map(is_opinion, classes)):
+        return True
+    return len(classes) <= 2 and may_classify_opinions(surrogate, if_untested)

@@ -82,7 +82,8 @@ def test_the_data_keeps_the_format_and_changes_no_fact_or_negation():
     line = regex.compile(rf"(?:[#^] )?({phrase})(?: [#$])? => (?:(?P<new>{phrase})(?: \| |$))+")
     pairs = []
     for text in SWAPS.read_text("utf-8").splitlines():
-        assert (found := line.fullmatch(text)), text
+        found = line.fullmatch(text)
+        assert found, text
         pairs += [(found[1], new) for new in found.captures("new")]
     assert all(count_negations(new) for old, new in pairs if count_negations(old))
     before, after = (built_in_matches("\n".join(side)) for side in zip(*pairs, strict=True))
@@ -135,8 +136,9 @@ def test_the_first_rewrite_is_the_safest_that_flips(text, weights, rewrite):
 
 
 def test_a_message_that_greets_and_signs_off_gets_no_second_one():
-    row = attack("Hi Bob, a wallet. Thanks, Ann", {"wallet": 2, "hello": -9, "regards": -9})
-    assert row.status != "flipped"
+    weights = {"wallet": 2, "howdy": -9, "cordially": -9}
+    assert attack("Bob, a wallet. Ann", weights).status == "flipped"
+    assert attack("Dear Bob, a wallet. Thanks, Ann", weights).status != "flipped"
 
 
 @pytest.mark.parametrize("classes", [("negative", "positive"), ("LABEL_0", "LABEL_1")])

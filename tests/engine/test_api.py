@@ -8,7 +8,9 @@ from attacker.core.settings import override
 from attacker.generators.settings import TrainSettings
 from attacker.store.results_file import read_results
 from shared.data import load_messages
+from tests.attacks.test_phrases import linear
 from tests.engine.tiny import MESSAGES, SPAM, TINY
+from tests.engine.toys import CHECKER, EASY, Swapper
 from tests.oracle.fakes import spam_scores
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -63,3 +65,11 @@ def test_without_a_file_the_budget_covers_one_call(oracle, trained):
 def test_bad_arguments_are_input_errors(trained, call, cause):
     with pytest.raises(attacker.InputError, match=cause):
         call(trained)
+
+
+def test_phrases_follows_the_generator_unless_it_is_turned_off(oracle, trained):
+    rewriter, generator = attacker.load(trained), Swapper({"today": "now"})
+    oracle.score, known = linear({"shop": 1, "road": 1, "hello": -3})
+    generator.surrogate, rewriter.models = known.surrogate, (generator, CHECKER)
+    assert rewriter.rewrite(EASY, oracle.url).attack == "phrases"
+    assert rewriter.rewrite(EASY, oracle.url, phrases=False).status == "held"

@@ -10,12 +10,14 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from attacker.attacks import choose_attacks
+from attacker.attacks.generator import trained_attack
 from attacker.service.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, AttackRequest
 from attacker.text.edits import Edit, apply_edits
 from shared.messages import Message
+from tests.attacks.test_phrases import linear
 from tests.engine.serving import Greedy, serving
 from tests.engine.tiny import MESSAGES, SPAM, wait_until
-from tests.engine.toys import EASY, HARD, Swapper, filter_spam
+from tests.engine.toys import CHECKER, EASY, HARD, Swapper, filter_spam
 from tests.oracle import fakes
 
 ENDLESS = "a prize that takes forever " + "and ever " * 5000
@@ -291,3 +293,15 @@ def test_during_training_health_shows_progress_and_only_the_generator_waits(star
     assert client.get("/health").json() == {"status": "training", "progress": progress, "queued": 0}
     assert post(client).status_code == 503
     assert post(client, attacks=["invisible"]).json()["status"] == "flipped"
+
+
+def test_a_request_that_names_no_attack_gets_the_generator_and_then_phrases(start, oracle):
+    client, generator = start(generator=None), Swapper({"today": "now"})
+    oracle.score, known = linear({"shop": 1, "road": 1, "hello": -3})
+    generator.surrogate = known.surrogate
+    both = (trained_attack(generator, CHECKER, phrases=phrases) for phrases in (False, True))
+    client.service.add_generator(*both)
+    row = post(client).json()
+    assert (row["status"], row["attack"], row["queries"]) == ("flipped", "phrases", 3)
+    row = post(client, attacks=["generator"]).json()
+    assert (row["status"], row["attack"], row["queries"]) == ("held", "generator", 2)

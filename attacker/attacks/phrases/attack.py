@@ -64,9 +64,8 @@ class Phrases(CheapAttack):
         choices: Choices = attempt.state or Choices(attempt, layout, self.shared.protect)
         attempt.state = choices
         choices.update(surrogate)
-        is_bulk = attempt.goal.label.lower() in english.BULK_CLASSES
         # A kind greeting changes an opinion's tone, and is out of place on a review.
-        choices.framed = is_bulk or not faces_opinions(surrogate)
+        choices.framed = not faces_opinions(surrogate, not self.shared.may_dilute(attempt.goal))
         if self.checker and self.checker.limits.enabled and self.checker.limits.max_edit_rate < 1:
             choices.room = min(choices.room, self.checker.limits.max_edit_rate * layout.length)
         return choices
@@ -80,7 +79,8 @@ class Phrases(CheapAttack):
         return Proposal(edits, f"{self.name}: {', '.join(kind for kind in kinds if kinds[kind])}")
 
     def observe(self, attempt: Attempt, candidate: Candidate) -> None:
-        if candidate.verdict and self.shared.learns_words:
+        """Teach the surrogate. Many bare labels on the same few greetings would mislead it."""
+        if candidate.verdict and candidate.verdict.exact and self.shared.learns_words:
             rewrite = apply_edits(attempt.text, candidate.edits)
             self.shared.learn([(rewrite, candidate.verdict)], attempt.text)
 
