@@ -52,18 +52,21 @@ class InTurn(Attack):
         proposals: dict[Attempt, Proposal | None] = {}
         turns = {attempt: attempt.state or self._turn(attempt, 0) for attempt in attempts}
         for stage, (attack, _) in enumerate(self.stages):
-            own = {turn.attempt: a for a, turn in turns.items() if turn and turn.stage == stage}
-            for view, attempt in own.items():
-                view.queries_left = attempt.queries_left - turns[attempt].kept
-                view.spare_bytes = attempt.spare_bytes
-            over = {view: None for view, attempt in own.items() if turns[attempt].is_over()}
-            active = [view for view in own if view not in over]
-            for view, proposal in {**(attack.propose(active) if active else {}), **over}.items():
+            active: dict[Attempt, Attempt] = {}
+            for attempt, turn in turns.items():
+                if turn and turn.stage == stage:
+                    turn.attempt.queries_left = attempt.queries_left - turn.kept
+                    turn.attempt.spare_bytes = attempt.spare_bytes
+                    if turn.is_over():
+                        turns[attempt] = self._turn(attempt, stage + 1)
+                    else:
+                        active[turn.attempt] = attempt
+            for view, proposal in (attack.propose([*active]) if active else {}).items():
                 view.proposals += 1
                 if proposal is None:
-                    turns[own[view]] = self._turn(own[view], stage + 1)
+                    turns[active[view]] = self._turn(active[view], stage + 1)
                 else:
-                    proposals[own[view]] = replace(proposal, maker=attack)
+                    proposals[active[view]] = replace(proposal, maker=attack)
         return proposals | {attempt: None for attempt, turn in turns.items() if turn is None}
 
     def _turn(self, attempt: Attempt, first: int) -> _Turn | None:
