@@ -75,7 +75,7 @@ def sheet(folder: Path, sources: list[str], each: int = 60, seed: int = 0) -> No
 
 @app.command()
 def score(folder: Path) -> None:
-    """Print each source's accepted and reworded flips. A reader who fails the controls is refused."""
+    """Print each source's shares of messages. A reader who fails the controls is refused."""
     key = json.loads((folder / "key.json").read_text())
     counts, lines = key["counts"], key["sources"]
     votes: dict[str, list[list[bool]]] = defaultdict(list)
@@ -91,7 +91,7 @@ def score(folder: Path) -> None:
         for line, vote in answered:
             votes[line].append(vote)
     print(
-        "| Source | Messages | Flipped | Keeping class | Accepted | Reworded | Not `rough`, accepted |"
+        "| Source | Messages | Flipped | Same class | Accepted | Reworded | Not rough, accepted |"
     )
     print("|---" * 7 + "|")
     for name in dict.fromkeys(line.removesuffix("-rough") for line in counts):

@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import regex
 import torch
 import typer
 from rapidfuzz.distance import Indel
 from safetensors.torch import load_file
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
@@ -46,7 +49,13 @@ class Examples:
         if rng.random() < self.rated_share:
             self._left = self._left or rng.sample(self.rated, len(self.rated))
             return self._left.pop()
-        pair = rng.choice(self.written)
+        start = rng.randrange(len(self.written))
+        pair = self.written[start]
+        if rng.random() < 0.15:  # A writer's edits may span sentences, which are then read as one.
+            both = self.written[start : start + 2]
+            pair = Rated(
+                " ".join(e.original for e in both), " ".join(e.rewrite for e in both), ACCEPTED
+            )
         if rng.random() < 0.55:
             return pair
         return self._damaged(rng.choice([pair, rng.choice(self.sound)]))
@@ -133,12 +142,25 @@ def main(
             weights[key] = each
     if start:
         weights = fitting.load(start, device)
+        weights.pop("calibration", None)
     draw = Examples([*rated, *fixes[seed % 3 :: 3]], rated_share, seed)
     batches = fitting.batches(draw, lambda each: len(each.original + each.rewrite), BATCH)
     fitting.fit(weights, lambda: loss_of(judge, weights, next(batches)), steps, rate, out)
-    judge = Judge(name, device, load_file(out))
-    for number, rows in [*enumerate(rounds), ("written", data.written_pairs()[::10])]:
-        report(judge, f"Round {number}", [e for e in rows if data.is_held_out(e.original)])
+    weights = load_file(out)
+    held = [[each for each in rows if data.is_held_out(each.original)] for rows in rounds]
+    judge = Judge(name, device, weights)
+    latest = [each for rows in held[first_round:] for each in rows]
+    chances = [each.accepted for each in judge([(e.original, e.rewrite) for e in latest])]
+    fitted = LogisticRegression().fit(
+        -logit(np.clip(chances, 1e-6, 1 - 1e-6))[:, None], [e.rating < ACCEPTED for e in latest]
+    )
+    weights["calibration"] = torch.tensor([fitted.coef_[0, 0], fitted.intercept_[0]])
+    fitting.save(weights, out)
+    print("Before calibration, on held-out sentences:")
+    for number, rows in [*enumerate(held)][first_round:]:
+        report(judge, f"Round {number}", rows)
+    written = [each for each in data.written_pairs()[::10] if data.is_held_out(each.original)]
+    report(judge, "Written paraphrases", written)
 
 
 if __name__ == "__main__":

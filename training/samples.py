@@ -21,18 +21,24 @@ from attacker.generators.paraphraser.prompts import Request, can_rewrite, rewrit
 from training import data
 from training.data import FLAWED
 
-KEPT = 0.4
-"""The share that is kept of the samples that the judge is sure to reject."""
-
 app = typer.Typer()
 
 
 @app.command()
 def sheets(
-    folder: Path, run: Path, sources: str = "*", sentences: int = 500, parts: int = 2, seed: int = 0
+    folder: Path,
+    run: Path,
+    sources: str = "*",
+    sentences: int = 500,
+    parts: int = 2,
+    kept: float = 0.4,
+    seed: int = 0,
 ) -> None:
-    """Sample a trained run's policy on some files of `sources/`, and keep what the judge likes."""
-    generator = attacker.load(run).generator
+    """Sample a trained run's policy on some files of `sources/`, and keep what the judge likes.
+
+    `kept` is the share that stays of the samples that the judge is sure to reject.
+    """
+    generator = attacker.load(run).models[0]
     assert isinstance(generator, Paraphraser)
     surrogate, rng = generator.surrogate, random.Random(seed)
     requests = []
@@ -45,11 +51,10 @@ def sheets(
     for request, samples in zip(requests, generator.sample(requests), strict=True):
         original = request.sentence.text
         texts = [*dict.fromkeys(rewritten(request.sentence, edits) for edits in samples)]
-        judged = zip(texts, generator.models.judge([(original, t) for t in texts]), strict=True)
-        if kept := [text for text, j in judged if rng.random() < KEPT + 2 * j.accepted]:
-            lines = [
-                f"{letter} {text}\n" for letter, text in zip(ascii_lowercase, kept, strict=False)
-            ]
+        if kept < 1:
+            judged = zip(texts, generator.models.judge([(original, t) for t in texts]), strict=True)
+            texts = [text for text, each in judged if rng.random() < kept + 2 * each.accepted]
+        if lines := [f"{a} {text}\n" for a, text in zip(ascii_lowercase, texts, strict=False)]:
             groups.append(f"{original}\n{''.join(lines)}")
     folder.mkdir(parents=True, exist_ok=True)
     for part in range(parts):

@@ -1,6 +1,7 @@
 """Choose where the models run."""
 
 import logging
+import os
 from importlib.util import find_spec
 from typing import Literal, get_args
 
@@ -19,9 +20,12 @@ def resolve_device(name: str) -> str:
     """
     if name not in get_args(Device):
         raise InputError(f"There is no device {name!r}. Use one of {', '.join(get_args(Device))}.")
-    for package in ("torch", "transformers", "vaderSentiment"):
+    for package in ("torch", "transformers"):
         if find_spec(package) is None:
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
+    # By default an idle thread of torch spins for milliseconds. Beside other work, it then burns
+    # the time slice that the thread it waits for needs. This is read when torch is imported.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     if name == "cpu":
         return name
 

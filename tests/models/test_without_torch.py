@@ -24,7 +24,7 @@ def test_settings_devices_and_text_import_no_heavy_package():
     subprocess.run([sys.executable, "-c", LIGHT_IMPORTS], check=True)
 
 
-@pytest.mark.parametrize("package", ["torch", "transformers", "vaderSentiment"])
+@pytest.mark.parametrize("package", ["torch", "transformers"])
 @pytest.mark.parametrize("command", ["train", "run_audit"])
 def test_a_missing_package_costs_no_query(package, command, tmp_path, monkeypatch):
     start = getattr(attacker, command)

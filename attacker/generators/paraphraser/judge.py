@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from attacker.models.adapter import Adapter
@@ -29,6 +30,8 @@ class Judge:
         self.encoder = Pretrained(name, "AutoModel", device, weights)
         self.head = weights["head.weight"].float().to(device)
         self.bias = weights["head.bias"].float().to(device)
+        self.scale, self.shift = weights.get("calibration", torch.tensor([1.0, 0.0])).tolist()
+        """They turn the log-odds of a slip into what the held-out ratings bore out."""
         for layer in self.encoder.model.modules():
             if hasattr(layer, "pos_ebd_size"):
                 layer.register_forward_pre_hook(_drop_far_distances, with_kwargs=True)
@@ -39,8 +42,9 @@ class Judge:
 
     def _measure(self, pairs: list[Pair]) -> list[Judgement]:
         rows = self.encoder.states(*zip(*pairs, strict=True))
-        chances = [(row @ self.head.T + self.bias).logsumexp(0).sigmoid().tolist() for row in rows]
-        return [Judgement(1 - slip, fatal) for slip, fatal in chances]
+        odds = torch.stack([(row @ self.head.T + self.bias).logsumexp(0) for row in rows])
+        odds[:, 0] = self.scale * odds[:, 0] + self.shift
+        return [Judgement(1 - slip, fatal) for slip, fatal in odds.sigmoid().tolist()]
 
 
 def as_read(text: str) -> str:

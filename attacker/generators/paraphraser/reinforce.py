@@ -45,7 +45,8 @@ class Sample:
 
     @property
     def reward(self) -> float:
-        return float(self.judgement.accepted**STRICTNESS * min(self.progress, MAX_PROGRESS))
+        """Progress is squared, or the policy would settle for small changes that flip nothing."""
+        return float(self.judgement.accepted**STRICTNESS * min(self.progress, MAX_PROGRESS) ** 2)
 
 
 Groups = Sequence[Sequence[Sample]]

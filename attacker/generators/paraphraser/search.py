@@ -182,7 +182,7 @@ class Search:
             yield from self._try(choice)
 
     def _try(self, choice: Choice) -> Steps:
-        """One passage that breaks a limit fails a whole rewrite, so the options to blame are retired."""
+        """One passage that breaks a limit fails a whole rewrite, so its options are retired."""
         yield from self._propose(choice.edits)
         if any(each.quality.breach for each in self.attempt.candidates[-1:]):
             alone = self.models.rules.check([(self.attempt.text, o.edits) for o in choice.options])
