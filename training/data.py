@@ -100,7 +100,8 @@ def as_shown(source: str, rewrite: str) -> tuple[str, str] | None:
     target = with_facts(rewrite, [source[a:b] for a, b in sentence.facts], stand_ins)
     if target is None:
         return None
-    return text, form.shown(Sentence(target, 0, ()))[0]
+    spaced = form.spaced or Form.of(rewrite).spaced  # A short source may have no mark to tell by.
+    return text, Form(spaced=spaced).shown(Sentence(target, 0, ()))[0]
 
 
 def _agree_on_shorthand(source: str, rewrite: str) -> tuple[str, str]:
