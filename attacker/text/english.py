@@ -43,10 +43,6 @@ TO, OR = r"to|2", r"or"
 TAKES_AN = r"(?!uni|us[eu]|uti|eu|one\b|once)[aeiou]|hour|hono|honest|heir|(?:sms|mms)\b"
 SHORTHAND = {"2": "to", "4": "for"}
 
-CHATTY = r"\b(?:just|so|got|gonna|you'(?:re|ll|ve|d)|it's|that's|there's|we'(?:re|ll|ve))\b"
-FORMAL = _words("please kindly regarding provided request available required submit")
-"""Signs of the two registers that the paraphraser writes in."""
-
 FOREIGN_WORDS = _words(
     """de la le les des du et est vous votre pour une sur el los las del que para por con una tu su
     il di che sul tuo não com você seu der das und ist sie ihr ihre im ein eine mit für zu jetzt het

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from attacker.audit.record import CleanVerdict, Findings, Record, Trial, write_record
+from attacker.audit.record import CleanVerdict, Findings, Record, Trial, read_record, write_record
 from attacker.audit.report.charts import Chart
 from attacker.audit.report.reveal import diff, disguises
 from attacker.audit.settings import AuditSettings
@@ -105,6 +105,19 @@ def test_both_grades_count_and_are_shown(dancin):
     assert "graded paraphrase: 40%" in page and "graded rough: 20%" in page
     store("later", generator="prrhh")
     assert re.search(r"graded rough +20% +40%", dancin("compare", "run", "later").output)
+
+
+def test_the_report_shows_what_policy_gradient_learned_as_text(dancin):
+    store("run", generator="pph")
+    learned = {
+        "curves": {"reward_held_out": [(100, 0.1), (200, 0.3)]},
+        "learned": [("Win <b>now</b>", "Win it now", "It is yours")],
+    }
+    write_record(Path("run"), read_record(Path("run")).model_copy(update=learned))
+    assert dancin("report", "--run", "run").code == 0
+    cells = re.findall(r'<td dir="auto">(.*?)</td>', Path("run/report.html").read_text())
+    assert cells[-3:] == ["Win &lt;b&gt;now&lt;/b&gt;", "Win it now", "It is yours"]
+    assert "It is yours" not in json.dumps(figures())
 
 
 def test_many_classes_are_told_apart_and_stay_text(dancin):
