@@ -68,7 +68,7 @@ def test_policy_gradient_raises_the_reward_and_the_anchor_holds_it_back(tiny):
 def test_a_policy_that_gets_worse_is_not_kept(tiny, monkeypatch):
     update = Reinforcer.update
     monkeypatch.setattr(Reinforcer, "update", lambda it, e, g, rate: update(it, e, g, -rate))
-    learner, rows = practised(tiny, updates=8, kl_weight=0)
+    learner, rows = practised(tiny, updates=16, kl_weight=0)
     first, *later = curve(rows, "reward_held_out")
     assert later and max(later) < first
     assert not any(m.any() for name, m in learner.models.policy.items() if name.endswith(".up"))

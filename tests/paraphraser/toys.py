@@ -44,6 +44,10 @@ def write_models(folder, slip=-15.0, fatal=-15.0):
     bart = transformers.BartForConditionalGeneration(
         transformers.BartConfig(vocab_size=len(tokenizer), d_model=16, init_std=0.2, **sides)
     )
+    # A random decoder repeats itself until it runs away, so this one leans towards the end token.
+    last = bart.model.decoder.layers[-1].final_layer_norm
+    last.weight.data *= 0.5
+    last.bias.data = 2 * bart.lm_head.weight.data[tokenizer.eos_token_id]
     bert = transformers.BertForSequenceClassification(
         transformers.BertConfig(
             vocab_size=len(tokenizer),
