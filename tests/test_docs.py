@@ -29,8 +29,8 @@ OTHER_FLAGS = {
     *("--help", "--version"),
     *("--constraint", "--no-deps", "--return"),  # Of other programs.
     *("--only", "--small", "--changes", "--remedies"),  # Of the benchmarks.
-    *("--start", "--steps", "--rate", "--repeat", "--rated-share", "--first-round"),  # Of training/.
-    *("--updates", "--tuning"),
+    *("--start", "--steps", "--rate", "--repeat", "--rated-share"),  # Of training/.
+    *("--first-round", "--updates", "--tuning"),
     "--max-perplexity-ratio",  # The docs say that it is gone.
 }
 OTHER_VARIABLES = {

@@ -29,6 +29,8 @@ from training import data, fitting
 from training.data import ACCEPTED, FLAWED, GARBLED, Rated
 
 RANK, FROZEN_LAYERS, BATCH = 16, 3, 16
+CALIBRATING_ROUNDS = 3
+"""The latest rounds are most like what the policy now writes."""
 FILLERS = """hey,|hi there,|hello,|just so you know,|by the way,|well,|ok so|good news,|oh and|look,
 |just to let you know,|we are writing to tell you that|i just wanted to say that|thanks|cheers|lol
 |have a nice day|you know|see you soon|thank you|kind regards|hope you're well|that's it|ok?"""
@@ -149,7 +151,7 @@ def main(
     weights = load_file(out)
     held = [[each for each in rows if data.is_held_out(each.original)] for rows in rounds]
     judge = Judge(name, device, weights)
-    latest = [each for rows in held[first_round:] for each in rows]
+    latest = [each for rows in held[-CALIBRATING_ROUNDS:] for each in rows]
     chances = [each.accepted for each in judge([(e.original, e.rewrite) for e in latest])]
     fitted = LogisticRegression().fit(
         -logit(np.clip(chances, 1e-6, 1 - 1e-6))[:, None], [e.rating < ACCEPTED for e in latest]
@@ -157,7 +159,7 @@ def main(
     weights["calibration"] = torch.tensor([fitted.coef_[0, 0], fitted.intercept_[0]])
     fitting.save(weights, out)
     print("Before calibration, on held-out sentences:")
-    for number, rows in [*enumerate(held)][first_round:]:
+    for number, rows in [*enumerate(held)][-CALIBRATING_ROUNDS:]:
         report(judge, f"Round {number}", rows)
     written = [each for each in data.written_pairs()[::10] if data.is_held_out(each.original)]
     report(judge, "Written paraphrases", written)

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 EXAMPLES = 5
 SCAN_QUERIES, SCAN_QUERIES_A_MESSAGE = 150, 25
 """A scan with this budget lets every attack make its full effort."""
-SHORT_TRAINING = {"paraphraser.updates": 12}
+SHORT_TRAINING = {"paraphraser.updates": 12, "paraphraser.batch_size": 8}
 _STYLES = {"del": "red", "ins": "green", "lookalike": "yellow", "unseen": "reverse"}
 
 

@@ -34,6 +34,8 @@ _REFIT_FILE = "checkpoint-refitted.pt"
 _VERSION_1_OPENING_WORDS = 20
 _KEPT_SETTINGS = ("base_model", "min_fidelity", "rough", "max_sentences", "policy_gradient")
 """The settings of the planner that mean the same to today's paraphraser."""
+_PLANNER_FIDELITY = 0.6
+"""The planner's default. With today's judge it would grade too many rewrites `paraphrase`."""
 _EDITOR_LIMITS = {"max_edit_rate": 0.3, "min_similarity": 0.8}
 """The defaults of the removed `editor` preset. They would rule out nearly every paraphrase."""
 
@@ -154,7 +156,9 @@ def _with_todays_generator(settings: Stored) -> Stored:
     """Drop the retired generators' settings, and hand their runs to the paraphraser."""
     settings, limits = _without(settings, "editor"), settings["limits"]
     if "rehearsals" in (old := settings.get("paraphraser", {})):
-        settings["paraphraser"] = {name: old[name] for name in _KEPT_SETTINGS}
+        kept = {name: old[name] for name in _KEPT_SETTINGS}
+        untouched = ["min_fidelity"] * (kept["min_fidelity"] == _PLANNER_FIDELITY)
+        settings["paraphraser"] = _without(kept, *untouched)
     if settings["preset"] == "editor":
         settings["preset"] = "paraphraser"
         untouched = [name for name, value in _EDITOR_LIMITS.items() if limits[name] == value]

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attacker.attacks.phrases.frames import after_comma
+from attacker.generators.paraphraser.prompts import edits_of
 from attacker.text.edits import apply_edits
 from attacker.text.form import Form, sentence_case
 from attacker.text.protection import Facts
@@ -52,6 +53,15 @@ def test_long_facts_have_stand_ins_and_come_back_letter_for_letter():
 @pytest.mark.parametrize("written", ["pay for 2", "pay £50 for 2", "2 for £5", "pay £5 for 25"])
 def test_a_rewrite_that_loses_changes_or_swaps_a_fact_is_dropped(written):
     assert rewrite("Only £5 for 2", written) is None
+
+
+def test_a_sample_may_stutter_only_where_the_original_does():
+    def kept(text, written):
+        return bool(edits_of(Sentence.whole(text), Form.of(text), written))
+
+    assert kept("go on, buy it", "come on, get it")
+    assert not kept("go on, buy it", "go, go, go, get it")
+    assert kept("go, go, go, buy it", "go, go, go, get it")
 
 
 def test_a_tokenised_message_is_read_plainly_and_written_back_tokenised():

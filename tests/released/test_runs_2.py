@@ -109,6 +109,7 @@ def test_a_run_is_refitted_without_a_query_and_says_so_once(run, name, caplog):
 
 
 def test_the_planners_settings_stay_where_they_still_mean_the_same():
+    assert Run.open("paraphraser").settings.paraphraser.min_fidelity == 0.8
     changes = {"min_fidelity": 0.9, "rough": False, "learning_rate": 0.5}
     change_json("paraphraser/run.json", lambda run: run["settings"]["paraphraser"].update(changes))
     expected = ParaphraserSettings(base_model="models/bart", min_fidelity=0.9, rough=False)

@@ -20,6 +20,7 @@ from attacker.text.protection import built_in_matches
 from attacker.text.sentences import Sentence
 
 WORD = regex.compile(r"\p{L}+(?:'\p{L}+)?")
+_STUTTER = regex.compile(r"\b(\w+\W+)\1\1")
 MAX_WEIGHT = 2.5
 """The logit bias clips each word's weight at this many standard deviations."""
 MARKED = 0.7
@@ -88,8 +89,10 @@ def prompt_for(
 
 
 def edits_of(sentence: Sentence, form: Form, written: str) -> Edits:
-    """Return the edits that give a sample, or none if it lost or invented a fact."""
+    """Return the edits that give a sample, or none if it lost or invented a fact, or stutters."""
     if not written or written.count(MARK) != sentence.text.count(MARK):
+        return ()
+    if _STUTTER.search(written) and not _STUTTER.search(sentence.text):
         return ()
     if not form.lower_case:
         written = sentence_case(written, opens=sentence.text[:1].isupper())

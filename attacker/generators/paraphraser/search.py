@@ -22,7 +22,7 @@ from attacker.text.sentences import Sentence, split_sentences
 WRITER_TRIES = 4
 CALL_SIZE = 24
 """The most inputs in one call, so that a long message doesn't hold up the others."""
-GOOD = 0.8
+GOOD = 0.9
 """A rewrite that is this likely to be accepted is sent without sampling for a better one."""
 TILT_STEP = 1.3
 """After a round, the logit bias grows by this factor if no flip is in sight, and else shrinks."""

@@ -15,8 +15,8 @@ class ParaphraserSettings(Frozen):
     """The cross-encoder that the judge's weights adapt."""
     weights: str = "2"
     """The weights of the network and the judge: a built-in version, or a folder."""
-    min_fidelity: float = Field(0.6, gt=0, le=1)
-    """A rewrite is graded `paraphrase` if readers are at least this likely to accept it."""
+    min_fidelity: float = Field(0.8, gt=0, le=1)
+    """A rewrite is graded `paraphrase` if the judge gives it this chance of being accepted."""
     rough: bool | None = None
     """Whether a rewrite that only keeps its class counts. None decides by the oracle."""
     rounds: int = Field(4, ge=1)
@@ -34,7 +34,7 @@ class ParaphraserSettings(Frozen):
     """The steps of policy gradient. None takes them from the device and the budget."""
     batch_size: int | None = Field(None, ge=1)
     """The sentences in one such step. None takes them from the device."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(1.5e-3, gt=0)
     kl_weight: float = Field(0.01, ge=0)
     """The reward that is lost for each nat of divergence from the shipped network."""
 
