@@ -63,3 +63,11 @@ def test_phrases_follows_a_generator_that_has_a_surrogate():
     generator.surrogate = known.surrogate
     assert (row(True).attack, row(True).tactic) == ("phrases", "phrases: greeting")
     assert (row(False).status, row(False).queries) == ("held", 10)
+
+
+@pytest.mark.parametrize(("hello", "maker"), [(-3, "phrases"), (0, "generator")])
+def test_a_rough_rewrite_is_sent_only_after_phrases_has_failed(hello, maker):
+    classify, generator = linear({"shop": 1, "road": 1, "hello": hello})
+    generator.in_two_passes = lambda: (Swapper({}), Swapper({"shop": "hut", "road": "way"}))
+    row = run(trained_attack(generator, CHECKER, phrases=True), 10, ToyOracle(classify))
+    assert (row.status, row.attack) == ("flipped", maker)

@@ -1,7 +1,6 @@
 """Listed swaps, greetings and sign-offs: where they apply, and how far the attack goes."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +24,7 @@ from attacker.text.negation import count_negations
 from attacker.text.protection import built_in_matches
 from attacker.text.sentences import split_sentences
 from tests.attacks.toys import SPAM, two_classes
-from tests.engine.toys import CHECKER, ToyOracle
+from tests.engine.toys import CHECKER, Swapper, ToyOracle
 
 BOOK = Phrasebook(
     [
@@ -107,7 +106,9 @@ def linear(weights, classes=("spam", "ham")):
         ham, spam = two_classes(surrogate.margin(text, Goal(classes[0]))).values()
         return dict(zip(classes, (spam, ham), strict=True))
 
-    return classify, SimpleNamespace(surrogate=surrogate)
+    generator = Swapper()
+    generator.surrogate = surrogate
+    return classify, generator
 
 
 def attack(text, weights, classes=("spam", "ham"), checker=None, mail=False):

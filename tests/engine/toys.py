@@ -53,6 +53,9 @@ class Swapper:
             attempt.state = attempt.state or map(Proposal, self._plan(attempt.text))
         return {attempt: next(attempt.state, None) for attempt in attempts}
 
+    def in_two_passes(self):
+        return self, Swapper({})
+
     def _plan(self, text):
         for group in self.groups:
             found = [(text.find(old), old, new) for old, new in group.items() if old in text]

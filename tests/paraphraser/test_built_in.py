@@ -36,7 +36,7 @@ def test_the_judge_passes_paraphrases_and_fails_each_kind_of_damage_and_filler()
     ]
     garbled = ["Order today and we will not send you a free sample.", "Sorry, I can't help."]
     found = shipped()[1]([(ORIGINAL, each) for each in sound + flawed + garbled])
-    assert [each.accepted >= DEFAULTS.min_fidelity for each in found] == [True] * 2 + [False] * 6
+    assert [each.accepted >= 0.6 for each in found] == [True] * 2 + [False] * 6
     assert found[5].garbled < 0.5 < found[-1].garbled
 
 
