@@ -84,6 +84,11 @@ def test_the_choices_hold_the_soundest_way_to_any_fall():
     assert min(each.accepted for each in best_choices(options, 0.5)) >= 0.5
 
 
+def test_options_that_all_raise_the_margin_give_no_choice():
+    options = [[Option((), fall, Judgement(0.9, 0))] for fall in (-1, -0.001)]
+    assert best_choices(options, 0) == []
+
+
 def test_the_judge_reads_each_changed_sentence_and_joins_those_that_one_edit_spans():
     text = "win a big prize now. it is all for free. call us on the phone."
     first, across = Edit(0, 3, "win", "get"), Edit(35, 45, "free. call", "nothing, so ring")

@@ -69,7 +69,7 @@ def best_choices(options: Sequence[Sequence[Option]], least: float) -> list[Choi
     None is less than `least` likely to be accepted. Choices with nearly the same fall count as
     one, which keeps the time linear in the number of sentences.
     """
-    grain = sum(max((option.fall for option in each), default=0) for each in options) / 200
+    grain = sum(max([0, *(option.fall for option in each)]) for each in options) / 200
     choices = [Choice(1, 0, ())]
     for each in options:
         longer = [
