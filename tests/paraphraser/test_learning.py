@@ -114,13 +114,18 @@ def test_flips_are_graded_and_keep_facts_and_line_breaks(learner):
     [(("spam", "ham"), ("flipped", "rough")), (("spam", "ham", "news"), ("held", None))],
 )
 def test_rough_rewrites_count_for_spam_but_not_for_many_classes(tmp_path, classes, expected):
-    learner, _ = trained(toys.write_models(tmp_path, slip=5.0), classes=classes)
+    learner, _ = trained(toys.write_models(tmp_path, slip=-3.5), classes=classes)
     rows = attack(learner, toys.messages(3, 1), classes=classes)
     assert [row.status == "flipped" and row.grade for row in rows] == [expected[1] or False] * 3
 
 
-def test_the_first_of_two_passes_sends_nothing_rough(tmp_path):
+def test_a_rewrite_that_readers_would_surely_reject_is_not_even_rough(tmp_path):
     learner, _ = trained(toys.write_models(tmp_path, slip=5.0))
+    assert [row.rewrite for row in attack(learner, toys.messages(3, 1))] == [None] * 3
+
+
+def test_the_first_of_two_passes_sends_nothing_rough(tmp_path):
+    learner, _ = trained(toys.write_models(tmp_path, slip=-3.5))
     jobs, checker = [Job(toys.messages(1, 1)[0], toys.SPAM, "0")], learner.models.checker
     first, second = (
         attack_jobs(jobs, each, checker, WordOracle(), 10)[0]

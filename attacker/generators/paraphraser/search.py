@@ -24,6 +24,8 @@ CALL_SIZE = 24
 """The most inputs in one call, so that a long message doesn't hold up the others."""
 GOOD = 0.9
 """A rewrite that is this likely to be accepted is sent without sampling for a better one."""
+ROUGH = 0.1
+"""No rewrite is sent that is less likely to be accepted. Nearly all garbled samples are below."""
 TILT_STEP = 1.3
 """After a round, the logit bias grows by this factor if no flip is in sight, and else shrinks."""
 CUSHION = 0.3
@@ -113,7 +115,7 @@ class Search:
         if sound_only:
             return
         if self.models.allows_rough or not self.limits.enabled:
-            least = 0
+            least = min(least, ROUGH * self.limits.enabled)
         yield from self._send(least, SHORTFALL)
         # However hopeless it looks, only the oracle can say that a message holds.
         if not any(each.verdict for each in self.attempt.candidates):
