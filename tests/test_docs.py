@@ -28,7 +28,7 @@ FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 OTHER_FLAGS = {
     *("--help", "--version"),
     *("--constraint", "--no-deps", "--return"),  # Of other programs.
-    *("--only", "--small", "--changes", "--remedies"),  # Of the benchmarks.
+    *("--only", "--small", "--changes", "--name", "--remedies"),  # Of the benchmarks.
     *("--start", "--steps", "--rate", "--repeat", "--rated-share"),  # Of training/.
     *("--first-round", "--updates", "--tuning"),
     "--max-perplexity-ratio",  # The docs say that it is gone.
