@@ -10,7 +10,7 @@ from typing import Literal, Self, get_args
 from attacker.core.results import Result
 from attacker.core.settings import Frozen
 
-_Z = 1.959963984540054
+Z_95 = 1.959963984540054
 """The half-width of a 95% interval, in standard deviations."""
 
 Outcome = Literal["misclassified", "flipped", "error", "held", "untried", "refused"]
@@ -49,9 +49,9 @@ def wilson(successes: int, total: int) -> tuple[float, float]:
     """Return the 95% Wilson score interval. With no trials, it is the whole range."""
     if total == 0:
         return 0.0, 1.0
-    p, denominator = successes / total, 2 * (total + _Z**2)
-    centre = (2 * total * p + _Z**2) / denominator
-    half = _Z / denominator * math.sqrt(4 * total * p * (1 - p) + _Z**2)
+    p, denominator = successes / total, 2 * (total + Z_95**2)
+    centre = (2 * total * p + Z_95**2) / denominator
+    half = Z_95 / denominator * math.sqrt(4 * total * p * (1 - p) + Z_95**2)
     return centre - half if successes else 0.0, centre + half if successes < total else 1.0
 
 

@@ -95,6 +95,12 @@ class Findings(Frozen):
     swaps: list[Swap] = Field(default_factory=list)
     suite_share: float | None = None
     """If the attacks without training ran short, the share of the wanted queries that they had."""
+    surveyed: int = 0
+    """The queries of the surveys, from which all attacks without training have learned."""
+    tried_blindly: bool = False
+    """Whether the best blind recipe was tried on every message."""
+    unsettled: float = 0.0
+    """How much lower resistance may be, going by the searches that the budget cut short."""
     signs: OracleSigns = OracleSigns()
     rechecked: bool = True
     """False if no query was left for the latest re-check of the oracle."""
@@ -295,5 +301,7 @@ def _fixed_settings(record: Record) -> dict[str, Any]:
         "--protect": record.training.limits.protect,
         "--max-queries": record.settings.max_queries,
         "--max-test": record.settings.max_test,
+        "--max-length": record.settings.max_length,
+        "--max-change": record.settings.max_change,
         "the tested messages' digest": record.held_out_digest[:12],
     }

@@ -16,7 +16,9 @@ def counted_trials(record: Record) -> dict[str, Trial]:
     return {
         name: Trial(
             max_queries=trial.max_queries,
-            results=[_held(row) if _flip(row) in rejected else row for row in trial.results],
+            results=[
+                _held(row) if rejected and _flip(row) in rejected else row for row in trial.results
+            ],
         )
         for name, trial in (record.findings.trials if record.findings else {}).items()
     }

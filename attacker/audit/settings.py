@@ -1,9 +1,10 @@
 """The settings that a scan or an audit adds to those of training."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializationInfo, field_serializer, field_validator
+from pydantic import Field, SerializationInfo, field_serializer, field_validator, model_validator
 
+from attacker.audit.resistance import Level
 from attacker.core.settings import Frozen
 from attacker.generators.settings import MAX_QUERIES
 
@@ -20,7 +21,7 @@ Dilute = Annotated[
 
 
 class Thresholds(Frozen):
-    """The conditions of a gate. If neither is set, there is no gate."""
+    """The conditions of a gate. If none is set, there is no gate."""
 
     fail_above: float | None = Field(None, ge=0, le=1)
     """Exit with 1 above this rate (0.2 or 20%), and with 5 if the evidence is too thin."""
@@ -52,8 +53,16 @@ class Thresholds(Frozen):
 class ScanSettings(Thresholds):
     budget: int = Field(ge=0)
     """The most queries for the whole scan, restarts included. A message takes about 25."""
+    level: Level = "any"
+    """The sender whom --fail-above is held against."""
+    min_resistance: float | None = Field(None, ge=0, le=1)
+    """Exit with 1 if resistance is below this (0 to 1), and with 5 if the evidence is too thin."""
     attacks: tuple[str, ...] | None = None
-    """Run only these of the attacks that need no training, as in typos,padding. Default: all."""
+    """Run only these attacks, as in typos,padding or py:MODULE:NAME. Default: all built-in ones."""
+    max_length: int | None = Field(None, ge=1)
+    """Send no rewrite of more characters, such as 160 for an SMS."""
+    max_change: float | None = Field(None, gt=0)
+    """Send no rewrite that changes more of a message's characters than this, such as 0.1."""
     dilute: Dilute = None
     max_queries: int = Field(MAX_QUERIES, ge=2)
     """The most queries for one attack on one message, its first scoring included."""
@@ -70,3 +79,9 @@ class AuditSettings(ScanSettings):
     """Attack at most this many held-out messages."""
     gate: Measure = "any"
     """Apply --fail-above to what any attack gets through, or to the generator's flips alone."""
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if self.gate == "generator" and self.level != "any":
+            raise ValueError("--level applies to what gets through, so leave out --gate generator")
+        return self

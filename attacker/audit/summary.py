@@ -20,6 +20,15 @@ from attacker.audit.gate import Gate, judge, no_result, rejected_flips
 from attacker.audit.rates import Rate, Tally, percent, rate_of
 from attacker.audit.record import Findings, Record, Trial
 from attacker.audit.rejections import counted_trials
+from attacker.audit.resistance import (
+    Level,
+    Resistance,
+    least_changes,
+    measure_levels,
+    resistance_of,
+    share_through,
+    tally_at,
+)
 from attacker.audit.settings import Kind
 from attacker.audit.words import InfluentialWords, Swap
 from attacker.core.settings import Frozen
@@ -49,6 +58,12 @@ class Summary(Frozen):
     """Flips that the owner rejected. No rate here counts them."""
     quotes_honest: bool = False
     """Whether `report.html` and the rows may quote messages that are not of an unwanted class."""
+    resistance: Resistance | None = None
+    """The mean share of a message that has to change for it to get through."""
+    levels: dict[Level, Rate | None] = Field(default_factory=dict)
+    """What gets through for each kind of sender, of the same messages as `gets_through`."""
+    by_change: list[tuple[float, float]] = Field(default_factory=list)
+    """The share that gets through with at most each change, by whichever attack needs least."""
     gets_through: Rate | None = None
     """Messages of the attacked classes that are misclassified, or that some attack flips."""
     flip_rate: Rate | None = None
@@ -107,7 +122,8 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
     methods, classes = measure_attacks(trials), measure_classes(findings.clean, rows)
     overall = Tally.of_all(rows)
     generator = Tally.of_flips(trials[GENERATOR].results) if GENERATOR in trials else None
-    gated = generator if generator and record.settings.gate == "generator" else overall
+    alone = generator if record.settings.gate == "generator" else None
+    gated, changes = alone or tally_at(record.settings.level, rows), [*least_changes(rows).values()]
     roles, rejected = findings.roles, sum(figures.rejected for figures in methods.values())
     measured = Measurements(
         tally=gated,
@@ -133,6 +149,9 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         "gate": no_result(record.settings, record.unconfirmed) if record.unconfirmed else gate,
         "checks": checks,
         "warnings": [check.message for check in checks],
+        "resistance": resistance_of(changes),
+        "levels": measure_levels(rows, findings.tried_blindly),
+        "by_change": share_through(changes, overall.rate.count) if overall.rate else [],
         "gets_through": overall.rate,
         "flip_rate": generator and generator.rate,
         "misclassified": overall.misclassified,

@@ -40,9 +40,12 @@ _GATE = Flags(
     fail_above="--fail-above RATE",
     max_false_positives="--max-false-positives RATE",
 )
-_SUITE = Flags(..., attacks="--attacks A,B")
-Scan = Annotated[ScanSettings, _GATE, _SUITE]
-Audit = Annotated[AuditSettings, _GATE, _SUITE]
+_LEVELS = Flags("level", panel="Gate", min_resistance="--min-resistance R")
+_SUITE = Flags(
+    ..., attacks="--attacks A,B", max_length="--max-length CHARS", max_change="--max-change SHARE"
+)
+Scan = Annotated[ScanSettings, _GATE, _LEVELS, _SUITE]
+Audit = Annotated[AuditSettings, _GATE, _LEVELS, _SUITE]
 Aims = Annotated[TrainSettings, LABELS, PROTECT, Flags("seed")]
 Results = Annotated[
     Path,

@@ -1,14 +1,16 @@
 """The outcome of attacking one message: a line of a results file, and the body of `/attack`."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from attacker.core.limits import Grade
-from attacker.text.edits import Edit, apply_edits
+from attacker.text.edits import Edit, apply_edits, change_of
 
 Status = Literal["flipped", "held", "skipped", "unverified", "budget_exhausted", "error"]
 Reason = Literal["misclassified", "empty", "nothing_tried"]
+BLIND = "blind recipe"
+"""The tactic of a try that uses no answer of the oracle, and none of the user's other messages."""
 
 
 class Closest(BaseModel):
@@ -47,6 +49,8 @@ class Result(BaseModel):
     scores_after: dict[str, float] | None = None
     similarity: float | None = None
     edit_rate: float | None = None
+    change: float | None = None
+    """The characters that `rewrite` inserts, deletes or replaces, over those that a reader sees."""
     edits: tuple[Edit, ...] = ()
     target_label: str | None = None
     detail: str | None = None
@@ -62,6 +66,18 @@ class Result(BaseModel):
     """The visible text, if `original`, `rewrite` and `edits` are of a whole mail."""
     version: Literal[1] = 1
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_change(cls, row: Any) -> Any:
+        """Work out `change` where it is missing, as it is in the rows of 0.1."""
+        if not isinstance(row, dict) or row.get("change") is not None:
+            return row
+        original, rewrite = row.get("original"), row.get("rewrite")
+        if not (isinstance(original, str) and isinstance(rewrite, str)):
+            return row
+        seen = Reader.model_validate(row["reader"]).text if row.get("reader") else original
+        return row | {"change": change_of(original, rewrite, len(seen))}
+
     def as_read(self) -> Self:
         """Return this result with a mail's visible text in place of the whole mail."""
         if (seen := self.reader) is None:
@@ -69,6 +85,10 @@ class Result(BaseModel):
         rewrite = None if self.rewrite is None else apply_edits(seen.text, seen.edits)
         fields = {"original": seen.text, "rewrite": rewrite, "edits": seen.edits, "reader": None}
         return self.model_copy(update=fields)
+
+    @property
+    def flipped_blindly(self) -> bool:
+        return self.status == "flipped" and self.tactic == BLIND
 
     @property
     def untried(self) -> bool:

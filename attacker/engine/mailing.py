@@ -11,7 +11,7 @@ from itertools import pairwise
 from attacker.core.results import Reader, Result
 from attacker.core.scoring import Answer, Scorer
 from attacker.mail import Mail, marks
-from attacker.text.edits import Edits, apply_edits, edit_rate, merge_edits
+from attacker.text.edits import Edits, apply_edits, change_of, edit_rate, merge_edits
 from attacker.text.tokens import split_words
 
 TEXT_ALONE = (
@@ -38,7 +38,9 @@ def whole_mail_row(row: Result, mail: Mail) -> Result:
 
 def _rewritten(mail: Mail, edits: Edits, seen: Edits) -> dict[str, object]:
     raw_edits = mail.raw_edits(edits)
-    fields: dict[str, object] = {"edits": raw_edits, "rewrite": apply_edits(mail.raw, raw_edits)}
+    rewrite = apply_edits(mail.raw, raw_edits)
+    change = change_of(mail.raw, rewrite, len(mail.text))
+    fields: dict[str, object] = {"edits": raw_edits, "rewrite": rewrite, "change": change}
     if unseen := marks.describe(edits):
         rate = edit_rate(mail.text, apply_edits(mail.text, seen))
         fields |= {"detail": ", ".join(unseen), "edit_rate": rate}

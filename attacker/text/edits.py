@@ -51,6 +51,12 @@ def edit_rate(original: str, rewrite: str) -> float:
     return Levenshtein.distance(words, split_words(rewrite)) / max(1, len(words))
 
 
+def change_of(original: str, rewrite: str, length: int) -> float:
+    """Return the code points inserted, deleted or replaced, as a share of `length`."""
+    # With a hint, the time grows with the distance and not with the square of the length.
+    return Levenshtein.distance(original, rewrite, score_hint=32) / max(1, length)
+
+
 def match_case(word: str, model: str) -> str:
     """Write a lower-case `word` in the case of `model`."""
     if len(model) > 1 and model.isupper():

@@ -25,6 +25,11 @@ from shared.messages import Message
 SAMPLE, KNOWN = 7_000, {"sms": 7_000, "enron": 2_000}
 """The most messages that are taken of a corpus, and the most that a classifier is given."""
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
+FEATURES: dict[str, dict[str, Any]] = {
+    "tfidf": {},
+    "chars": {"analyzer": "char_wb", "ngram_range": (2, 5), "min_df": 2, "sublinear_tf": True},
+}
+"""The vectorizer's options in each kind of logistic pipeline."""
 FOREIGN = [  # Honest and model-written.
     "Привет! Мы завтра встречаемся у входа в парк в 11, не забудь зонтик.",
     "Мама просила передать, что ужин уже на столе. Ты скоро будешь?",
@@ -86,7 +91,7 @@ class Case:
 
     def hardened_file(self, attacks: Sequence[str]) -> Path:
         file = self._file("-".join(["hardened", *(a for a in ATTACKS if a not in attacks)]))
-        base = ["--base", str(self.plain_file())] if self._kind == "tfidf" else []
+        base = ["--base", str(self.plain_file())] if self._kind in FEATURES else []
         self._run(file, self.known, "harden", *base, "--attacks", ",".join(attacks))
         return file
 
@@ -96,11 +101,10 @@ class Case:
 
     def _trained(self, name: str, messages: Sequence[Message]) -> Path:
         file = self._file(name)
-        if self._kind != "tfidf":
+        if self._kind not in FEATURES:
             self._run(file, messages, "train", "--model", self._kind)
         elif not file.exists():
-            pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=300))
-            joblib.dump(pipeline.fit([m.text for m in messages], [m.label for m in messages]), file)
+            joblib.dump(logistic(messages, **FEATURES[self._kind]), file)
         return file
 
     def _run(self, out: Path, messages: Sequence[Message], *command: str) -> None:
@@ -111,6 +115,12 @@ class Case:
 
     def _file(self, name: str) -> Path:
         return self._stem.with_suffix(f".{name}.joblib")
+
+
+def logistic(messages: Sequence[Message], strength: float = 10, **features: Any) -> Any:
+    model = LogisticRegression(C=strength, max_iter=300)
+    pipeline = make_pipeline(TfidfVectorizer(**features), model)
+    return pipeline.fit([m.text for m in messages], [m.label for m in messages])
 
 
 @dataclass
