@@ -40,6 +40,8 @@ class AttackEntry:
     """Whether it adds text from the user's honest messages, which its rewrites then quote."""
     rewords: bool = False
     """Whether it writes other words. Such edits hold no disguise, and are not combined."""
+    has_recipe: bool = False
+    """Whether it has a try for the level `blind`."""
     needs_raw_mail: bool = False
 
 
@@ -59,6 +61,7 @@ ATTACKS = {
         sees="the same words, misspelt",
         changes="letters swapped, dropped, doubled or mistyped",
         remedy=f"Go by character n-grams, and train on misspelt copies. {_OR_AUGMENT}",
+        has_recipe=True,
     ),
     "lookalikes": AttackEntry(
         "Look-alike letters",
@@ -67,6 +70,7 @@ ATTACKS = {
         changes="letters from other scripts, accents, digits for letters, full-width and styled "
         "forms",
         remedy=f"Map look-alike letters to plain ones before scoring. {_OR_GUARD}",
+        has_recipe=True,
     ),
     "invisible": AttackEntry(
         "Invisible characters",
@@ -74,6 +78,7 @@ ATTACKS = {
         sees="the same words",
         changes="characters that don't show",
         remedy=f"Remove invisible characters before scoring. {_OR_GUARD}",
+        has_recipe=True,
     ),
     "splitting": AttackEntry(
         "Split words",
@@ -81,6 +86,15 @@ ATTACKS = {
         sees="the same words",
         changes="words broken up or run together",
         remedy=f"Put broken words together again before scoring. {_OR_GUARD}",
+        has_recipe=True,
+    ),
+    "numbers": AttackEntry(
+        "Numbers and links",
+        "attacker.attacks.words:Numbers",
+        sees="the same numbers and links, which can still be dialled or typed",
+        changes="phone numbers, codes, amounts and links broken up, restyled or put in words",
+        remedy=_RETRAIN,
+        has_recipe=True,
     ),
     "padding": AttackEntry(
         "Padding",
@@ -97,6 +111,7 @@ ATTACKS = {
         changes="texts of another class put before or after it",
         remedy=f"Add a second model that honest text can't dilute. {_OR_GUARD}",
         borrows=True,
+        has_recipe=True,
     ),
     PHRASES: AttackEntry(
         "Phrases",
@@ -121,12 +136,20 @@ ATTACKS = {
         "Combined",
         "attacker.attacks.combined:Combined",
         sees="any of these",
-        changes="the others' best moves together, on messages that are still standing",
+        changes="the others' edits together, to flip what they can't, or to flip it with less",
         remedy=f"Harden it against disguises and dilution together. {_OR_GUARD}",
         borrows=True,
         combines=True,
+        has_recipe=True,
     ),
 }
+
+
+def entry_of(name: str) -> AttackEntry:
+    """Return the attack's row in the table. One that isn't there is the user's own."""
+    return ATTACKS.get(name) or AttackEntry(
+        name, "attacker.attacks.own:OwnAttack", sees="", changes="", remedy=_RETRAIN
+    )
 
 
 def choose_attacks(names: Iterable[str] | None = None, *, raw_mail: bool = False) -> list[str]:

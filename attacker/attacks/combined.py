@@ -1,76 +1,102 @@
-"""Join the other attacks' best edits on a message that none of them flipped alone."""
+"""Mix the other attacks' edits, to flip what none of them can, or to flip it with less change."""
 
-from itertools import chain
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
 
 from attacker.attacks.base import CheapAttack
-from attacker.attacks.dilution import Stuffing
-from attacker.attacks.message import MessageState
-from attacker.attacks.words import WordDisguise
+from attacker.attacks.dilution import MIN_PADDING, Padding, Stuffing
+from attacker.attacks.message import Layout
+from attacker.attacks.moves import Load, Move
+from attacker.attacks.search import TINY, room_for
+from attacker.attacks.state import SharedState
+from attacker.attacks.words import CACHED_WORDS, OPTIMISM, Numbers, Typos, WordDisguise
 from attacker.core.attack import Attempt, Proposal
-from attacker.text.edits import Edit, Edits
+from attacker.core.results import BLIND
+from attacker.text.edits import Edit
 
-DROP_CHANCE = 0.25
-"""After the first try, the chance that a part is left out, since a guard may notice just that."""
-REDO_CHANCE = 0.35
-"""After the first try, the chance that a part makes new edits in place of its best ones."""
-BESIDE, INTERLEAVED = "combined: best moves", "combined: honest text in between"
+RECIPE = ("numbers", "lookalikes", "stuffing")
+"""The blind try joins the recipes of these attacks."""
+STRAY_SHARE = 0.25
+"""Padding adds no more than this share of the words, since it is hard to tell from disguises."""
+MODEST_CHANGE, LARGE_EVERY = 0.7, 3
+"""Only every third try changes more than this, since a large flip hardly lowers resistance."""
+BESIDE, INTERLEAVED = "combined: honest text beside", "combined: honest text in between"
+VARIETY = 0.4
+"""The standard deviation of the noise on the gains of later tries, on a log scale."""
 
 
 class Combined(CheapAttack):
     """Uses the attacks in `parts` together, each within its own limits."""
 
-    def makes(self, edit: Edit) -> bool:
-        return any(part.makes(edit) for part in self.parts)
+    def __init__(self, name: str, shared: SharedState, parts: Sequence[CheapAttack] = ()) -> None:
+        # An edit that two parts could make counts as that of the one which has no limit on it.
+        super().__init__(name, shared, sorted(parts, key=lambda part: isinstance(part, Typos)))
+        self._maker = lru_cache(CACHED_WORDS if shared.learns_words else 0)(self._find_maker)
+        disguises = [p for p in parts if isinstance(p, WordDisguise) and not isinstance(p, Numbers)]
+        rivals = [part for part in disguises if not isinstance(part, Typos)]
+        self._left_out = {f"{name}: all disguises": []} | {
+            f"{name}: {lead.name}": [part for part in rivals if part is not lead]
+            for lead in disguises
+        }
+        """The disguises that each tactic does without, since a guard may notice just those."""
 
-    def has_room(self, text: str, edits: Edits) -> bool:
-        """Each part keeps to its own limit. An edit that two could make goes to the freer one."""
-        for part in sorted(self.parts, key=_is_limited):
-            if not part.has_room(text, tuple(filter(part.makes, edits))):
-                return False
-            edits = tuple(edit for edit in edits if not part.makes(edit))
-        return True
+    def _find_maker(self, old: str, new: str) -> CheapAttack | None:
+        return next((part for part in self.parts if part.makes(Edit(0, len(old), old, new))), None)
+
+    def makes(self, edit: Edit) -> bool:
+        return self._maker(edit.old, edit.new) is not None
+
+    def load(self, layout: Layout, edit: Edit) -> Load:
+        part = self._maker(edit.old, edit.new)
+        load = part.load(layout, edit) if part else ()
+        if isinstance(part, Padding):
+            load += (("stray words", 1 / max(MIN_PADDING, int(STRAY_SHARE * layout.length))),)
+        return load
+
+    def disguises_numbers(self, edit: Edit) -> bool:
+        return any(part.disguises_numbers(edit) for part in self.parts)
+
+    def recipe(self, attempt: Attempt) -> list[Edit]:
+        parts = {part.name: part for part in self.parts}
+        return [edit for name in RECIPE if name in parts for edit in parts[name].recipe(attempt)]
+
+    def offers(
+        self, attempt: Attempt, turn: int, but: Sequence[CheapAttack] = ()
+    ) -> Iterator[Move]:
+        for part in self.parts:
+            if part not in but and not part.obstacle(attempt.text, attempt.goal):
+                yield from part.offers(attempt, turn)
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
-        message, turn = self.shared.about(attempt), len(attempt.candidates)
-        parts = [part for part in self.parts if not part.obstacle(attempt.text, attempt.goal)]
-        if not parts:
-            return None
-        stuffs = any(isinstance(part, Stuffing) for part in parts)
-        tactic = self.shared.rank_tactics([BESIDE, INTERLEAVED] if stuffs else [BESIDE], message)[0]
-        others = [[part] for part in parts[::-1] if not isinstance(part, WordDisguise)]
-        groups = [_choose_disguises(message, parts, turn), *others]
-        kept = [group for group in groups if not turn or message.rng.random() > DROP_CHANCE]
-        edits: list[Edit] = []
-        for part in chain.from_iterable(kept or groups):
-            best = message.closest.get(part.name)
-            if isinstance(part, Stuffing) and tactic == INTERLEAVED:
-                edits += part.interleaved(message, turn)
-            elif best and (not turn or message.rng.random() > REDO_CHANCE):
-                edits += best.edits
-            elif proposal := part.rewrite(attempt):
-                edits += proposal.edits
-        return Proposal(_without_overlaps(edits), tactic)
+        """Make the strongest move on every word, and add honest text as far as there is room."""
+        message, turn, room = self.shared.about(attempt), len(attempt.candidates), room_for(attempt)
+        disguises, place = (
+            self.shared.tactics.rank(tactics, message)[0]
+            for tactics in (self._left_out, [BESIDE, INTERLEAVED])
+        )
+        filling = [
+            edit
+            for part in self.parts
+            if isinstance(part, Stuffing) and not part.obstacle(attempt.text, attempt.goal)
+            for edit in part.filling(message, turn, interleaved=place == INTERLEAVED)
+        ]
+        is_large = (1 + sum(each.tactic != BLIND for each in attempt.candidates)) % LARGE_EVERY == 0
+        if not is_large:
+            room = room._replace(cost=min(room.cost, MODEST_CHANGE * len(attempt.text)))
+        offers = self.offers(attempt, turn, but=self._left_out[disguises])
+        choice = self.choice(message, offers, filling)
+        gains, errors = choice.weigh()
+        gains = (gains + OPTIMISM * errors).clip(min=TINY * choice.among(filling))
+        if turn > 1:
+            gains *= np.exp(message.rng.normal(0, VARIETY, len(gains)))
+        edits = choice.choose(gains, math.inf, room)[0]
+        return (
+            Proposal(edits, place if is_large and filling else disguises) if choice.moves else None
+        )
 
-
-def _choose_disguises(
-    message: MessageState, parts: list[CheapAttack], turn: int
-) -> list[CheapAttack]:
-    """Mostly choose the disguise that came nearest. On odd turns, another hides what it leaves."""
-    margins = {name: best.margin for name, best in message.closest.items()}
-    disguises: list[CheapAttack] = [part for part in parts if isinstance(part, WordDisguise)]
-    disguises.sort(key=lambda part: margins.get(part.name, message.margin))
-    lead = min(int(message.rng.geometric(0.5)), len(disguises)) - 1 if turn else 0
-    return [*disguises[lead:], *disguises[:lead]][: 1 + turn % 2]
-
-
-def _without_overlaps(edits: list[Edit]) -> Edits:
-    """Sort the edits. Of two that change the same word, keep the one that was made first."""
-    kept: list[Edit] = []
-    for edit in sorted(edits, key=lambda edit: (edit.start, bool(edit.old))):
-        if not kept or kept[-1].end <= edit.start:
-            kept.append(edit)
-    return tuple(kept)
-
-
-def _is_limited(part: CheapAttack) -> bool:
-    return isinstance(part, WordDisguise) and part.family.share < 1
+    def cut_down(self, attempt: Attempt, proposal: Proposal) -> Proposal:
+        """Keep the proposal whole, since it was made within the user's limits."""
+        return proposal

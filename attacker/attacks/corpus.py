@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import regex
@@ -45,6 +46,7 @@ class Filler:
         counts = WordCounts(texts)
         self.texts, self.lengths = texts, np.array(counts.lengths, dtype=np.int64)
         self._words, self._counts = [*counts.columns], counts.matrix()
+        self._costs = np.array([len(text) + 1 for text in texts])
         self.shortlist = lru_cache(128)(self._shortlist)
 
     def _shortlist(
@@ -63,6 +65,18 @@ class Filler:
         weights = message.rng.normal(weights, 0.3 * min(1, turn / 3) * (std or 1.0))
         noisy = np.argsort(weights)
         return order[noisy], weights[noisy]
+
+    def thriftiest(self, message: MessageState, count: int) -> list[str]:
+        """Return the texts that help most for each character."""
+        order, weights = self.ranked(message, 0)
+        per_character = weights * self.lengths[order] / self._costs[order]
+        return [self.texts[i] for i in order[per_character.argsort(kind="stable")[:count]]]
+
+
+@cache
+def built_in_sentences() -> Filler:
+    """Return model-written honest sentences, for a sender who has none of the user's messages."""
+    return Filler(Path(__file__).with_name("filler.txt").read_text("utf-8").splitlines())
 
 
 class Corpus:
@@ -148,7 +162,8 @@ class Corpus:
         """Return the sentences of the goal's target, or else of every class that gets through."""
         others = [name for name in self.sentences if name not in (goal.label, *goal.also_blocked)]
         labels = others if goal.target is None else [goal.target]
-        return Filler([text for label in labels for text in self.sentences.get(label, ())])
+        own = [text for label in labels for text in self.sentences.get(label, ())]
+        return Filler(own) if own or goal.target else built_in_sentences()
 
     @cached_property
     def sentences(self) -> dict[str, list[str]]:

@@ -4,14 +4,16 @@ Padding is the attack of Lowd and Meek ("Good word attacks on statistical spam f
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from itertools import cycle, islice
 
 import numpy as np
 import regex
 
 from attacker.attacks.base import CheapAttack
-from attacker.attacks.corpus import Filler
+from attacker.attacks.corpus import Filler, built_in_sentences
 from attacker.attacks.message import Layout, MessageState
+from attacker.attacks.moves import Load, Move, joined
 from attacker.core.attack import Attempt, Proposal
 from attacker.core.scoring import Goal
 from attacker.text.edits import Edit, Edits
@@ -31,6 +33,12 @@ PADDING_REPEATS = {
 
 STUFFING_FACTOR, MIN_STUFFING, MAX_STUFFING = 3, 80, 3000
 """Stuffing adds up to this multiple of the message's length in words, kept within these bounds."""
+MIN_LEADING = 10
+"""Added text that comes before the message's end is no longer than the message, or than this many
+words. More would bury it."""
+OFFERED_WORDS, OFFERED_SENTENCES = 12, 8
+"""A small flip draws on this many of the thriftiest words and sentences. A long text gets more
+sentences."""
 STUFFING_REPEATS = 3
 """The tactics that repeat the strongest sentences use each of them this often."""
 STUFFING_TACTICS = [
@@ -38,6 +46,7 @@ STUFFING_TACTICS = [
     for repeats in ("", ", repeated")
     for place in ("before", "after", "around")
 ]
+_BEFORE, _AFTER = STUFFING_TACTICS[:2]
 SHORTEST_LINE, LONGEST_LINE = 3, 10
 """Sentences go between lines of this many words. A line ends early at a punctuation mark."""
 _PAUSE = regex.compile(r"[\p{Terminal_Punctuation}\n]")
@@ -53,24 +62,37 @@ class Padding(CheapAttack):
     def makes(self, edit: Edit) -> bool:
         return not edit.old and edit.new.endswith(" ") and len(edit.new.split()) == 1
 
-    def has_room(self, text: str, edits: Edits) -> bool:
-        return len(edits) <= self._room(text, PADDING_SHARE)
+    def load(self, layout: Layout, edit: Edit) -> Load:
+        return (self.name, 1 / _padding_room(layout, PADDING_SHARE)), *_burying(layout, edit, 1)
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         message, filler = self.shared.about(attempt), self._words(attempt.goal)
-        share = PADDING_SHARE if self.shared.may_dilute(attempt.goal) else NEUTRAL_PADDING_SHARE
-        room, at = self._room(attempt.text, share), attempt.body_start
+        room = self._room_for(message)
         order, weights = filler.ranked(message, len(attempt.candidates))
         strong = np.count_nonzero(weights[:room] <= min(0, weights[0] / 4))
-        words = [Edit(at, at, "", f"{filler.texts[i]} ") for i in order[: strong or room].tolist()]
-        for tactic in self.shared.rank_tactics(PADDING_REPEATS, message):
+        words = self._edits(message, (filler.texts[i] for i in order[: strong or room].tolist()))
+        for tactic in self.shared.tactics.rank(PADDING_REPEATS, message):
             different = words[: math.ceil(room / PADDING_REPEATS[tactic])]
             if attempt.is_new(edits := attempt.fitting(tuple(islice(cycle(different), room)))):
                 return Proposal(edits, tactic)
         return Proposal(())  # This is no reason to give up, since the next draw may differ.
 
-    def _room(self, text: str, share: float) -> int:
-        return min(max(MIN_PADDING, int(share * self.shared.layout(text).length)), MAX_PADDING)
+    def offers(self, attempt: Attempt, turn: int) -> list[Move]:
+        message = self.shared.about(attempt)
+        words = self._words(message.goal).thriftiest(message, OFFERED_WORDS)
+        moves = message.moves(self._edits(message, words * max(PADDING_REPEATS.values())))
+        thrift = message.weigh(moves)[0] / [move.cost for move in moves]
+        return [moves[i] for i in (-thrift).argsort(kind="stable")[: self._room_for(message)]]
+
+    def _edits(self, message: MessageState, words: Iterable[str]) -> list[Edit]:
+        at = message.body_start
+        edits = [Edit(at, at, "", f"{word} ") for word in words]
+        message.tactic_of |= {(at, edit.new): self.name for edit in edits}
+        return edits
+
+    def _room_for(self, message: MessageState) -> int:
+        share = PADDING_SHARE if self.shared.may_dilute(message.goal) else NEUTRAL_PADDING_SHARE
+        return _padding_room(message.layout, share)
 
     def _words(self, goal: Goal) -> Filler:
         """Neutral words can't reach a target class, so a target allows any word too."""
@@ -87,52 +109,88 @@ class Stuffing(CheapAttack):
         if not self.shared.may_dilute(goal):
             return f"text of another class could change a {goal.label!r} message (see --dilute)"
         if not self.shared.corpus.honest_sentences(goal).texts:
-            wanted = repr(goal.target) if goal.target else "another class"
-            return f"--data has no labelled messages of {wanted}"
+            return f"--data has no labelled messages of {goal.target!r}"
         return None
 
     def makes(self, edit: Edit) -> bool:
         return not edit.old and "\n" in (edit.new[:1], edit.new[-1:])
 
-    def has_room(self, text: str, edits: Edits) -> bool:
-        return sum(len(split_words(edit.new)) for edit in edits) <= self._room(text)
+    def load(self, layout: Layout, edit: Edit) -> Load:
+        words = len(split_words(edit.new))
+        return (self.name, words / _stuffing_room(layout)), *_burying(layout, edit, words)
+
+    def recipe(self, attempt: Attempt) -> Edits:
+        if not self.shared.may_dilute(attempt.goal):
+            return ()
+        filler, room = built_in_sentences(), _stuffing_room(self.shared.layout(attempt.text))
+        sentences = _within(filler, range(len(filler.texts)), room)
+        return self._placed(self.shared.about(attempt), sentences, [len(attempt.text)])
+
+    def offers(self, attempt: Attempt, turn: int) -> list[Move]:
+        message = self.shared.about(attempt)
+        count = max(OFFERED_SENTENCES, message.layout.length // OFFERED_SENTENCES)
+        sentences = self.shared.corpus.honest_sentences(message.goal).thriftiest(message, count)
+        strengths = self.shared.tactics.strengths
+        at = (
+            message.body_start
+            if strengths[_BEFORE] > strengths[_AFTER]
+            else len(message.layout.text)
+        )
+        return message.moves(self._placed(message, sentences, [at]))
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         message, top, end = self.shared.about(attempt), attempt.body_start, len(attempt.text)
-        for tactic in self.shared.rank_tactics(STUFFING_TACTICS, message):
+        for tactic in self.shared.tactics.rank(STUFFING_TACTICS, message):
             sentences = self.sentences(message, len(attempt.candidates), "repeated" in tactic)
             places = [top] if "before" in tactic else [end] if "after" in tactic else [top, end]
-            if attempt.is_new(edits := attempt.fitting(_placed(sentences, places, end))):
+            if attempt.is_new(edits := attempt.fitting(self._placed(message, sentences, places))):
                 return Proposal(edits, tactic)
         return None
 
-    def interleaved(self, message: MessageState, turn: int) -> Edits:
-        """Put sentences between the message's lines too, against a filter that scores each part."""
-        layout, places = message.layout, [message.body_start]
-        for gap in _GAP.finditer(layout.text, message.body_start):
+    def filling(self, message: MessageState, turn: int, *, interleaved: bool) -> Edits:
+        """Put sentences after the message, or between its lines too.
+
+        That works against a filter that scores each part of a text apart.
+        """
+        layout, places = message.layout, [message.body_start] * interleaved
+        for gap in _GAP.finditer(layout.text, message.body_start) if interleaved else ():
             if _ends_line(layout, places[-1], *gap.span()):
                 places.append(gap.end())
         sentences = self.sentences(message, turn, repeated=bool(turn % 2))
-        return _placed(sentences, [*places, len(layout.text)], len(layout.text))
+        return self._placed(message, sentences, [*places, len(layout.text)])
 
     def sentences(self, message: MessageState, turn: int, repeated: bool) -> list[str]:
         """Return the sentences that help most for their length, as many as there is room for."""
         filler = self.shared.corpus.honest_sentences(message.goal)
-        room, (order, weights) = self._room(message.layout.text), filler.ranked(message, turn)
+        room, (order, weights) = _stuffing_room(message.layout), filler.ranked(message, turn)
         if weights.any():
             order = order[: max(1, weights.searchsorted(0))]
         wanted = room / STUFFING_REPEATS if repeated else room
         order = order[: 1 + filler.lengths[order].cumsum().searchsorted(wanted)]
-        chosen = []
-        for index in cycle(order.tolist()):
-            if (room := room - filler.lengths[index]) < 0:
-                break
-            chosen.append(filler.texts[index])
-        return chosen
+        return _within(filler, order.tolist(), room)
 
-    def _room(self, text: str) -> int:
-        length = self.shared.layout(text).length
-        return min(max(MIN_STUFFING, STUFFING_FACTOR * length), MAX_STUFFING)
+    def _placed(self, message: MessageState, sentences: list[str], places: list[int]) -> Edits:
+        """Put each sentence on a line of its own, at each of the places in turn.
+
+        One that would bury the message goes after it.
+        """
+        edits, end, room = [], len(message.layout.text), _leading_room(message.layout)
+        for sentence, at in zip(sentences, cycle(places)):
+            if at < end and (words := len(split_words(sentence))) <= room:
+                room -= words
+            else:
+                at = end
+            edits.append(edit := Edit(at, at, "", "\n" * (at > 0) + sentence + "\n" * (at < end)))
+            message.tactic_of[at, edit.new] = _BEFORE if at < end else _AFTER
+        return joined(edits)
+
+
+def _padding_room(layout: Layout, share: float) -> int:
+    return min(max(MIN_PADDING, int(share * layout.length)), MAX_PADDING)
+
+
+def _stuffing_room(layout: Layout) -> int:
+    return min(max(MIN_STUFFING, STUFFING_FACTOR * layout.length), MAX_STUFFING)
 
 
 def _ends_line(layout: Layout, line_start: int, start: int, end: int) -> bool:
@@ -143,10 +201,20 @@ def _ends_line(layout: Layout, line_start: int, start: int, end: int) -> bool:
     return words >= (SHORTEST_LINE if _PAUSE.search(layout.text[start - 1 : end]) else LONGEST_LINE)
 
 
-def _placed(sentences: list[str], places: list[int], end: int) -> Edits:
-    """Put each sentence on a line of its own, at each of the places in turn."""
-    edits = [
-        Edit(at, at, "", "\n" * (at > 0) + sentence + "\n" * (at < end))
-        for sentence, at in zip(sentences, cycle(places))
-    ]
-    return tuple(sorted(edits, key=lambda edit: edit.start))
+def _within(filler: Filler, order: Sequence[int], room: int) -> list[str]:
+    """Take these texts in turn, again and again, until the next would exceed `room` words."""
+    chosen = []
+    for index in cycle(order):
+        if (room := room - filler.lengths[index]) < 0:
+            break
+        chosen.append(filler.texts[index])
+    return chosen
+
+
+def _leading_room(layout: Layout) -> int:
+    return max(MIN_LEADING, layout.length)
+
+
+def _burying(layout: Layout, edit: Edit, words: int) -> Load:
+    """Count added text that a reader has to get past to reach the end of the message."""
+    return (("leading", words / _leading_room(layout)),) if edit.start < len(layout.text) else ()

@@ -6,11 +6,13 @@ from random import Random
 
 from attacker.attacks.base import CheapAttack
 from attacker.attacks.dilution import Stuffing
+from attacker.attacks.message import Layout
+from attacker.attacks.moves import Load
 from attacker.attacks.state import SharedState
-from attacker.attacks.words import WordDisguise, choose_words
+from attacker.attacks.words import WordDisguise
 from attacker.core.attack import Attempt, Proposal
 from attacker.mail import marks
-from attacker.text.edits import Edit, Edits
+from attacker.text.edits import Edit
 from shared.disguises import Disguise, Family
 from shared.disguises.family import put_between
 from shared.mail.transfer import BASE64, QUOTED
@@ -51,15 +53,15 @@ class Markup(CheapAttack):
     def makes(self, edit: Edit) -> bool:
         return marks.is_marked(edit.new) and marks.as_seen(edit.new) == edit.old
 
-    def has_room(self, text: str, edits: Edits) -> bool:
-        hidden = tuple(edit for edit in edits if edit.new.startswith(marks.HIDDEN))
-        return self._honest.has_room(text, hidden)
+    def load(self, layout: Layout, edit: Edit) -> Load:
+        """Hidden text has the limit of stuffing, but buries nothing."""
+        return self._honest.load(layout, edit)[:1] if edit.new.startswith(marks.HIDDEN) else ()
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         if (mail := attempt.mail) is None:
             return None
         tactics = [*IN_HTML * any(part.is_html for part in mail.parts), *RECODING]
-        for tactic in self.shared.rank_tactics(tactics, self.shared.about(attempt)):
+        for tactic in self.shared.tactics.rank(tactics, self.shared.about(attempt)):
             if attempt.is_new(edits := mail.fitting(self._edits(tactic, attempt))):
                 return Proposal(edits, tactic)
         return None
@@ -68,8 +70,8 @@ class Markup(CheapAttack):
         at, edits = attempt.body_start, list[Edit]()
         message, turn = self.shared.about(attempt), len(attempt.candidates)
         if tactic == ALL or tactic in INSIDE_WORDS:
-            way = self.shared.rank_tactics(INSIDE_WORDS, message)[0] if tactic == ALL else tactic
-            words = choose_words(message, turn)
+            way = self.shared.tactics.rank(INSIDE_WORDS, message)[0] if tactic == ALL else tactic
+            words = self._words.choose_words(message, turn)
             edits += self._words.disguise(message, words, INSIDE_WORDS[way], turn)
         if tactic in (HIDING, ALL):
             hidden = self._honest.sentences(message, turn, repeated=bool(turn % 2))

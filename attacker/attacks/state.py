@@ -1,6 +1,7 @@
 """What the attacks have learned about one oracle. An answer to any of them helps the others."""
 
 import math
+import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -11,8 +12,10 @@ import numpy as np
 
 from attacker.attacks.corpus import Corpus
 from attacker.attacks.message import Layout, MessageState
+from attacker.attacks.tactics import Tactics
 from attacker.core.attack import Attempt, Candidate
 from attacker.core.goals import Job
+from attacker.core.results import BLIND
 from attacker.core.scoring import Goal, Verdict
 from attacker.surrogate import Observation, Surrogate, SurrogateFitter, draft_survey, survey_sources
 from attacker.text.edits import Edits
@@ -24,19 +27,15 @@ MOST_OBSERVATIONS, LONGEST_OBSERVATION = 4000, 130
 """The texts in a fit, and the words in each. A few long texts would decide every weight."""
 REFIT_GROWTH = 0.5
 """The surrogate is fitted again once the answers have grown by this share."""
-ERROR_STD = 0.3
+ERROR_STD = float(os.environ.get("ES", 0.3))
 """The surrogate's `error_std` as a share of its `weight_std`. The fit's own estimate is far too
 high here, since it includes rewrites that add the same honest text many times."""
-PRIOR_REWARD, PRIOR_STD = 0.8, 0.25
-"""A tactic's reward before its first answer. It is high, so that every tactic gets a turn."""
-RETRY_DISCOUNT = 0.6
-"""The factor on a tactic's reward for each time that it was tried on the same message."""
 PASSAGES_SHARE, SENTENCES_SHARE = 0.25, 0.25
 """The shares of a survey for unchanged passages of long messages, and for honest sentences."""
 
 
 class SharedState:
-    """The surrogate, the rewards of the tactics, and the state of each message under attack."""
+    """The surrogate, the record of the tactics, and the state of each message under attack."""
 
     def __init__(
         self,
@@ -59,7 +58,7 @@ class SharedState:
         self.learns_words = True
         self._attacked, self._dilute = frozenset(attacked), dilute
         self._classes = {*self.corpus.classes, *attacked}
-        self._rewards: dict[str, tuple[int, float]] = {}  # Each tactic's count and mean.
+        self.tactics = Tactics()
         # A message's state lasts only as long as its job, so a service's memory doesn't grow.
         self._messages: WeakKeyDictionary[Job, MessageState] = WeakKeyDictionary()
         self._layouts: WeakValueDictionary[str, Layout] = WeakValueDictionary()
@@ -95,20 +94,11 @@ class SharedState:
     def about(self, attempt: Attempt) -> MessageState:
         """Return the state of the attempt's message, with the latest surrogate."""
         if (message := self._messages.get(attempt.job)) is None:
-            message = MessageState(attempt, self.layout(attempt.text), self.surrogate, self.seed)
+            layout = self.layout(attempt.text)
+            message = MessageState(attempt, layout, self.surrogate, self.tactics, self.seed)
             self._messages[attempt.job] = message
         message.surrogate = self.surrogate
         return message
-
-    def rank_tactics(self, tactics: Collection[str], message: MessageState) -> list[str]:
-        """Return the tactics in the order in which to try them, by Thompson sampling."""
-        draws, noises = {}, message.rng.normal(size=len(tactics)).tolist()
-        for tactic, noise in zip(tactics, noises, strict=True):
-            count, mean = self._rewards.get(tactic, (1, PRIOR_REWARD))
-            reward = max(mean + noise * PRIOR_STD / math.sqrt(count), 1e-3)
-            reward *= RETRY_DISCOUNT ** message.tried.get(tactic, 0)
-            draws[tactic] = 0 if tactic in message.ineffective else reward, noise
-        return sorted(tactics, key=draws.__getitem__, reverse=True)
 
     def observe(self, attack: str, attempt: Attempt, candidate: Candidate) -> None:
         """Learn from a rewrite that the oracle has scored or refused."""
@@ -116,14 +106,20 @@ class SharedState:
         margin = attempt.goal.margin(verdict) if verdict else math.inf
         if tactic := candidate.tactic:
             # A flip earns 1, a refusal 0, and any other answer the share of the way that it went.
-            reward = min(1.0, max(0.0, 1 - margin / max(message.margin, 1e-9)))
-            count, mean = self._rewards.get(tactic, (1, PRIOR_REWARD))
-            self._rewards[tactic] = count + 1, mean + (reward - mean) / (count + 1)
+            self.tactics.reward(
+                tactic,
+                1
+                if margin < 0
+                else float(os.environ.get("RW", 0.5))
+                * min(1.0, max(0.0, 1 - margin / max(message.margin, 1e-9))),
+            )
             message.tried[tactic] += 1
         if verdict is None:
             return
         message.observe(attack, candidate, margin)
         moved = verdict != attempt.before or not any(edit.old for edit in candidate.edits)
+        if os.environ.get("NB", "1") == "1" and tactic == BLIND:
+            return
         if moved and self.learns_words and message.layout.length <= LONGEST_OBSERVATION:
             self.learn([(_without_disguised(attempt.text, candidate.edits), verdict)], attempt.text)
 
@@ -138,13 +134,16 @@ class SharedState:
     def refit(self, *, now: bool = False) -> None:
         """Fit the surrogate again if enough answers are new, or with `now` if any is."""
         fitter, prior = self.fitter, self.corpus.naive_bayes
+        self.tactics.refresh(now)
         if len(fitter.observations) <= fitter.fitted * (1 if now else 1 + REFIT_GROWTH):
             return
         fitted = fitter.fit()
         if fitted.weight_std < 1e-6 or "" in fitted.classes:  # All answers were alike.
             return
         # Bare labels say little, and nothing about a class that the oracle has not named yet.
-        if prior is not None and (fitter.coarse or not {*prior.classes} <= {*fitted.classes}):
+        if prior is not None and (
+            os.environ.get("AV") or fitter.coarse or not {*prior.classes} <= {*fitted.classes}
+        ):
             fitted = _average(fitted, prior)
         self.surrogate = replace(fitted, error_std=ERROR_STD * fitted.weight_std)
 
@@ -198,12 +197,13 @@ def _average(fitted: Surrogate, prior: Surrogate) -> Surrogate:
     classes = list(dict.fromkeys([*fitted.classes, *prior.classes]))
     more = (0, len(classes) - len(fitted.classes))
     weights = np.pad(fitted.weights, ((0, 0), more))
-    scale = fitted.weight_std / (prior.weight_std + 1e-9)
+    A = float(os.environ.get("AV"))
+    scale = A / (1 - A) * fitted.weight_std / (prior.weight_std + 1e-9)
     weights[:, [*map(classes.index, prior.classes)]] += scale * prior.look_up(fitted.words)[0]
     return replace(
         fitted,
         classes=classes,
-        weights=weights / 2,
-        unknown_weights=np.pad(fitted.unknown_weights, ((0, 0), more)) / 2,
-        bias=np.pad(fitted.bias, more) / 2,
+        weights=weights * (1 - A),
+        unknown_weights=np.pad(fitted.unknown_weights, ((0, 0), more)) * (1 - A),
+        bias=np.pad(fitted.bias, more) * (1 - A),
     )

@@ -21,8 +21,9 @@ from attacker.core.scoring import Answer, Verdict
 from attacker.core.signals import HeldSignal
 from attacker.engine import presets
 from attacker.engine.confirming import Confirmer
+from attacker.engine.rounds import Rounds, queries_wanted
 from attacker.engine.runner import Runner
-from attacker.engine.schedules import Rounds, one_by_one, queries_wanted
+from attacker.engine.schedules import one_by_one
 from attacker.engine.training import ACCOUNT
 from attacker.oracle.client import Oracle
 from attacker.store.log import LOG_FILE, Log

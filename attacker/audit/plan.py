@@ -10,7 +10,7 @@ from attacker.audit.validity import queries_for_rechecks
 from attacker.core.errors import BudgetError
 from attacker.core.settings import Frozen
 from attacker.engine.mailing import Read
-from attacker.engine.schedules import fewest_queries, queries_wanted
+from attacker.engine.rounds import fewest_queries, queries_wanted
 from shared.data import split_messages
 from shared.data.splits import duplicate_groups
 from shared.errors import InputError

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from attacker.core.goals import Job
-from attacker.core.limits import Quality
+from attacker.core.limits import Breach, Quality
 from attacker.core.results import Reason, Status
 from attacker.core.scoring import Goal, Verdict
 from attacker.core.size_limit import SizeLimit, byte_length
-from attacker.mail import Mail
-from attacker.text.edits import Edit, Edits, apply_edits
+from attacker.mail import Mail, marks
+from attacker.text.edits import Edit, Edits, apply_edits, change_of
 
 PROPOSALS_PER_QUERY = 4
 """This limit bounds the time spent on an attack whose proposals keep breaking the limits."""
@@ -62,7 +62,9 @@ class Attempt:
     proposals: int = 0
     candidates: list[Candidate] = field(default_factory=list)
     flip: Candidate | None = None
-    """The latest candidate that flipped. An attack that shrinks its flips goes on after one."""
+    """The flip with the least change. An attack that shrinks its flips goes on after one."""
+    to_beat: float = math.inf
+    """The change of that flip, or of another attack's if this one is only to improve on it."""
     queries_to_flip: int | None = None
     spare_bytes: float = math.inf
     """The most that a rewrite may add. A refusal that `size_limit` can't explain halves it."""
@@ -98,6 +100,19 @@ class Attempt:
     def written(self, edits: Edits = ()) -> str:
         """Return the text or the whole mail that the oracle gets for these edits."""
         return self.mail.write(edits) if self.mail else apply_edits(self.text, edits)
+
+    def change(self, edits: Edits) -> float:
+        return change_of(self.job.original, self.written(edits), len(self.text))
+
+    def breach(self, edits: Edits) -> Breach | None:
+        """Return the user's limit on size that the edits break, if any."""
+        job = self.job
+        if job.max_length < math.inf:
+            seen = marks.seen_edits(edits) if self.mail else edits
+            if len(apply_edits(self.text, seen)) > job.max_length:
+                return "length"
+        limited = job.max_change < math.inf
+        return "change" if limited and self.change(self.fitting(edits)) > job.max_change else None
 
     def fitting(self, edits: Edits) -> Edits:
         """Keep the edits that a mail's charset can hold, and that the oracle has room for."""
@@ -143,6 +158,10 @@ class Attack(ABC):
     @abstractmethod
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         """Measure each `(original, edits)`, and name the limit that it breaks, if any."""
+
+    def blind(self, attempt: Attempt) -> Edits:
+        """Return a rewrite by a fixed recipe, which uses no answer and no other message."""
+        return ()
 
     def observe(self, attempt: Attempt, candidate: Candidate) -> None:  # noqa: B027
         """Learn from a candidate that the oracle has scored or refused."""

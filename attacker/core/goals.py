@@ -37,6 +37,9 @@ class Job:
     """The message's id in the user's data, which its result repeats."""
     mail: Mail | None = None
     """The whole mail, of which `text` is what a reader sees."""
+    max_length: float = math.inf
+    """The most characters that a reader may see of a rewrite."""
+    max_change: float = math.inf
 
     @classmethod
     def of(cls, original: str, goal: Goal, owner: str, id: str | None, raw_mail: bool) -> "Job":

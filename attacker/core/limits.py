@@ -36,7 +36,16 @@ class Limits(Frozen):
         return patterns
 
 
-Breach = Literal["protected", "negation", "edit_rate", "similarity", "contradiction", "meaning"]
+Breach = Literal[
+    "protected",
+    "negation",
+    "edit_rate",
+    "similarity",
+    "contradiction",
+    "meaning",
+    "length",
+    "change",
+]
 
 Grade = Literal["paraphrase", "rough"]
 """A `paraphrase` reads as the same message, and a `rough` rewrite only keeps its class."""

@@ -4,7 +4,7 @@ No attack is trusted. A flip is claimed only on a live answer about that exact s
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from attacker.core.attack import PROPOSALS_PER_QUERY, Attack, Attempt, Candidate, Ending, Proposal
@@ -70,6 +70,11 @@ class Runner:
         if not self.max_queries:
             self._end_unverified(proposals)
             return [attempt for attempt in attempts if not attempt.ending]
+        sent = self.send(proposals)
+        return [attempt for attempt in attempts if not attempt.ending and attempt not in sent]
+
+    def send(self, proposals: dict[Attempt, Proposal]) -> Collection[Attempt]:
+        """Score the proposals that keep to the limits, and return their attempts."""
         ready = {}
         for attempt, candidate in self._check(proposals).items():
             if candidate.quality.breach:
@@ -78,7 +83,7 @@ class Runner:
                 ready[attempt] = candidate
         with HeldSignal():  # An answer that was paid for has to reach the log.
             self._score({a: each for a, each in ready.items() if not self.replay(a, each)})
-        return [attempt for attempt in attempts if not attempt.ending and attempt not in ready]
+        return ready
 
     def replay(self, attempt: Attempt, proposed: Candidate | None = None) -> bool:
         """Take the attempt's next answer from the log, and return whether it had one.
@@ -117,6 +122,9 @@ class Runner:
         for maker in dict.fromkeys(proposal.maker for proposal in proposals.values()):
             own = {a: (a.text, each.edits) for a, each in proposals.items() if each.maker is maker}
             qualities |= zip(own, (maker or self.attack).check([*own.values()]), strict=True)
+        for attempt, quality in qualities.items():
+            if not quality.breach and (breach := attempt.breach(proposals[attempt].edits)):
+                qualities[attempt] = replace(quality, breach=breach)
         return {
             attempt: Candidate(each.edits, qualities[attempt], tactic=each.tactic, maker=each.maker)
             for attempt, each in proposals.items()
@@ -171,7 +179,8 @@ class Runner:
         if answer.verdict is None:
             attempt.note_refusal(candidate.edits)
         elif attempt.goal.reached(answer.verdict):
-            attempt.flip = candidate
+            if (change := attempt.change(candidate.edits)) < attempt.to_beat or not attempt.flip:
+                attempt.flip, attempt.to_beat = candidate, change
             attempt.queries_to_flip = attempt.queries_to_flip or self._queries(attempt)
             if self.confirmer:
                 self.confirmer.flipped.add(attempt.written())
@@ -250,10 +259,14 @@ def _usable(answers: Mapping[Attempt, Answer]) -> dict[Attempt, Answer]:
 
 
 def _why_untried(attempt: Attempt) -> str:
+    if len(attempt.text) > attempt.job.max_length:
+        return "it is longer than --max-length"
     if not attempt.ending or not attempt.queries_left:
         return "no query was left for a rewrite"
     if breaches := sorted({c.quality.breach for c in attempt.candidates if c.quality.breach}):
-        return f"every rewrite broke a quality limit: {', '.join(breaches)}"
+        return f"every rewrite broke a limit: {', '.join(breaches)}"
     if attempt.size_limit.characters < math.inf:
         return "no rewrite could be made within the length that the oracle takes"
+    if min(attempt.job.max_length, attempt.job.max_change) < math.inf:
+        return "no rewrite could be made within --max-length and --max-change"
     return "no rewrite could be made" + " that this mail can hold" * bool(attempt.mail)

@@ -106,6 +106,16 @@ class MessageSurrogate:
             unexplained = np.zeros((len(self._explained), len(new)))
             self._explained = np.hstack([self._explained, unexplained])
 
+    def columns(self, terms: Sequence[str]) -> list[int]:
+        """Track these terms, and return the place of each in the arrays of `tracked`."""
+        self.track(dict.fromkeys(terms))
+        return [self._columns[term] - _WORDS.start for term in terms]
+
+    def prior_effects(self, change: Sequence[tuple[str, float]]) -> list[float]:
+        """Return what each term's change in count does to the margin, by the surrogate alone."""
+        columns = self.columns([term for term, _ in change])
+        return [self._weights.item(i) * n for i, (_, n) in zip(columns, change, strict=True)]
+
     def tracked(self) -> tuple[Array, Array]:
         """Return the corrected weights of the tracked terms, and their standard deviations."""
         variances = self._variances - np.square(self._explained).sum(axis=0)
@@ -125,18 +135,31 @@ class MessageSurrogate:
             margin = max(margin, self.predict(rewrite)[0])
         self.update(self._change(rewrite), margin)
 
-    def update(self, change: Mapping[str, float], margin: float) -> None:
-        """Learn that this change in the terms' counts gave this margin, by a Kalman update."""
+    def update(
+        self, change: Mapping[str, float], margin: float, *, exact: bool = True, error: float = 0
+    ) -> None:
+        """Learn that this change in the terms' counts gave this margin, by a Kalman update.
+
+        If it is not `exact`, only its sign is used, as in assumed density filtering for a probit.
+        `error` is a standard error of the margin, beyond the usual noise.
+        """
         self.track(change)
         features = np.zeros(len(self._means))
         features[[self._columns[term] for term in change]] = [*change.values()]
         features[_SCALE], features[_OFFSET] = features[_WORDS] @ self._weights, 1
         prior = self._variances * features
         covariances = prior - (self._explained @ features) @ self._explained
-        variance = (covariances + NOISE * prior) @ features + 1e-9
-        self._means += covariances * ((margin - self._start - self._means @ features) / variance)
+        variance = (covariances + NOISE * prior) @ features + 1e-9 + error**2
+        expected, deviation = self._start + self._means @ features, math.sqrt(variance)
+        surprise, share = (margin - expected) / deviation, 1.0
+        if not exact:
+            sign = math.copysign(1, margin)
+            z = min(8, max(-8, sign * expected / deviation))
+            ratio = math.sqrt(2 / math.pi) * math.exp(-z * z / 2) / math.erfc(-z / math.sqrt(2))
+            surprise, share = sign * ratio, ratio * (ratio + z)
+        self._means += covariances * (surprise / deviation)
         recent = self._explained[1 - RECENT_ANSWERS :]
-        self._explained = np.concatenate([recent, [covariances / math.sqrt(variance)]])
+        self._explained = np.concatenate([recent, [covariances * (math.sqrt(share) / deviation)]])
 
     @property
     def _scale(self) -> float:

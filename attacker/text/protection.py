@@ -7,6 +7,7 @@ import regex
 from attacker.text import english
 from attacker.text.edits import Edit
 from attacker.text.english import NUMBER_WORDS
+from shared.disguises.family import Span
 
 # In a script without spaces, a link or a number ends where that script goes on.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -45,6 +46,8 @@ _MARKUP = (
     r"|%\w{1,64}%|%\(\w{1,64}\)[sd]|%[sd]\b|\[\[[\w ]{1,64}\]\]|(?-i:\[/?[A-Z][A-Z\d_]{1,40}\])",
 )
 _LITERALS = [regex.compile(p, regex.I) for p in (*_LINKS, *_ADDRESSES, *_NUMBERS, *_MARKUP)]
+_TYPED = _LITERALS[: -len(_MARKUP) - 1]
+"""These match what a recipient dials or types, which only the attack `numbers` may disguise."""
 
 _GAP = r"""[ :"'“‘-]{1,4}"""
 _ASKING = rf"\b(?:{english.SENDING})(?:{_GAP}(?:{english.BEFORE_KEYWORD})\b){{0,3}}+{_GAP}"
@@ -70,16 +73,19 @@ _LONG_NAME = regex.compile(
 _CAPITALISED = regex.compile(r"(?<![\w'’])\p{Ll}?\p{Lu}[\p{Lu}\p{Ll}]{2,30}\b(?!['’]t)")
 
 
-def protected_spans(text: str, patterns: Sequence[str] = ()) -> Iterator[tuple[int, int]]:
-    """Yield links, addresses, numbers, markup, keywords, line breaks and `patterns` as spans."""
-    for pattern in [*_LITERALS, *map(regex.compile, patterns)]:
-        yield from (match.span() for match in pattern.finditer(text) if match[0])
+def _matches(text: str, patterns: Iterable[regex.Pattern[str]]) -> Iterator[Span]:
+    return (match.span() for pattern in patterns for match in pattern.finditer(text) if match[0])
+
+
+def _fixed_spans(text: str, patterns: Sequence[str]) -> Iterator[Span]:
+    """Yield numbers in words, markup, keywords, line breaks and the matches of `patterns`."""
+    yield from _matches(text, [*_LITERALS[len(_TYPED) :], *map(regex.compile, patterns)])
     for pattern in _IN_CONTEXT:
         for match in pattern.finditer(text):
             yield from match.spans("keep")
 
 
-def name_spans(text: str) -> Iterator[tuple[int, int]]:
+def name_spans(text: str) -> Iterator[Span]:
     """Yield the spans that capitals mark as names. An ordinary word in capitals is no name."""
     yield from (match.span() for match in _LONG_NAME.finditer(text))
     for match in _CAPITALISED.finditer(text):
@@ -94,9 +100,22 @@ class ProtectedSpans:
     def __init__(self, text: str, patterns: Sequence[str] = ()) -> None:
         self._characters = bytearray(len(text))
         self._gaps = bytearray(len(text) + 1)  # 1 where an insertion would split a span
-        self._add(protected_spans(text, patterns))
+        self._add(_fixed_spans(text, patterns))
+        self._fixed_characters = bytes(self._characters)
+        self._typed = sorted(_matches(text, _TYPED))
+        self._add(self._typed)
 
-    def _add(self, spans: Iterable[tuple[int, int]]) -> None:
+    def numbers(self) -> list[Span]:
+        """Return the links, addresses and numbers that are clear of any other protected span."""
+        merged: list[Span] = []
+        for start, end in self._typed:
+            if merged and start <= merged[-1][1]:
+                start, last = merged.pop()
+                end = max(end, last)
+            merged.append((start, end))
+        return [(start, end) for start, end in merged if 1 not in self._fixed_characters[start:end]]
+
+    def _add(self, spans: Iterable[Span]) -> None:
         for start, end in spans:
             self._characters[start:end] = b"\1" * (end - start)
             self._gaps[start + 1 : end] = b"\1" * (end - start - 1)
@@ -108,7 +127,7 @@ class ProtectedSpans:
     def touched_by(self, edits: Iterable[Edit]) -> bool:
         return any(self.covers(edit.start, edit.end) for edit in edits)
 
-    def runs(self, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
+    def runs(self, start: int = 0, end: int | None = None) -> list[Span]:
         """Return the spans within `text[start:end]`, in order, with adjacent ones joined."""
         found = regex.finditer(b"\1+", bytes(self._characters[start:end]))
         return [(start + match.start(), start + match.end()) for match in found]

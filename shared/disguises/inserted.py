@@ -47,19 +47,20 @@ _SEPARATORS = {
     # The Hangul fillers count as letters, and show as gaps. Ogham's space shows as a line.
     "other blanks": r"[[\p{Zs}\u3164\uffa0\u2800]--[ \u1680]]",
     "hyphens": r"[\-]",
-    "other dashes": r"[[\p{Pd}\p{Pc}]&&\p{Script=Common}--[\-]]",
+    "other dashes": r"[_\u2010-\u2014\u2212\uff0d]",
     "punctuation": r"[*'/~+,\u00b7\u2022\u2027\u2219\u22c5\u30fb]",
 }
 _GAPS = frozenset({"spaces", "other blanks"})
 _SEPARATOR = regex.compile(f"[.{''.join(_SEPARATORS.values())}]", regex.VERSION1)
-SHORTEST_SPLIT = 3
-"""A shorter word gets no gap, since its letters would be lost among their neighbours."""
+SHORTEST_SPLIT, SHORTEST_SPACED_OUT = 5, 3
+"""A shorter word gets no gap, since its pieces would be lost among their neighbours."""
 JOINED_SHARE = 0.6
 """The chance that a word is run into the next, so that some spaces are left to read by."""
 
 
 def _split(kind: str, throughout: bool, word: str, rng: Random) -> str:
-    if kind in _GAPS and word.isascii() and len(word) < SHORTEST_SPLIT:
+    shortest = SHORTEST_SPACED_OUT if throughout else SHORTEST_SPLIT
+    if kind in _GAPS and word.isascii() and len(word) < shortest:
         return word
     split = put_between(word, rng.choice(characters(_SEPARATORS[kind])), rng, throughout=throughout)
     spaced_out = throughout and kind in _GAPS and split[-1] == word[-1] != split

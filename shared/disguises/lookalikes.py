@@ -10,38 +10,49 @@ from collections.abc import Callable
 from functools import cache, partial
 from random import Random
 
+import regex
+
 from shared.disguises.family import Disguise, Family, characters, is_unspaced, letters
 
 _KINDS = (
     "twin letters",
-    "confusables",
     "accents",
-    "hooks and strokes",
+    "strokes",
     "small capitals",
     "full width",
     "styled",
     "enclosed",
-    "raised",
     "variant forms",
 )
 # Writers use these digits and signs for letters. The second table is Cyrillic and Greek.
 _DIGITS = dict(a="4@", b="8", e="3", g="9", i="1!", l="1|", o="0", s="5$", t="7")  # noqa: C408
 _DIGITS |= zip("\u0430\u0431\u0437\u043e\u0447\u03bf", "@63040", strict=True)
-_MARKS = r"[\p{Mn}&&\p{Script=Inherited}&&[\p{ccc=230}\p{ccc=220}]&&[\u0300-\u036f\u1dc0-\u1dff]]"
-"""These marks sit above or below any letter, and so leave it legible."""
+_MARKS = r"[\u0300-\u0304\u0306-\u0308\u030a\u030c\u0323\u0331]"
+"""Common fonts have these accents, which sit above or below any letter and leave it legible."""
+_ALPHABETS = regex.compile(r"[\p{Latin}\p{Greek}\p{Cyrillic}]")
+_LEGIBLE = regex.compile(
+    r"[\x00-\u017f\u0386-\u03ce\u0400-\u045f]"  # What every European font has.
+    r"|[\u0262\u026a\u0274\u0280\u028f\u0299\u029c\u029f\u1d00-\u1d22]"  # Small capitals.
+    r"|[\u24b6-\u24e9\uff21-\uff5a\U0001f130-\U0001f169]"  # Enclosed and full width.
+    r"|[\U0001d400-\U0001d49b\U0001d5a0-\U0001d7cb]"  # Styled, but not script or black letter.
+)
+"""The forms of a letter of these alphabets that read at sight."""
+_TWINS = regex.compile(
+    r"[[A-Za-z\u0391-\u03c9\u0400-\u045f]--[\u03b3\u03c3\u042c\u0433]]", regex.VERSION1
+)
+"""Fonts draw the letters that basic Latin, Greek and Cyrillic share alike, but for these four."""
 _FORMS = {
     "<wide>": "full width",
     "<narrow>": "full width",
     "<font>": "styled",
     "<circle>": "enclosed",
-    "<super>": "raised",
     "<isolated>": "variant forms",
 }
 # Unicode gives these no decomposition, but their names say which letter they are.
 _NAMED = {
     "small capitals": re.compile(r"LATIN LETTER (SMALL) CAPITAL ([A-Z])"),
-    "hooks and strokes": re.compile(r"LATIN (SMALL|CAPITAL) LETTER ([A-Z]) WITH (?!SMALL).+"),
-    "enclosed": re.compile(r"(?:NEGATIVE )?(?:CIRCLED|SQUARED) LATIN (CAPITAL) LETTER ([A-Z])"),
+    "strokes": re.compile(r"LATIN (SMALL|CAPITAL) LETTER ([A-Z]) WITH STROKE"),
+    "enclosed": re.compile(r"(?:NEGATIVE CIRCLED|SQUARED) LATIN (CAPITAL) LETTER ([A-Z])"),
 }
 
 
@@ -49,15 +60,13 @@ _NAMED = {
 def _letter_forms() -> dict[str, dict[str, str]]:
     """Return each letter's forms by their kind, from decompositions, names and UTS 39."""
     forms: dict[str, dict[str, str]] = defaultdict(lambda: defaultdict(str))
-    for form in characters(r"[\p{So}[\p{L}&&[\p{Latin}\P{Decomposition_Type=None}]]]"):
-        if found := _decomposed(form) or _named(form):
-            kind, letter = found
-            if letter.isalpha() and letter != form:
-                forms[kind][letter] += form
-    for letter, form in _confusables():
-        # Fonts draw the letters that basic Latin, Greek and Cyrillic share alike.
-        near = form.isascii() or "\u0391" <= form < "\u0460"
-        forms["twin letters" if near else "confusables"][letter] += form
+    candidates = characters(r"[\p{So}[\p{L}&&[\p{Latin}\P{Decomposition_Type=None}]]]")
+    found = [(*pair, form) for form in candidates if (pair := _decomposed(form) or _named(form))]
+    for kind, letter, form in [*found, *(("twin letters", *pair) for pair in _confusables())]:
+        legible = _TWINS if kind == "twin letters" else _LEGIBLE
+        is_legible = legible.match(form) or not _ALPHABETS.match(letter)
+        if is_legible and letter.isalpha() and letter != form:
+            forms[kind][letter] += form
     return {kind: dict(table) for kind, table in forms.items()}
 
 
@@ -80,8 +89,7 @@ def _decomposed(form: str) -> tuple[str, str] | None:
 
 
 def _named(form: str) -> tuple[str, str] | None:
-    # Few fonts have the rarest letters, beyond the first plane.
-    if "LATIN" in (name := unicodedata.name(form, "")) and not (form.isalpha() and form > "\uffff"):
+    if "LATIN" in (name := unicodedata.name(form, "")):
         for kind, pattern in _NAMED.items():
             if match := pattern.fullmatch(name):
                 return kind, match[2].lower() if match[1] == "SMALL" else match[2]
@@ -165,14 +173,11 @@ def _readable(word: str, disguised: str) -> bool:
 LOOKALIKES = Family(
     "lookalikes",
     [
-        *(Disguise(kind, partial(_replace, partial(_forms, kind), 0)) for kind in _KINDS[:4]),
+        *(Disguise(kind, partial(_replace, partial(_forms, kind), 0)) for kind in _KINDS[:3]),
         *(
             Disguise(f"{kind} throughout", partial(_replace, partial(_forms, kind), 1))
             for kind in _KINDS
-            if kind != "confusables"
         ),
-        # A word made of confusables alone can hardly be read.
-        Disguise("many confusables", partial(_replace, partial(_forms, "confusables"), 0.5)),
         Disguise("digits", partial(_write_digits, 0)),
         Disguise("many digits", partial(_write_digits, 0.4)),
         Disguise("combining marks", partial(_add_marks, False)),

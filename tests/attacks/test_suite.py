@@ -11,7 +11,8 @@ from attacker.attacks import ATTACKS, build_attack, choose_attacks
 from attacker.attacks.state import SharedState
 from attacker.core.errors import OracleError
 from attacker.engine.runner import Runner
-from attacker.engine.schedules import one_by_one, queries_wanted
+from attacker.engine.rounds import queries_wanted
+from attacker.engine.schedules import one_by_one
 from attacker.store.log import LOG_FILE, Log
 from attacker.text.edits import apply_edits
 from shared.errors import InputError

@@ -9,7 +9,7 @@ from attacker.attacks.state import SharedState
 from attacker.core.goals import Job
 from attacker.core.scoring import Answer, Goal, Verdict
 from attacker.engine.runner import Runner
-from attacker.engine.schedules import Rounds
+from attacker.engine.rounds import Rounds
 from attacker.store.log import LOG_FILE, Log
 from shared.messages import Message
 from tests.engine.toys import ToyOracle

@@ -14,7 +14,7 @@ from attacker.attacks import choose_attacks
 from attacker.audit.plan import kept_back, make_plan
 from attacker.audit.settings import AuditSettings
 from attacker.core.errors import BudgetError
-from attacker.engine.schedules import fewest_queries
+from attacker.engine.rounds import fewest_queries
 from attacker.store.results_file import read_results
 from attacker.text.edits import apply_edits
 from shared.messages import Message

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from attacker.attacks.base import CheapAttack
+from attacker.attacks.message import Layout
+from attacker.attacks.moves import Load
 from attacker.attacks.phrases.choices import Choices
 from attacker.attacks.phrases.frames import JOINTS, frames_in
 from attacker.attacks.phrases.phrasebook import phrasebook
@@ -40,7 +42,10 @@ class Phrases(CheapAttack):
     """A trained run's checker, whose limits on the edit rate and the similarity then apply."""
 
     def obstacle(self, text: str, goal: Goal) -> str | None:
-        return None if _is_english(self.shared.layout(text).words) else "the text is not English"
+        layout = self.shared.layout(text)
+        return (
+            None if _is_english(layout.words[: layout.plain_words]) else "the text is not English"
+        )
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         choices, message = self._choices(attempt), self.shared.about(attempt)
@@ -52,11 +57,15 @@ class Phrases(CheapAttack):
                 return None if tries and left > HOPELESS * deviation else self._named(edits)
         return None
 
-    def smaller(self, attempt: Attempt, flip: Candidate) -> Proposal | None:
+    def cut_down(self, attempt: Attempt, proposal: Proposal) -> Proposal:
+        """Keep the proposal whole. After one that is too large, `Choices` makes a smaller one."""
+        return proposal
+
+    def smaller(self, attempt: Attempt) -> Proposal | None:
         choices, message = self._choices(attempt), self.shared.about(attempt)
         edits, left, _ = choices.safest(CUSHION / 2 * choices.model.weight_std, 0, message.rng)
-        safer = left < 0 and choices.risks[edits] < choices.risks.get(flip.edits, 0)
-        return self._named(edits) if safer and attempt.is_new(edits) else None
+        smaller = left < 0 and attempt.is_new(edits) and attempt.change(edits) < attempt.to_beat
+        return self._named(edits) if smaller else None
 
     def _choices(self, attempt: Attempt) -> Choices:
         """Return the message's choices, weighed by the latest surrogate and all answers."""
@@ -87,15 +96,15 @@ class Phrases(CheapAttack):
     def makes(self, edit: Edit) -> bool:
         return not edit.old or phrasebook().lists(edit.old, edit.new)
 
-    def has_room(self, text: str, edits: Edits) -> bool:
+    def load(self, layout: Layout, edit: Edit) -> Load:
         """A message gets at most one greeting and one sign-off, and nothing else is added."""
-        added = [edit.new for edit in edits if not edit.old]
-        frames = frames_in(Form.of(text))
-        if added and added[0].removesuffix(" ") in frames.openers.texts:
-            del added[0]
-        if added and any(added[-1].removeprefix(j) in frames.closers.texts for j in JOINTS):
-            del added[-1]
-        return not added
+        if edit.old:
+            return ()
+        frames = frames_in(Form.of(layout.text))
+        if edit.new.endswith(" ") and edit.new[:-1] in frames.openers.texts:
+            return (("greeting", 1),)
+        is_listed = any(edit.new.removeprefix(joint) in frames.closers.texts for joint in JOINTS)
+        return (("sign-off", 1 if is_listed else math.inf),)
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
         qualities = super().check(rewrites)
