@@ -245,40 +245,56 @@ def replay(
 
 
 def compare(
-    run_a: Annotated[Path, Argument(metavar="RUN_A", help="The earlier scan or audit.")],
-    run_b: Annotated[Path, Argument(metavar="RUN_B", help="The later one.")],
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN", help="Two or more scans or audits, from earliest to latest."),
+    ],
     no_worse: Annotated[
         bool,
         Option(
             "--no-worse",
-            help="Exit with 1 if RUN_B is worse beyond chance, and with 5 if that can't be told.",
+            help="Exit with 1 if the last run is clearly worse than the first, and with 5 if that "
+            "can't be told.",
         ),
     ] = False,
     markdown: Annotated[
         Path | None, Option(metavar="FILE.md", help="Also write it for a pull request.")
     ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write it as a page, with a chart.")
+    ] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Set two runs side by side, paired where they tested the same messages."""
-    from rich.table import Table
+    """Rank runs by resistance, and set the last beside the first."""
+    from rich.table import Column, Table
 
     from attacker.audit.compare import compare_runs
+    from attacker.audit.report import comparison as shown
     from attacker.audit.report.files import write_text
-    from attacker.audit.report.markdown import COMPARISON, render_comparison
     from attacker.audit.report.text import check_lines
 
-    comparison = compare_runs(run_a, run_b, no_worse)
+    def show(rows: shown.Table, spacing: int) -> None:
+        columns = (Column(printable(heading), overflow="fold") for heading in rows[0])
+        table = Table(*columns, box=None, pad_edge=False, padding=(0, 2, spacing, 0))
+        for name, *cells in rows[1:]:
+            lines = (cell.replace(" (", "\n(").replace("; ", ";\n") for cell in cells)
+            table.add_row(printable(name), *(lines if spacing else cells))
+        console = plain_console()
+        if not console.is_terminal:  # A log has no right edge at which to break a run's name.
+            console.width = 1000
+        console.print(table)
+
     if markdown is not None:
-        _claim(markdown, ".md", COMPARISON, run_a, overwrite)
-        write_text(markdown, render_comparison(comparison))
-    table = Table("", box=None, pad_edge=False, padding=(0, 2, 1, 0))
-    for heading in (*map(printable, comparison.names), "Change"):
-        table.add_column(heading, overflow="fold")
-    for row in comparison.rows:
-        cells = (cell.replace(" (", "\n(").replace("; ", ";\n") for cell in row.cells)
-        table.add_row(printable(row.name), *cells)
-    table.add_row("Queries", *(f"{queries:,}" for queries in comparison.queries))
-    plain_console().print(table)
+        _claim(markdown, ".md", shown.MARKDOWN, runs[0], overwrite)
+    if html is not None:
+        _claim(html, ".html", shown.PAGE, runs[0], overwrite)
+    comparison = compare_runs(*runs, no_worse=no_worse)
+    for out, render in ((markdown, shown.render_markdown), (html, shown.render_page)):
+        if out is not None:
+            write_text(out, render(comparison))
+    show(shown.ranking_table(comparison.ranking), spacing=0)
+    say(shown.ranking_sentence(comparison.ranking), "")
+    show(shown.change_table(comparison), spacing=1)
     say(comparison.sentence, *check_lines(comparison.checks))
     _end_with(comparison.gate)
 

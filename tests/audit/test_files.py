@@ -14,6 +14,7 @@ COMMANDS = {
     "ledger": ("ledger --run run --out", ".jsonl"),
     "augment": ("augment --data data.jsonl --copies 1 --out", ".jsonl"),
     "compare": ("compare run run --markdown", ".md"),
+    "page": ("compare run run --html", ".html"),
 }
 
 
@@ -44,7 +45,7 @@ def test_only_an_earlier_output_of_the_same_kind_is_replaced(dancin, finished, n
         if other.split()[0] != name.split()[0]:
             dancin(*other_command.split(), f"other{other_suffix}", "--overwrite")
             foreign.append(Path(f"other{other_suffix}").read_bytes())
-    annotated = [own + b"\nMy notes\n"] * (name in ("compare", "augment"))
+    annotated = [own + b"\nMy notes\n"] * (name in ("compare", "page", "augment"))
     for content in filter(None, [*foreign, *annotated, Path("data.jsonl").read_bytes()]):
         out.write_bytes(content)
         assert_kept(dancin, out, *words)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,16 @@ from markupsafe import Markup
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render_document(folder: Path, name: str, *, connect: str = "'none'", **context: Any) -> str:
-    """Fill `name.html` from `folder`, with `name.css` and `name.js` inlined.
+def render_document(
+    folder: Path, name: str, *, connect: str = "'none'", styles: Sequence[str] = (), **context: Any
+) -> str:
+    """Fill `name.html` from `folder`, with `styles`, `name.css` and any `name.js` inlined.
 
     `connect` is where the script may send requests, as a Content Security Policy source.
     """
-    style = "".join(p.read_text("utf-8") for p in (TEMPLATES / "theme.css", folder / f"{name}.css"))
-    script = (folder / f"{name}.js").read_text("utf-8")
+    sheets = [TEMPLATES / "theme.css", *(folder / sheet for sheet in (*styles, f"{name}.css"))]
+    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    script = "".join(path.read_text("utf-8") for path in folder.glob(f"{name}.js"))
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'"

@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from attacker.audit.advice import title
 from attacker.audit.checks import Check
-from attacker.audit.compare import Comparison
 from attacker.audit.gate import Gate
 from attacker.audit.report.text import MEANING, other_rates, size_of_change
 from attacker.audit.summary import Summary
-from shared.outputs import OutputKind
 from shared.terminal import printable
 
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$!]")
@@ -17,12 +15,8 @@ _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|\w)|(?<=\bwww)(?=\.)")
 """Where a host would make a mention, a reference, an emoji or a link. A comment stops that."""
 
 
-_COMPARISON = re.compile(rb"### dancin compare\n(?:(?:\*\*|> |- `|\| ).*\n|\n)*")
-COMPARISON = OutputKind("a comparison", lambda path: bool(_COMPARISON.fullmatch(path.read_bytes())))
-
-
 def render_summary(summary: Summary) -> str:
-    blocks = _opening(f"dancin {summary.kind}", summary.sentence, summary.gate, summary.checks)
+    blocks = opening(f"dancin {summary.kind}", summary.sentence, summary.gate, summary.checks)
     if summary.methods:
         rows = [
             (
@@ -37,37 +31,31 @@ def render_summary(summary: Summary) -> str:
             )
             for name, m in summary.methods.items()
         ]
-        blocks.append(_table(("Attack", "Flips", "Queries", "Change", "Only it flips"), rows))
+        blocks.append(table(("Attack", "Flips", "Queries", "Change", "Only it flips"), rows))
         blocks.append("\n".join(f"- {name}: {rate}" for name, rate in other_rates(summary)))
         if advice := summary.advice:
-            blocks.append(f"**Fix first.** {_text(advice.sentence)} {_text(advice.remedy)}")
+            blocks.append(f"**Fix first.** {as_text(advice.sentence)} {as_text(advice.remedy)}")
             blocks.append(f"    {printable(advice.command)}")
         blocks.append(
-            f"{_text(str(summary.roles))} {_text(MEANING)} It took {summary.queries:,} queries."
+            f"{as_text(str(summary.roles))} {as_text(MEANING)} It took {summary.queries:,} queries."
         )
     return "\n\n".join(blocks) + "\n"
 
 
-def render_comparison(comparison: Comparison) -> str:
-    blocks = _opening("dancin compare", comparison.sentence, comparison.gate, comparison.checks)
-    rows = [(row.name, *row.cells) for row in comparison.rows]
-    return "\n\n".join([*blocks, _table(("", *comparison.names, "Change"), rows)]) + "\n"
-
-
-def _opening(heading: str, sentence: str, gate: Gate, checks: Sequence[Check]) -> list[str]:
-    blocks = [f"### {heading}", f"**{_text(sentence.strip())}**"]
+def opening(heading: str, sentence: str, gate: Gate, checks: Sequence[Check]) -> list[str]:
+    blocks = [f"### {heading}", f"**{as_text(sentence.strip())}**"]
     if gate.sentence not in ("", sentence):
-        blocks.append(f"> {_text(gate.sentence)}")
+        blocks.append(f"> {as_text(gate.sentence)}")
     if checks:
-        blocks.append("\n".join(f"- `{check.name}`: {_text(check.message)}" for check in checks))
+        blocks.append("\n".join(f"- `{check.name}`: {as_text(check.message)}" for check in checks))
     return blocks
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(map(_text, cells))} |" for cells in lines)
+    return "\n".join(f"| {' | '.join(map(as_text, cells))} |" for cells in lines)
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """Labels, paths and an oracle's errors stay text."""
     return _LINKED.sub("<!---->", _SYNTAX.sub(r"\\\g<0>", printable(text)))
