@@ -69,7 +69,7 @@ def test_runs_are_ranked_in_one_table_and_the_last_is_held_against_the_first(dan
         ["hard", "0.75 (0.64 to 0.83)", "0%", "not measured", "8.3%", "33.3%", "0%", "1,234"],
         ["word", "0.04 (0.02 to 0.10)", "0%", "50%", "100%", "100%", "0%", "1,234"],
     ]
-    assert lines[4] == ["The most resistant run is first. word and again can't be told apart."]
+    assert lines[4] == ["By resistance, hard ranks first. word and again can't be told apart."]
     markdown = Path("out.md").read_text()
     assert re.findall(r"^\| ([^|]*) \|", markdown, re.M)[2:12] == [
         *("hard", "word", "again", "", "---", "Resistance"),
@@ -115,6 +115,8 @@ def test_runs_on_other_messages_are_ranked_on_their_own_with_a_warning():
         (HARD, [0.2] * 6 + HARD[6:], "failed", "resistance changes by -0.080"),
         (times(2, WEAK), times(1.9, WEAK), "passed", "don't show"),
         ([1, *WEAK], [0.05, *times(0.95, WEAK)], "passed", "don't show"),
+        (WEAK, times(0.88, WEAK), "passed", "don't show"),
+        (WEAK, times(0.8, WEAK), "failed", "or -20% a flip"),
         (WEAK, times(2, WEAK), "passed", "harder to fool: resistance changes by +0.035"),
         ([0.02] * 60, [0.02] * 60, "passed", "don't show"),
         ([0, 0.01, 1] * 20, [0, 0.01, 1] * 20, "inconclusive", "don't show"),

@@ -37,13 +37,13 @@ def ranking_table(ranking: Sequence[Ranked]) -> Table:
 
 
 def ranking_sentence(ranking: Sequence[Ranked]) -> str:
-    """Say which neighbours can't be told apart."""
+    """Say which run leads, and which neighbours can't be told apart."""
     ties = (
         f" {above.name} and {run.name} can't be told apart."
         for above, run in pairwise(ranking)
         if run.tied
     )
-    return f"The most resistant run is first.{''.join(ties)}"
+    return f"By resistance, {ranking[0].name} ranks first.{''.join(ties)}"
 
 
 def change_table(comparison: Comparison) -> Table:
