@@ -100,7 +100,7 @@ class Attempt:
         return self.mail.write(edits) if self.mail else apply_edits(self.text, edits)
 
     def fitting(self, edits: Edits) -> Edits:
-        """Keep the edits that a mail's charset can hold, and that the oracle has room for."""
+        """Keep the edits that a mail can hold, and that the oracle has room for."""
         edits = self.mail.fitting(edits) if self.mail else edits
         characters, size = self.size_limit.characters, self.spare_bytes
         if characters == size == math.inf:

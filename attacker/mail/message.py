@@ -67,8 +67,7 @@ class Mail(ReaderView[EditablePart]):
         written = [each for part in self.parts for each in part.write(by_part[part], recode)]
         if in_subject := [edit for edit in edits if self._is_in_subject(edit)]:
             written.append(self._write_subject(apply_edits(self.subject, in_subject)))
-        merged = merge_edits(sorted(written, key=lambda edit: (edit.start, edit.end)))
-        return tuple(trimmed(edit) for edit in merged if edit.old != edit.new)
+        return _merged(written)
 
     def write(self, edits: Sequence[Edit]) -> str:
         return apply_edits(self.raw, self.raw_edits(edits))
@@ -84,7 +83,7 @@ class Mail(ReaderView[EditablePart]):
                 return self.write(fitting)
         firsts = {body[0] for body in self.bodies if body}
         edits = [e for p in self.parts for e in p.write(p.replacing(text if p in firsts else ""))]
-        return apply_edits(self.raw, sorted(edits))
+        return apply_edits(self.raw, _merged(edits))
 
     def _by_part(self, edits: Iterable[Edit]) -> dict[EditablePart, list[Edit]]:
         grouped = defaultdict(list)
@@ -157,6 +156,12 @@ class Mail(ReaderView[EditablePart]):
             if charset == "utf-8" or (_ENCODED_IN.search(value) and read == text.strip()):
                 return value
         return ""
+
+
+def _merged(written: Iterable[Edit]) -> Edits:
+    """Put edits of `raw` in order. A header that several parts ask for is written once."""
+    merged = merge_edits(sorted(dict.fromkeys(written), key=lambda edit: (edit.start, edit.end)))
+    return tuple(trimmed(edit) for edit in merged if edit.old != edit.new)
 
 
 def require_bytes(raw: str) -> None:

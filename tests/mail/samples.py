@@ -65,6 +65,9 @@ SAMPLES = {
     "wrong boundary": mail(BOTH.replace('boundary="alternative"', 'boundary="other"')),
     "wrong charset": mail(part(TEXT).replace("free", "fr\xe9e"), "Caf\xe9 prize"),
     "unknown charset": mail(part(TEXT).replace("utf-8", "default")),
+    "ASCII alternatives": mail(
+        multipart("alternative", f"\n{TEXT}", part(HTML, "html", "us-ascii", "7bit"))
+    ).replace("\n", "\r\n"),
     "unescaped": mail(part("x", transfer="quoted-printable") + "=free a=zebra b=\nold end=\n"),
 }
 
@@ -100,8 +103,11 @@ def shown(raw):
 def assert_only_text_changed(original, rewrite, *, markup=False):
     free = {"subject", "content-transfer-encoding"} if markup else {"subject"}
     before, after = parse(original), parse(rewrite)
-    for old, new in zip(before.walk(), after.walk(), strict=True):
-        kept = [[h for h in each.raw_items() if h[0].lower() not in free] for each in (old, new)]
+    pairs = [*zip(before.walk(), after.walk(), strict=True)]
+    outgrown = [new for old, new in pairs if _is_outgrown(old, new)]
+    for old, new in pairs:
+        may = free | _needed_headers(old, new, outgrown)
+        kept = [[h for h in each.raw_items() if h[0].lower() not in may] for each in (old, new)]
         assert kept[0] == kept[1]
         assert (old.preamble, old.epilogue) == (new.preamble, new.epilogue)
         if not old.is_multipart() and old._payload != new._payload:
@@ -110,21 +116,59 @@ def assert_only_text_changed(original, rewrite, *, markup=False):
             _assert_valid(old, new, markup)
         assert {*map(type, new.defects)} <= {*map(type, old.defects)}
     assert _longest(rewrite) <= 998 or _longest(original) > 998
-    assert rewrite.isascii() or not original.isascii() or "8bit" in original.lower()
+    assert rewrite.isascii() or not original.isascii() or "8bit" in original.lower() or outgrown
     if "\n" not in original.replace("\r\n", ""):
         assert "\n" not in rewrite.replace("\r\n", "")
 
 
+def _transfer(message):
+    return message.get("content-transfer-encoding", "7bit").strip().lower()
+
+
+def _is_outgrown(old, new):
+    """Whether a plain part has new characters that its old charset or encoding can't carry."""
+    if old.get_content_type() != "text/plain" or old._payload == new._payload:
+        return False
+    data = new.get_payload(decode=True)
+    if old.get_content_charset() == new.get_content_charset():
+        return (
+            _transfer(old) not in (*ENCODERS, "binary")
+            and _transfer(old) != _transfer(new)
+            and not data.isascii()
+        )
+    assert new.get_content_charset() == "utf-8"
+    text, charset = data.decode(), old.get_content_charset("ascii")
+    charset = charset if _decodes(b"mail", charset) else "ascii"
+    assert text.encode(charset, "replace").decode(charset) != text
+    return True
+
+
+def _needed_headers(old, new, outgrown):
+    """The headers that may differ in an outgrown part, or in a part around one."""
+    if not (inside := [each for each in new.walk() if any(each is part for part in outgrown)]):
+        return set()
+    needed = set() if "mime-version" in old else {"mime-version"}
+    if new.is_multipart():
+        widens = any(_transfer(each) == "8bit" for each in inside) and _transfer(new) == "8bit"
+        return needed | ({"content-transfer-encoding"} if widens else set())
+    others = [
+        [p for p in each.get_params([("text/plain", "")]) if p[0] not in ("charset", "")]
+        for each in (old, new)
+    ]
+    assert others[0] == others[1]
+    return needed | {"content-type", "content-transfer-encoding"}
+
+
 def _assert_valid(old, new, markup):
     data = [each.get_payload(decode=True) for each in (old, new)]
-    transfer = new.get("content-transfer-encoding", "7bit").strip().lower()
+    transfer = _transfer(new)
     if transfer in ENCODERS:
         added = set(new._payload.splitlines()) - set(old._payload.splitlines())
         assert max(map(len, added), default=0) <= 76
     if transfer not in ("8bit", "binary"):
         assert new._payload.isascii() or not old._payload.isascii()
-    charset = old.get_content_charset("ascii")
-    assert _decodes(data[1], charset) or not _decodes(data[0], charset) or old.defects
+    charsets = [each.get_content_charset("ascii") for each in (old, new)]
+    assert _decodes(data[1], charsets[1]) or not _decodes(data[0], charsets[0]) or old.defects
     if old.get_content_subtype() == "html" and not markup:
         tags = [_TAG.findall(each.decode("latin-1")) for each in data]
         assert tags[0] == tags[1]

@@ -68,27 +68,34 @@ def test_a_new_sentence_keeps_the_tags_of_the_old_one():
     assert '<p class="free">Take your <b>fr</b>ee gift&nbsp;&amp; go, dear' in rewrite
 
 
-def test_a_character_beyond_the_charset_is_an_entity_in_html_and_left_out_of_plain_text():
+def test_a_character_beyond_the_charset_is_an_entity_in_html_and_utf_8_in_plain_text():
     assert "<b>fr</b>&#1077;e" in rewritten(html(HTML), "free", CYRILLIC)
-    assert shown(rewritten(SAMPLES["7bit"], "free", CYRILLIC)) == [f"Your {CYRILLIC} prize", SEEN]
+    text = SEEN.replace("free", CYRILLIC, 1)
+    assert shown(rewritten(SAMPLES["7bit"], "free", CYRILLIC)) == [f"Your {CYRILLIC} prize", text]
     both = mail(multipart("alternative", part(TEXT, charset="latin-1"), part(HTML, "html")))
-    assert shown(rewritten(both, "Claim", "Cl\u200baim"))[1:] == [SEEN, SEEN]
+    assert shown(rewritten(both, "Claim", "Cl\u200baim"))[1:] == [f"Cl\u200b{SEEN[2:]}"] * 2
 
 
 @pytest.mark.parametrize(
-    ("charset", "transfer", "new", "fits"),
+    ("charset", "transfer", "new", "declared"),
     [
-        ("iso-8859-1", "8bit", "frée", True),
-        ("iso-8859-1", "7bit", "frée", False),
-        ("iso-8859-1", "quoted-printable", "fr’ee", False),
-        ("gb2312", "base64", "fr\u200bee", False),
-        ("utf-8", "base64", "fr\u200bee", True),
-        ("utf-8", "8bit", "fr\0ee", False),
+        ("us-ascii", "7bit", "fere", ("us-ascii", "7bit")),
+        ("us-ascii", "7bit", "frée", ("utf-8", "8bit")),
+        ("iso-8859-1", "8bit", "frée", ("iso-8859-1", "8bit")),
+        ("iso-8859-1", "7bit", "frée", ("iso-8859-1", "8bit")),
+        ("iso-8859-1", "quoted-printable", "fr’ee", ("utf-8", "quoted-printable")),
+        ("gb2312", "base64", "fr\u200bee", ("utf-8", "base64")),
+        ("utf-8", "base64", "fr\u200bee", ("utf-8", "base64")),
+        ("utf-8", "8bit", "fr\0ee", None),
     ],
 )
-def test_the_declared_charset_and_encoding_decide_what_fits(charset, transfer, new, fits):
+def test_the_declared_charset_and_encoding_change_only_if_needed(charset, transfer, new, declared):
     raw = mail(part(TEXT, charset=charset, transfer=transfer), "Hello")
-    assert shown(rewritten(raw, "free", new))[1] == (SEEN.replace("free", new, 1) if fits else SEEN)
+    rewrite = rewritten(raw, "free", new)
+    if declared:
+        assert rewrite == mail(part(TEXT.replace("free", new, 1), "plain", *declared), "Hello")
+    else:
+        assert rewrite == raw
 
 
 def test_quoted_printable_keeps_the_senders_own_escapes_and_breaks():
