@@ -167,7 +167,8 @@ def _stages(
                 )
                 if client.remaining == 0 and client.spent < cap:
                     raise BudgetError("The oracle's own budget ended during training.")
-        findings = Findings(roles=roles, model_digest=model_digest)
+        origin = oracle.served.origin if oracle.served else None
+        findings = Findings(roles=roles, model_digest=model_digest, model_origin=origin)
         recorder.save(findings=findings, **_learning(run))
 
     account = recorder.account

@@ -24,6 +24,7 @@ from attacker.oracle.probe import MAX_QUERIES
 from attacker.oracle.probe import OWNER as PROBE
 from attacker.store.migrations import migrate_audit
 from attacker.store.run import Run, require_known_version
+from shared.bridging import ModelOrigin
 from shared.classes import ClassRoles
 from shared.errors import InputError
 from shared.outputs import write_atomically
@@ -107,6 +108,8 @@ class Findings(Frozen):
     finished: bool = False
     model_digest: str | None = None
     """The digest of the files of the `--model` that was tested. Version 2 stored none."""
+    model_origin: ModelOrigin | None = None
+    """How the `--model` was made, if its server said so."""
     version_mismatch: str | None = None
     """What the model's server said, if another scikit-learn saved the model."""
     retired_generator: dict[str, Any] | None = None

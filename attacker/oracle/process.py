@@ -18,7 +18,7 @@ from attacker.core.errors import OracleError
 from attacker.core.files import write_lines
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings, ServedModel
-from shared.bridging import DIGEST_IS, SCORING_AT, VERSION_MISMATCH
+from shared.bridging import DIGEST_IS, ORIGIN_IS, SCORING_AT, VERSION_MISMATCH, ModelOrigin
 from shared.errors import InputError
 from shared.messages import Message
 from shared.terminal import printable
@@ -50,6 +50,7 @@ PIPE_BYTES = 1 << 20
 POLL_SECONDS = 0.05
 
 _ADDRESS = re.compile(SCORING_AT.format(".*", r"(http://127\.0\.0\.1:\d+)") + "$")
+_ORIGIN = re.compile(ORIGIN_IS.format(r'(\{"hardened": .*\})'))
 _DIGEST = re.compile(DIGEST_IS.format("(?:([0-9a-f]{64})|unknown)"))
 _MISMATCH = re.compile(
     rf"^.*{VERSION_MISMATCH}.*|Trying to unpickle estimator \w+ from version \S+ when using \S+ \S+"
@@ -164,6 +165,7 @@ class ServerWatch:
         self._child, self._secrets = child, secrets
         self._address = ""
         self._mismatch: str | None = None
+        self._origin: ModelOrigin | None = None
         self._served: ServedModel | None = None
         self._refusal: deque[str] = deque(maxlen=MOST_LINES)
         """The lines from an `Error:` on, held back because they may explain a failed start."""
@@ -222,10 +224,12 @@ class ServerWatch:
         starting = self._served is None
         if starting and (address := _ADDRESS.search(line)):
             self._address = f"{address[1]}/score"
+        elif starting and self._address and (origin := _ORIGIN.fullmatch(line)):
+            self._origin = ModelOrigin(**json.loads(origin[1]))
         elif starting and self._address and (digest := _DIGEST.fullmatch(line)):
             for held in self._refusal:
                 self._show(held)
-            self._served = ServedModel(self._address, digest[1], self._mismatch)
+            self._served = ServedModel(self._address, digest[1], self._mismatch, self._origin)
             self._last.clear()
             self._settled.set()
         elif _TRACEBACK.match(line) or (self._in_traceback and line.startswith(" ")):

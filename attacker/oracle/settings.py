@@ -17,7 +17,7 @@ from pydantic import (
 from attacker.core.errors import OracleError
 from attacker.core.settings import Frozen
 from attacker.oracle.secrets import parse_url, public_name, public_url, without_credentials
-from shared.bridging import ONE_TEXT_AT_A_TIME
+from shared.bridging import ONE_TEXT_AT_A_TIME, ModelOrigin
 
 Mail = Literal["text", "raw"]
 Scale = Literal["probabilities", "logits", "logprobs", "independent", "independent-logits"]
@@ -55,6 +55,7 @@ class ServedModel:
     version_mismatch: str | None = None
     """If another scikit-learn saved the model: a sentence with both versions and the remedy.
     It may be set at any time, since a function may load its model on first use."""
+    origin: ModelOrigin | None = None
     death: str | None = None
     """How the server ended, if it did so by itself."""
 

@@ -25,6 +25,12 @@ def adapted(model: Classifier, classes: Sequence[str], threshold: float | None) 
     return _Named(model, classes, threshold)
 
 
+def own_classes(model: Classifier) -> dict[str, str]:
+    """Return the fitted model's own name for each class that it is served under."""
+    own = [model._model.classes[c] for c in model._columns] if isinstance(model, _Named) else None
+    return dict(zip(model.classes, own or model.classes, strict=True))
+
+
 class _Named:
     def __init__(
         self, model: Classifier, classes: Sequence[str], threshold: float | None = None

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,11 +18,12 @@ from pydantic import BaseModel
 
 from oracle_service.bridges.base import NoScore, Unavailable, failing_as
 from oracle_service.bridges.digest import digest_of, recording_reads
+from oracle_service.bridges.origin import origin_of
 from oracle_service.bridges.spec import ModelSpec
 from oracle_service.models.base import Classifier
 from oracle_service.service.budget import Budget
 from oracle_service.service.settings import ServiceSettings
-from shared.bridging import DIGEST_IS, SCORING_AT, TEXTS_FAILED
+from shared.bridging import DIGEST_IS, ORIGIN_IS, SCORING_AT, TEXTS_FAILED
 from shared.terminal import printable
 from shared.web import ProblemError, base_url, check_access, listen, new_api, serve
 from shared.wire import PROBLEM_MEDIA_TYPE, ProblemType, ScoreRequest, ScoreResponse, Usage
@@ -172,6 +174,7 @@ def run_server(model: ModelSpec, settings: ServiceSettings) -> None:
         Budget(settings.budget, settings.usage_file).close()  # Made before workers can race to.
         classes = ", ".join(classifier.classes) or "texts"
         lines = SCORING_AT.format(printable(classes), base_url(listener))
+        lines += f"\n{ORIGIN_IS.format(json.dumps(asdict(origin_of(classifier))))}"
         print(f"{lines}\n{DIGEST_IS.format(digest or 'unknown')}", file=stderr, flush=True)
         if settings.workers == 1:
             serve(partial(create_app, classifier, settings), listener)
