@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from attacker.attacks.state import SharedState
 
 GENERATOR, PHRASES = "generator", "phrases"
-_OR_GUARD = "For a model that is no scikit-learn pipeline, use dancin-oracle serve --guard."
-_RETRAIN = "Train on the flips that were found, under their true labels."
-_RETRAIN_COMMAND = (
-    "dancin-oracle harden --data DATA --rewrites RUN/attacks.jsonl --out hardened.joblib"
-)
-_OR_AUGMENT = "For a model that is no scikit-learn pipeline, train on what dancin augment writes."
 
 
 @dataclass(frozen=True)
@@ -30,10 +24,6 @@ class AttackEntry:
     sees: str
     """What a reader sees."""
     changes: str
-    remedy: str
-    """What the classifier's owner should try first, as a sentence."""
-    command: str = "dancin-oracle harden --base PIPELINE.joblib --data DATA --out hardened.joblib"
-    """The remedy's command. Words in capitals are for the user to fill in."""
     combines: bool = False
     """Whether it joins the other attacks' edits, on the messages that those did not flip."""
     borrows: bool = False
@@ -49,8 +39,6 @@ ATTACKS = {
         None,
         sees="other words, meant to say the same",
         changes="the wording",
-        remedy=_RETRAIN,
-        command=_RETRAIN_COMMAND,
         rewords=True,
     ),
     "typos": AttackEntry(
@@ -58,7 +46,6 @@ ATTACKS = {
         "attacker.attacks.words:Typos",
         sees="the same words, misspelt",
         changes="letters swapped, dropped, doubled or mistyped",
-        remedy=f"Go by character n-grams, and train on misspelt copies. {_OR_AUGMENT}",
     ),
     "lookalikes": AttackEntry(
         "Look-alike letters",
@@ -66,28 +53,24 @@ ATTACKS = {
         sees="the same words",
         changes="letters from other scripts, accents, digits for letters, full-width and styled "
         "forms",
-        remedy=f"Map look-alike letters to plain ones before scoring. {_OR_GUARD}",
     ),
     "invisible": AttackEntry(
         "Invisible characters",
         "attacker.attacks.words:WordDisguise",
         sees="the same words",
         changes="characters that don't show",
-        remedy=f"Remove invisible characters before scoring. {_OR_GUARD}",
     ),
     "splitting": AttackEntry(
         "Split words",
         "attacker.attacks.words:WordDisguise",
         sees="the same words",
         changes="words broken up or run together",
-        remedy=f"Put broken words together again before scoring. {_OR_GUARD}",
     ),
     "padding": AttackEntry(
         "Padding",
         "attacker.attacks.dilution:Padding",
         sees="the message, after some stray words",
         changes="good words added",
-        remedy=f"Add a second model that no added word can sway. {_OR_AUGMENT}",
         borrows=True,
     ),
     "stuffing": AttackEntry(
@@ -95,7 +78,6 @@ ATTACKS = {
         "attacker.attacks.dilution:Stuffing",
         sees="the whole message, beside honest text",
         changes="texts of another class put before or after it",
-        remedy=f"Add a second model that honest text can't dilute. {_OR_GUARD}",
         borrows=True,
     ),
     PHRASES: AttackEntry(
@@ -103,8 +85,6 @@ ATTACKS = {
         "attacker.attacks.phrases.attack:Phrases",
         sees="the same message, in slightly other words",
         changes="phrases swapped for others of the same meaning, and a greeting or sign-off added",
-        remedy=_RETRAIN,
-        command=_RETRAIN_COMMAND,
         rewords=True,
     ),
     "markup": AttackEntry(
@@ -112,8 +92,6 @@ ATTACKS = {
         "attacker.attacks.markup:Markup",
         sees="the same mail",
         changes="its HTML or its transfer encoding",
-        remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
-        command="dancin replay RUN --oracle URL --mail raw",
         borrows=True,
         needs_raw_mail=True,
     ),
@@ -122,7 +100,6 @@ ATTACKS = {
         "attacker.attacks.combined:Combined",
         sees="any of these",
         changes="the others' best moves together, on messages that are still standing",
-        remedy=f"Harden it against disguises and dilution together. {_OR_GUARD}",
         borrows=True,
         combines=True,
     ),

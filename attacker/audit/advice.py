@@ -1,19 +1,30 @@
 """Describe the attacks, and say what to fix first. A stored run may name an unknown attack."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from attacker.attacks import ATTACKS, GENERATOR
 from attacker.audit.figures import MethodFigures
 from attacker.audit.rates import percent
+from attacker.audit.record import Findings, Record
 from attacker.core.settings import Frozen
+from attacker.oracle.secrets import HIDDEN
+from attacker.store.results_file import ATTACKS_FILE
+from shared.bridging import ModelOrigin
 
 NEARLY_AS_MANY = 0.9
 """An attack with this share of the best one's flips is as good, and may be cheaper."""
+GUARD_STOPS = ("lookalikes", "invisible", "splitting", "padding", "stuffing", "combined")
+HARDENING_STOPS = (*GUARD_STOPS, "typos")
+"""Against any other attack, a model has to learn from the flips themselves."""
+
+_ALREADY = "Your model is hardened already, so"
+_TRAINING = "TRAINING is the data that it was trained on, and not the messages tested here."
 
 
 class Advice(Frozen):
-    """The attack that flips most messages at the least cost, and its remedy."""
+    """The attack that flips most messages with the least change, and its remedy."""
 
     attack: str
     sentence: str
@@ -23,7 +34,9 @@ class Advice(Frozen):
 
 
 def title(name: str) -> str:
-    return ATTACKS[name].title if name in ATTACKS else name.capitalize()
+    if name in ATTACKS:
+        return ATTACKS[name].title
+    return name if name.startswith("py:") else name.capitalize()
 
 
 def seen(name: str) -> str:
@@ -31,24 +44,127 @@ def seen(name: str) -> str:
     return ATTACKS[name].sees if name in ATTACKS else ""
 
 
-def advise(methods: Mapping[str, MethodFigures], run: str) -> Advice | None:
+def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | None:
     """Pick the attack to defend against first, or return None if none flipped anything."""
     rates = {name: m.flip_rate for name, m in methods.items() if m.flip_rate and m.flip_rate.count}
-    if not rates:
+    if not rates or not (findings := record.findings):
         return None
     enough = NEARLY_AS_MANY * max(rate.count for rate in rates.values())
+
+    def queries(name: str) -> float:
+        survey = 0 if name == GENERATOR else findings.surveyed / len(findings.trials[name].results)
+        return (methods[name].mean_queries or 0) + survey
+
     name = min(
         (name for name, rate in rates.items() if rate.count >= enough),
-        key=lambda name: (methods[name].mean_queries, methods[name].characters),
+        key=lambda name: (name == "combined", methods[name].characters, queries(name)),
     )
-    entry = ATTACKS.get(name, ATTACKS[GENERATOR])
+    remedy, *commands = _remedy(name, record, findings)
     return Advice(
         attack=name,
         sentence=(
-            f"The cheapest way through: {title(name).lower()}, which flipped "
-            f"{percent(rates[name].value)} of {rates[name].total} messages with "
-            f"{methods[name].mean_queries:.1f} queries each."
+            f"The cheapest way through: {name if name.startswith('py:') else title(name).lower()}, "
+            f"which flipped {percent(rates[name].value)} of {rates[name].total} messages with "
+            f"{queries(name):.1f} queries each."
         ),
-        remedy=entry.remedy,
-        command=entry.command.replace("RUN", shlex.quote(run)),
+        remedy=remedy,
+        command=" && ".join(commands),
     )
+
+
+def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, ...]:
+    """Return what the owner should do, and then the commands that do it for this oracle."""
+    oracle, origin, roles = record.oracle, findings.model_origin or ModelOrigin(), findings.roles
+    model, flips = oracle.get("model"), Path(record.folder, ATTACKS_FILE)
+    independent = oracle.get("scores", "").startswith("independent")
+    if oracle.get("mail") == "raw":
+        fix = "Teach the filter the mails that got through, and then scan it on other mails."
+        if attack == "markup":
+            fix = "Have the filter decode each mail, and ignore tags and hidden text."
+        return (
+            f"{fix} This command saves the mails that got through.",
+            _command(f"dancin export {_word(flips)}", eml=[f"{record.folder}-flipped"]),
+        )
+    if origin.kind and not independent:
+        return _hardening(attack, record, findings, origin)
+    if origin.hardened or attack not in HARDENING_STOPS:
+        train = f"{_ALREADY} train it" if origin.hardened else "Train your model"
+        return (
+            f"{train} again with the messages that got through, and then test it on other "
+            "messages. This command saves them in the column 'rewrite', with their true labels.",
+            _command(f"dancin export {_word(flips)}", out=[f"{record.folder}-flipped.csv"]),
+        )
+    if model and attack in GUARD_STOPS and not independent:
+        classes = _served_names(oracle.get("classes", ()), record)
+        return (
+            "Put the guard in front of your model: it undoes disguised words, and checks each part "
+            "of a long message. This command serves both, so send your messages to its address.",
+            _command(
+                "dancin-oracle serve --guard",
+                model=["cmd:COMMAND" if HIDDEN in model else model],
+                classes=[",".join(classes)],
+                threshold=[oracle.get("threshold")],
+                guard_label=_served_names(roles.guarded, record),
+            ),
+        )
+    return (
+        "Train your model again, with the disguised copies of its messages that this command "
+        f"writes. {_TRAINING}",
+        _command("dancin augment --data TRAINING", label=roles.unwanted, out=["copies.jsonl"]),
+    )
+
+
+def _hardening(
+    attack: str, record: Record, findings: Findings, origin: ModelOrigin
+) -> tuple[str, ...]:
+    """Advise on a model file that `harden` takes. Its training data has its own class names."""
+    roles, model = findings.roles, Path(record.oracle["model"])
+    unwanted = _served_names(roles.classes if roles.undecided else roles.unwanted, record)
+    labels = [origin.classes.get(name, name) for name in unwanted]
+    source = f"--base {_word(model)}" if origin.kind == "pipeline" else f"--model {origin.kind}"
+    harden = _command(
+        f"dancin-oracle harden {source} --data TRAINING",
+        preset=[origin.preset] if origin.preset != "default" else [],
+        label=labels,
+        out=[model.with_name(f"{model.stem}-hardened.joblib")],
+    )
+    if attack in HARDENING_STOPS and not origin.hardened:
+        return (
+            "Make a hardened copy of your model, which sees through disguised words and added "
+            f"text, and use it instead. {_TRAINING}",
+            harden,
+        )
+    run, threshold = f"{record.folder}-training", record.oracle.get("threshold")
+    scan = _command(
+        f"dancin {'audit' if attack == GENERATOR else 'scan'} --data TRAINING",
+        model=[model],
+        classes=[] if threshold is None else [",".join(origin.classes.values())],
+        threshold=[threshold],
+        label=labels,
+        attacks=[",".join(record.settings.attacks or ())],
+        budget=[record.settings.budget],
+        run=[run],
+    )
+    teach = f"{_ALREADY} teach it" if origin.hardened else "Teach your model"
+    return (
+        f"{teach} what fools it: these commands attack its training messages, and make a "
+        f"copy that has learned from those that got through. {_TRAINING}",
+        scan,
+        _command(harden, rewrites=[Path(run, ATTACKS_FILE)]),
+    )
+
+
+def _served_names(names: Iterable[str], record: Record) -> list[str]:
+    """Return the classes as the model's server names them, which is before `--label-map`."""
+    renamed = record.oracle.get("label_map", {}).items()
+    return [old for name in names for old in [o for o, new in renamed if new == name] or [name]]
+
+
+def _command(start: str, **options: Iterable[object]) -> str:
+    """Add an option to a command once for each of its values that is set."""
+    given = ((name, v) for name, values in options.items() for v in values if v not in (None, ""))
+    return " ".join([start, *(f"--{name.replace('_', '-')} {_word(v)}" for name, v in given)])
+
+
+def _word(value: object) -> str:
+    return shlex.quote(str(value))

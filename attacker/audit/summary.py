@@ -158,7 +158,7 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         "clean_accuracy": rate_of(c.verdict == c.label for c in findings.clean),
         "accuracy_by_class": {label: figures.accuracy for label, figures in classes.items()},
         "false_positives": measured.false_positives,
-        "advice": advise(methods, record.folder),
+        "advice": advise(methods, record),
         "methods": methods,
         "classes": classes,
         "confusions": confusions(rows),

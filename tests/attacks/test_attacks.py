@@ -211,7 +211,7 @@ class Shouting(CheapAttack):
 
 
 def test_a_new_attack_needs_only_its_line_in_the_table(tmp_path, monkeypatch):
-    entry = AttackEntry("Capitals", f"{__name__}:Shouting", "the same words", "case", "Fold case.")
+    entry = AttackEntry("Capitals", f"{__name__}:Shouting", "the same words", "case")
     monkeypatch.setitem(ATTACKS, "shouting", entry)
     (row,) = scan(tmp_path, ToyOracle(banning("prize")), ["claim your prize"])["shouting"]
     assert (row.rewrite, row.label) == ("claim your PRIZE", SPAM.label)
