@@ -12,6 +12,7 @@ from attacker.core.settings import Frozen
 from attacker.oracle.secrets import HIDDEN
 from attacker.store.results_file import ATTACKS_FILE
 from shared.bridging import ModelOrigin
+from shared.classes import ClassRoles
 
 NEARLY_AS_MANY = 0.9
 """An attack with this share of the best one's flips is as good, and may be cheaper."""
@@ -19,7 +20,6 @@ GUARD_STOPS = ("lookalikes", "invisible", "splitting", "padding", "stuffing", "c
 HARDENING_STOPS = (*GUARD_STOPS, "typos")
 """Against any other attack, a model has to learn from the flips themselves."""
 
-_ALREADY = "Your model is hardened already, so"
 _TRAINING = "TRAINING is the data that it was trained on, and not the messages tested here."
 
 
@@ -59,7 +59,7 @@ def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | Non
         (name for name, rate in rates.items() if rate.count >= enough),
         key=lambda name: (name == "combined", methods[name].characters, queries(name)),
     )
-    remedy, *commands = _remedy(name, record, findings)
+    remedy, command = _remedy(name, record, findings)
     return Advice(
         attack=name,
         sentence=(
@@ -68,12 +68,12 @@ def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | Non
             f"{queries(name):.1f} queries each."
         ),
         remedy=remedy,
-        command=" && ".join(commands),
+        command=command,
     )
 
 
-def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, ...]:
-    """Return what the owner should do, and then the commands that do it for this oracle."""
+def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, str]:
+    """Return what the owner should do, and the command that does it for this oracle."""
     oracle, origin, roles = record.oracle, findings.model_origin or ModelOrigin(), findings.roles
     model, flips = oracle.get("model"), Path(record.folder, ATTACKS_FILE)
     independent = oracle.get("scores", "").startswith("independent")
@@ -85,14 +85,25 @@ def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, ...]:
             f"{fix} This command saves the mails that got through.",
             _command(f"dancin export {_word(flips)}", eml=[f"{record.folder}-flipped"]),
         )
-    if origin.kind and not independent:
-        return _hardening(attack, record, findings, origin)
+    can_harden = origin.kind and not independent
     if origin.hardened or attack not in HARDENING_STOPS:
-        train = f"{_ALREADY} train it" if origin.hardened else "Train your model"
+        teach = (
+            "Your model is hardened already, so teach it" if origin.hardened else "Teach your model"
+        )
+        teach += " the messages that got through, and then test it on other messages."
+        # `harden` takes only flips whose labels are the model's own.
+        if can_harden and [*roles.classes] == [origin.classes.get(name) for name in roles.classes]:
+            command = _command(_harden(record, roles, origin), rewrites=[flips])
+            return f"{teach} {_TRAINING}", command
         return (
-            f"{train} again with the messages that got through, and then test it on other "
-            "messages. This command saves them in the column 'rewrite', with their true labels.",
+            f"{teach} This command saves them in the column 'rewrite', to train it on.",
             _command(f"dancin export {_word(flips)}", out=[f"{record.folder}-flipped.csv"]),
+        )
+    if can_harden:
+        return (
+            "Make a hardened copy of your model, which is harder to fool with disguised words and "
+            f"added text, and use it instead. {_TRAINING}",
+            _harden(record, roles, origin),
         )
     if model and attack in GUARD_STOPS and not independent:
         classes = _served_names(oracle.get("classes", ()), record)
@@ -114,43 +125,16 @@ def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, ...]:
     )
 
 
-def _hardening(
-    attack: str, record: Record, findings: Findings, origin: ModelOrigin
-) -> tuple[str, ...]:
-    """Advise on a model file that `harden` takes. Its training data has its own class names."""
-    roles, model = findings.roles, Path(record.oracle["model"])
+def _harden(record: Record, roles: ClassRoles, origin: ModelOrigin) -> str:
+    """Return the command that hardens a model file, whose data has the model's own class names."""
+    model = Path(record.oracle["model"])
     unwanted = _served_names(roles.classes if roles.undecided else roles.unwanted, record)
-    labels = [origin.classes.get(name, name) for name in unwanted]
     source = f"--base {_word(model)}" if origin.kind == "pipeline" else f"--model {origin.kind}"
-    harden = _command(
+    return _command(
         f"dancin-oracle harden {source} --data TRAINING",
         preset=[origin.preset] if origin.preset != "default" else [],
-        label=labels,
+        label=[origin.classes.get(name, name) for name in unwanted],
         out=[model.with_name(f"{model.stem}-hardened.joblib")],
-    )
-    if attack in HARDENING_STOPS and not origin.hardened:
-        return (
-            "Make a hardened copy of your model, which sees through disguised words and added "
-            f"text, and use it instead. {_TRAINING}",
-            harden,
-        )
-    run, threshold = f"{record.folder}-training", record.oracle.get("threshold")
-    scan = _command(
-        f"dancin {'audit' if attack == GENERATOR else 'scan'} --data TRAINING",
-        model=[model],
-        classes=[] if threshold is None else [",".join(origin.classes.values())],
-        threshold=[threshold],
-        label=labels,
-        attacks=[",".join(record.settings.attacks or ())],
-        budget=[record.settings.budget],
-        run=[run],
-    )
-    teach = f"{_ALREADY} teach it" if origin.hardened else "Teach your model"
-    return (
-        f"{teach} what fools it: these commands attack its training messages, and make a "
-        f"copy that has learned from those that got through. {_TRAINING}",
-        scan,
-        _command(harden, rewrites=[Path(run, ATTACKS_FILE)]),
     )
 
 

@@ -72,18 +72,15 @@ def advised(dancin, monkeypatch):
 
 @pytest.fixture
 def follow(dancin):
-    """Run each advised command with its placeholder filled in, and return their output."""
+    """Run an advised command with its placeholder filled in, and return its output."""
 
     def run(command):
-        said = ""
-        for each in command.replace("TRAINING", "training.jsonl").split(" && "):
-            program, *words = shlex.split(each)
-            if program == "dancin-oracle":
-                said += dancin_oracle(*words)
-            else:
-                outcome = dancin(*words)
-                assert outcome.code == 0, outcome.output
-        return said
+        program, *words = shlex.split(command.replace("TRAINING", "training.jsonl"))
+        if program == "dancin-oracle":
+            return dancin_oracle(*words)
+        outcome = dancin(*words)
+        assert outcome.code == 0, outcome.output
+        return outcome.output
 
     return run
 
@@ -119,8 +116,8 @@ def test_a_pipeline_is_hardened_under_its_own_class_names(advised, follow):
     follow(advice["command"])
     assert origin("my filter-hardened.joblib").hardened and not origin("my filter.joblib").hardened
     command = advice_against("numbers").command
-    assert "--classes 0,1 --threshold 0.6 --label 1" in command
-    assert "rewrites." in follow(command)
+    assert command.startswith("dancin export")  # The flips' labels are not the pipeline's.
+    follow(command)
 
 
 def test_classes_whose_names_say_nothing_are_both_named(advised, follow):
@@ -140,23 +137,23 @@ def test_a_bundled_model_is_trained_again_as_it_was(advised, follow):
 
 
 @pytest.mark.parametrize("base", [["--base", "my filter.joblib"], []], ids=["pipeline", "bundled"])
-def test_a_hardened_model_learns_from_flips_of_its_training_messages(advised, follow, base):
+def test_a_hardened_model_learns_from_the_flips(advised, follow, base):
     save_pipeline()
     weak = [f"--without={name}" for name in ("backstop", "copies", "ngrams", "threshold", "limit")]
     dancin_oracle("harden", *base, *weak, "--data", "training.jsonl", "--out", "hardened.joblib")
     before = Path("hardened.joblib").read_bytes()
     advice = advised("--model", "hardened.joblib", attack="typos")
     assert "hardened already" in advice["remedy"]
-    assert "--rewrites run-training/attacks.jsonl" in advice["command"]
+    assert "--rewrites run/attacks.jsonl" in advice["command"]
     assert "rewrites." in follow(advice["command"])
     assert Path("hardened.joblib").read_bytes() == before
 
 
-def test_the_generators_flips_come_from_an_audit(advised, follow, tasks):
+@pytest.mark.parametrize("attack", ["generator", "numbers"])
+def test_a_pipeline_learns_the_flips_that_no_guard_undoes(advised, follow, attack):
     save_pipeline()
-    advised("--model", "my filter.joblib", "--budget", 700)
-    assert (command := advice_against("generator").command).startswith("dancin audit")
-    assert "rewrites." in follow(command)
+    advised("--model", "my filter.joblib")
+    assert "rewrites." in follow(advice_against(attack).command)
 
 
 def test_a_function_gets_the_guard_or_more_to_train_on(advised, follow):
