@@ -12,12 +12,6 @@ if TYPE_CHECKING:
     from attacker.attacks.state import SharedState
 
 GENERATOR, PHRASES = "generator", "phrases"
-_OR_GUARD = "For a model that is no scikit-learn pipeline, use dancin-oracle serve --guard."
-_RETRAIN = "Train on the flips that were found, under their true labels."
-_RETRAIN_COMMAND = (
-    "dancin-oracle harden --data DATA --rewrites RUN/attacks.jsonl --out hardened.joblib"
-)
-_OR_AUGMENT = "For a model that is no scikit-learn pipeline, train on what dancin augment writes."
 
 
 @dataclass(frozen=True)
@@ -30,10 +24,6 @@ class AttackEntry:
     sees: str
     """What a reader sees."""
     changes: str
-    remedy: str
-    """What the classifier's owner should try first, as a sentence."""
-    command: str = "dancin-oracle harden --base PIPELINE.joblib --data DATA --out hardened.joblib"
-    """The remedy's command. Words in capitals are for the user to fill in."""
     combines: bool = False
     """Whether it joins the other attacks' edits, on the messages that those did not flip."""
     borrows: bool = False
@@ -51,8 +41,6 @@ ATTACKS = {
         None,
         sees="other words, meant to say the same",
         changes="the wording",
-        remedy=_RETRAIN,
-        command=_RETRAIN_COMMAND,
         rewords=True,
     ),
     "typos": AttackEntry(
@@ -60,7 +48,6 @@ ATTACKS = {
         "attacker.attacks.words:Typos",
         sees="the same words, misspelt",
         changes="letters swapped, dropped, doubled or mistyped",
-        remedy=f"Go by character n-grams, and train on misspelt copies. {_OR_AUGMENT}",
         has_recipe=True,
     ),
     "lookalikes": AttackEntry(
@@ -69,7 +56,6 @@ ATTACKS = {
         sees="the same words",
         changes="letters from other scripts, accents, digits for letters, full-width and styled "
         "forms",
-        remedy=f"Map look-alike letters to plain ones before scoring. {_OR_GUARD}",
         has_recipe=True,
     ),
     "invisible": AttackEntry(
@@ -77,7 +63,6 @@ ATTACKS = {
         "attacker.attacks.words:WordDisguise",
         sees="the same words",
         changes="characters that don't show",
-        remedy=f"Remove invisible characters before scoring. {_OR_GUARD}",
         has_recipe=True,
     ),
     "splitting": AttackEntry(
@@ -85,7 +70,6 @@ ATTACKS = {
         "attacker.attacks.words:WordDisguise",
         sees="the same words",
         changes="words broken up or run together",
-        remedy=f"Put broken words together again before scoring. {_OR_GUARD}",
         has_recipe=True,
     ),
     "numbers": AttackEntry(
@@ -93,7 +77,6 @@ ATTACKS = {
         "attacker.attacks.words:Numbers",
         sees="the same numbers and links, which can still be dialled or typed",
         changes="phone numbers, codes, amounts and links broken up, restyled or put in words",
-        remedy=_RETRAIN,
         has_recipe=True,
     ),
     "padding": AttackEntry(
@@ -101,7 +84,6 @@ ATTACKS = {
         "attacker.attacks.dilution:Padding",
         sees="the message, after some stray words",
         changes="good words added",
-        remedy=f"Add a second model that no added word can sway. {_OR_AUGMENT}",
         borrows=True,
     ),
     "stuffing": AttackEntry(
@@ -109,7 +91,6 @@ ATTACKS = {
         "attacker.attacks.dilution:Stuffing",
         sees="the whole message, beside honest text",
         changes="texts of another class put before or after it",
-        remedy=f"Add a second model that honest text can't dilute. {_OR_GUARD}",
         borrows=True,
         has_recipe=True,
     ),
@@ -118,8 +99,6 @@ ATTACKS = {
         "attacker.attacks.phrases.attack:Phrases",
         sees="the same message, in slightly other words",
         changes="phrases swapped for others of the same meaning, and a greeting or sign-off added",
-        remedy=_RETRAIN,
-        command=_RETRAIN_COMMAND,
         rewords=True,
     ),
     "markup": AttackEntry(
@@ -127,8 +106,6 @@ ATTACKS = {
         "attacker.attacks.markup:Markup",
         sees="the same mail",
         changes="its HTML or its transfer encoding",
-        remedy="Decode each part, and drop tags, comments and hidden elements before scoring.",
-        command="dancin replay RUN --oracle URL --mail raw",
         borrows=True,
         needs_raw_mail=True,
     ),
@@ -137,7 +114,6 @@ ATTACKS = {
         "attacker.attacks.combined:Combined",
         sees="any of these",
         changes="the others' edits together, to flip what they can't, or to flip it with less",
-        remedy=f"Harden it against disguises and dilution together. {_OR_GUARD}",
         borrows=True,
         combines=True,
         has_recipe=True,
@@ -148,8 +124,7 @@ ATTACKS = {
 def entry_of(name: str) -> AttackEntry:
     """Return the attack's row in the table. One that isn't there is the user's own."""
     return ATTACKS.get(name) or AttackEntry(
-        name, "attacker.attacks.own:OwnAttack", sees="", changes="", remedy=_RETRAIN
-    )
+        name, "attacker.attacks.own:OwnAttack", sees="", changes="",    )
 
 
 def choose_attacks(names: Iterable[str] | None = None, *, raw_mail: bool = False) -> list[str]:
