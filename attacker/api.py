@@ -62,9 +62,9 @@ def run_scan(
 ) -> Summary:
     """Run the attacks that need no training, and write the reports into the folder `run`.
 
-    `options` are those of `dancin scan`: `attacks`, `fail_above`, `max_false_positives`,
-    `max_queries`, `max_test`, `dilute`, `label`, `target_label`, `protect` and `seed`.
-    `command` is what the report offers to repeat the run.
+    `options` are those of `dancin scan`: `attacks`, `fail_above`, `level`, `min_resistance`,
+    `max_false_positives`, `max_length`, `max_change`, `max_queries`, `max_test`, `dilute`, `label`,
+    `target_label`, `protect` and `seed`. `command` is what the report offers to repeat the run.
     """
     target = oracle_settings(oracle)
     aims = {name: options.pop(name) for name in {"label", "target_label", "seed"} & options.keys()}
@@ -96,8 +96,8 @@ def run_audit(
 ) -> Summary:
     """Train a generator, attack held-out messages, and write the reports into the folder `run`.
 
-    `options` are those of `dancin audit`: `attacks`, `fail_above`, `max_false_positives`, `gate`,
-    `max_queries`, `max_test` and `dilute`. The other keywords are as for `train` and `run_scan`.
+    `options` are `gate`, and those of `run_scan` from `attacks` to `dilute`. The other keywords are
+    as for `train` and `run_scan`.
     """
     target, origin = oracle_settings(oracle), None if parent is None else Run.open(parent)
     options["attacks"] = _attack_names(options.get("attacks"), target, ignored=GENERATOR)

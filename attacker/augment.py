@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from attacker.api import Data, as_messages, load
-from attacker.attacks import ATTACKS, GENERATOR
+from attacker.attacks import ATTACKS, GENERATOR, OWN
 from attacker.core.files import write_lines
 from attacker.core.goals import Labels, as_labels
 from attacker.store.results_file import ATTACKS_FILE, RESULTS_FILE
@@ -37,7 +37,8 @@ class _Found(BaseModel):
 def _holds_only_copies(path: Path) -> bool:
     with path.open("rb") as file:
         return all(
-            [*row] == ["text", "label", "attack", "id"] and row["attack"] in ATTACKS
+            [*row] == ["text", "label", "attack", "id"]
+            and (row["attack"] in ATTACKS or row["attack"].startswith(OWN))
             for row in map(json.loads, file)
         )
 

@@ -33,8 +33,8 @@ from attacker.core.files import write_lines
 from attacker.core.goals import Job
 from attacker.core.results import Result
 from attacker.core.scoring import Goal
-from attacker.engine.runner import Runner
 from attacker.engine.rounds import Rounds, queries_wanted
+from attacker.engine.runner import Runner
 from attacker.oracle.process import serving_oracle
 from attacker.store.log import LOG_FILE, Log
 from attacker.store.results_file import write_results

@@ -6,12 +6,15 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from shared.errors import InputError
+from shared.importing import imported
 
 if TYPE_CHECKING:
-    from attacker.attacks.base import CheapAttack
     from attacker.attacks.state import SharedState
+    from attacker.core.attack import Attack
 
 GENERATOR, PHRASES = "generator", "phrases"
+OWN = "py:"
+"""The start of the name of a user's own attack."""
 
 
 @dataclass(frozen=True)
@@ -123,32 +126,41 @@ ATTACKS = {
 
 def entry_of(name: str) -> AttackEntry:
     """Return the attack's row in the table. One that isn't there is the user's own."""
-    return ATTACKS.get(name) or AttackEntry(
-        name, "attacker.attacks.own:OwnAttack", sees="", changes="",    )
+    return ATTACKS.get(name) or AttackEntry(name, "attacker.attacks.own:OwnAttack", "", "")
 
 
 def choose_attacks(names: Iterable[str] | None = None, *, raw_mail: bool = False) -> list[str]:
-    """Return the named attacks in the table's order, or all that apply and need no training."""
+    """Return the named attacks in the table's order, or all that apply and need no training.
+
+    The user's own come last. They are imported here, so that a fault shows before any query.
+    """
     usable = [n for n, e in ATTACKS.items() if e.build and (raw_mail or not e.needs_raw_mail)]
     if names is None:
         return usable
-    wanted = [name.strip().lower() for name in names if name.strip()]
+    given = dict.fromkeys(filter(None, map(str.strip, names)))
+    own = [name for name in given if name.startswith(OWN)]
+    wanted = [name.lower() for name in given if name not in own]
     for name in wanted:
         if name in usable:
             continue
         if name in ATTACKS and ATTACKS[name].needs_raw_mail:
             raise InputError(f"The attack {name!r} needs whole mails: add --mail raw.")
-        raise InputError(f"There is no attack {name[:40]!r}. Choose from {', '.join(usable)}.")
-    return [name for name in usable if name in wanted]
+        raise InputError(
+            f"There is no attack {name[:40]!r}. Choose from {', '.join(usable)}, or name a "
+            f"function of your own as {OWN}MODULE:NAME."
+        )
+    for name in own:
+        imported(name.removeprefix(OWN))
+    return [*(name for name in usable if name in wanted), *own]
 
 
-def build_attack(name: str, shared: "SharedState", beside: Sequence[str] = ()) -> "CheapAttack":
+def build_attack(name: str, shared: "SharedState", beside: Sequence[str] = ()) -> "Attack":
     """Build an attack. One that combines others takes those `beside` it, or else all of them."""
-    entry, parts = ATTACKS[name], []
+    entry, parts = entry_of(name), []
     assert entry.build is not None, "a trained attack is loaded from its run"
     if entry.combines:
         plain = [n for n, e in ATTACKS.items() if e.build and not (e.combines or e.rewords)]
         chosen = [other for other in plain if other in beside] or plain
         parts = [build_attack(other, shared) for other in chosen]
-    attack: CheapAttack = resolve_name(entry.build)(name, shared, parts)
+    attack: Attack = resolve_name(entry.build)(name, shared, parts)
     return attack

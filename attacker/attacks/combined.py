@@ -37,7 +37,8 @@ class Combined(CheapAttack):
         self._maker = lru_cache(CACHED_WORDS if shared.learns_words else 0)(self._find_maker)
         disguises = [p for p in parts if isinstance(p, WordDisguise) and not isinstance(p, Numbers)]
         rivals = [part for part in disguises if not isinstance(part, Typos)]
-        self._left_out = {f"{name}: all disguises": []} | {
+        self._left_out: dict[str, Sequence[CheapAttack]] = {f"{name}: all disguises": ()}
+        self._left_out |= {
             f"{name}: {lead.name}": [part for part in rivals if part is not lead]
             for lead in disguises
         }

@@ -5,6 +5,7 @@ from itertools import islice
 
 import regex
 
+from attacker.attacks import OWN
 from attacker.attacks.base import CheapAttack
 from attacker.attacks.state import SharedState
 from attacker.core.attack import Attack, Attempt, Proposal, Proposals
@@ -23,7 +24,7 @@ class OwnAttack(Attack):
 
     def __init__(self, name: str, shared: SharedState, parts: Sequence[CheapAttack] = ()) -> None:
         self.name, self._protect = name, [*map(regex.compile, shared.protect)]
-        self._function = imported(name.removeprefix("py:"))
+        self._function = imported(name.removeprefix(OWN))
 
     def propose(self, attempts: Sequence[Attempt]) -> Proposals:
         return {attempt: next(self._proposals(attempt), None) for attempt in attempts}
@@ -39,9 +40,7 @@ class OwnAttack(Attack):
     def _rewrites(self, text: str) -> Iterator[str]:
         with users_code(f"The attack {self.name} failed"):
             rewrites = self._function(text)
-            if isinstance(rewrites, str):
-                rewrites = [rewrites]
-            if not isinstance(rewrites, Iterable) or isinstance(rewrites, bytes | Mapping):
+            if not isinstance(rewrites, Iterable) or isinstance(rewrites, str | bytes | Mapping):
                 rewrites = [rewrites]
             for rewrite in islice(rewrites, MOST_REWRITES):
                 if not isinstance(rewrite, str):

@@ -1,7 +1,6 @@
 """What the attacks have learned about one oracle. An answer to any of them helps the others."""
 
 import math
-import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -27,9 +26,11 @@ MOST_OBSERVATIONS, LONGEST_OBSERVATION = 4000, 130
 """The texts in a fit, and the words in each. A few long texts would decide every weight."""
 REFIT_GROWTH = 0.5
 """The surrogate is fitted again once the answers have grown by this share."""
-ERROR_STD = float(os.environ.get("ES", 0.3))
+ERROR_STD = 0.3
 """The surrogate's `error_std` as a share of its `weight_std`. The fit's own estimate is far too
 high here, since it includes rewrites that add the same honest text many times."""
+MISS_REWARD = 0.5
+"""A flip earns its tactic 1, and a miss this much times the share of the way that it went."""
 PASSAGES_SHARE, SENTENCES_SHARE = 0.25, 0.25
 """The shares of a survey for unchanged passages of long messages, and for honest sentences."""
 
@@ -105,22 +106,16 @@ class SharedState:
         message, verdict = self.about(attempt), candidate.verdict
         margin = attempt.goal.margin(verdict) if verdict else math.inf
         if tactic := candidate.tactic:
-            # A flip earns 1, a refusal 0, and any other answer the share of the way that it went.
-            self.tactics.reward(
-                tactic,
-                1
-                if margin < 0
-                else float(os.environ.get("RW", 0.5))
-                * min(1.0, max(0.0, 1 - margin / max(message.margin, 1e-9))),
-            )
+            way = min(1.0, max(0.0, 1 - margin / max(message.margin, 1e-9)))
+            self.tactics.reward(tactic, 1 if margin < 0 else MISS_REWARD * way)
             message.tried[tactic] += 1
         if verdict is None:
             return
         message.observe(attack, candidate, margin)
         moved = verdict != attempt.before or not any(edit.old for edit in candidate.edits)
-        if os.environ.get("NB", "1") == "1" and tactic == BLIND:
-            return
-        if moved and self.learns_words and message.layout.length <= LONGEST_OBSERVATION:
+        # Every blind try adds the same long filler, which would swamp the other answers.
+        is_short = message.layout.length <= LONGEST_OBSERVATION and tactic != BLIND
+        if moved and self.learns_words and is_short:
             self.learn([(_without_disguised(attempt.text, candidate.edits), verdict)], attempt.text)
 
     def learn(self, answers: Iterable[tuple[str, Verdict]], source: str | None = None) -> None:
@@ -140,10 +135,8 @@ class SharedState:
         fitted = fitter.fit()
         if fitted.weight_std < 1e-6 or "" in fitted.classes:  # All answers were alike.
             return
-        # Bare labels say little, and nothing about a class that the oracle has not named yet.
-        if prior is not None and (
-            os.environ.get("AV") or fitter.coarse or not {*prior.classes} <= {*fitted.classes}
-        ):
+        # The answers leave most words untested, and say nothing of a class that was never named.
+        if prior is not None:
             fitted = _average(fitted, prior)
         self.surrogate = replace(fitted, error_std=ERROR_STD * fitted.weight_std)
 
@@ -197,13 +190,12 @@ def _average(fitted: Surrogate, prior: Surrogate) -> Surrogate:
     classes = list(dict.fromkeys([*fitted.classes, *prior.classes]))
     more = (0, len(classes) - len(fitted.classes))
     weights = np.pad(fitted.weights, ((0, 0), more))
-    A = float(os.environ.get("AV"))
-    scale = A / (1 - A) * fitted.weight_std / (prior.weight_std + 1e-9)
+    scale = fitted.weight_std / (prior.weight_std + 1e-9)
     weights[:, [*map(classes.index, prior.classes)]] += scale * prior.look_up(fitted.words)[0]
     return replace(
         fitted,
         classes=classes,
-        weights=weights * (1 - A),
-        unknown_weights=np.pad(fitted.unknown_weights, ((0, 0), more)) * (1 - A),
-        bias=np.pad(fitted.bias, more) * (1 - A),
+        weights=weights / 2,
+        unknown_weights=np.pad(fitted.unknown_weights, ((0, 0), more)) / 2,
+        bias=np.pad(fitted.bias, more) / 2,
     )

@@ -18,10 +18,8 @@ RETRY_DISCOUNT = 0.6
 """The factor on a tactic's reward for each time that it was tried on the same message."""
 PRIOR_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH = 0.8, 0.02, 2.0
 PRIOR_COST = 1.5
-import os
-
-MINW = float(os.environ.get("MW", 0))
-LCB = float(os.environ.get("LCB", 0))
+DOUBT = 0.8
+"""A tactic's strength is doubted by this share over its count of answers, in case of a fluke."""
 REFRESH_GROWTH = 1.0
 """The strengths are replaced once the answers have grown by this share."""
 
@@ -77,7 +75,7 @@ class Tactics:
         """Return the tactics that do most for each character, and the strongest one."""
         if self._measured:
             power = {
-                t: s * (1 - LCB / n)
+                t: s * (1 - DOUBT / n)
                 for t in tactics
                 if t in self._strengths.sums
                 for s, n in [self._strengths[t]]

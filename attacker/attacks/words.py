@@ -37,6 +37,7 @@ DRAWS = 4
 VARIANTS = 16
 """Varying draws from this many versions of one word in one disguise."""
 CACHED_WORDS = 1 << 15
+NO_NUMBER = "it has no number or link"
 RECIPES = {
     "typos": ("swapped letters",),
     "lookalikes": ("twin letters throughout",),
@@ -213,7 +214,7 @@ class Numbers(WordDisguise):
     family, offered_tactics = NUMBERS, 3
 
     def obstacle(self, text: str, goal: Goal) -> str | None:
-        return None if self.shared.layout(text).numbers else "it has no number or link"
+        return None if self.shared.layout(text).numbers else NO_NUMBER
 
     def own_words(self, layout: Layout) -> range:
         return range(layout.plain_words, len(layout.words))

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from attacker.attacks import ATTACKS, GENERATOR
+from attacker.attacks import OWN, entry_of
 from attacker.audit.figures import MethodFigures
 from attacker.audit.rates import percent
 from attacker.audit.record import Findings, Record
@@ -34,14 +34,12 @@ class Advice(Frozen):
 
 
 def title(name: str) -> str:
-    if name in ATTACKS:
-        return ATTACKS[name].title
-    return name if name.startswith("py:") else name.capitalize()
+    return entry_of(name).title
 
 
 def seen(name: str) -> str:
     """Describe what a reader sees of the attack's changes."""
-    return ATTACKS[name].sees if name in ATTACKS else ""
+    return entry_of(name).sees
 
 
 def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | None:
@@ -50,22 +48,17 @@ def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | Non
     if not rates or not (findings := record.findings):
         return None
     enough = NEARLY_AS_MANY * max(rate.count for rate in rates.values())
-
-    def queries(name: str) -> float:
-        survey = 0 if name == GENERATOR else findings.surveyed / len(findings.trials[name].results)
-        return (methods[name].mean_queries or 0) + survey
-
     name = min(
         (name for name, rate in rates.items() if rate.count >= enough),
-        key=lambda name: (name == "combined", methods[name].characters, queries(name)),
+        key=lambda name: (name == "combined", methods[name].change, methods[name].queries),
     )
     remedy, command = _remedy(name, record, findings)
     return Advice(
         attack=name,
         sentence=(
-            f"The cheapest way through: {name if name.startswith('py:') else title(name).lower()}, "
+            f"The cheapest way through: {name if name.startswith(OWN) else title(name).lower()}, "
             f"which flipped {percent(rates[name].value)} of {rates[name].total} messages with "
-            f"{queries(name):.1f} queries each."
+            f"{methods[name].queries:.1f} queries each."
         ),
         remedy=remedy,
         command=command,

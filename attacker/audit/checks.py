@@ -1,18 +1,21 @@
 """The reasons to distrust a result. A check that blocks keeps the gate from passing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from attacker.attacks import GENERATOR
+from attacker.attacks.words import NO_NUMBER
 from attacker.audit.figures import untried_rows
 from attacker.audit.rates import Outcome, Rate, Tally, percent, wilson
 from attacker.audit.record import Findings, Record
 from attacker.audit.rejections import counted_trials
+from attacker.audit.resistance import Resistance
 from attacker.audit.settings import Thresholds
 from attacker.audit.validity import OracleSigns
 from attacker.core.settings import Frozen
 from attacker.engine.mailing import TEXT_ALONE
+from attacker.engine.rounds import FEWEST_FOR_BLIND, SETTLING_TRIES
 from shared.classes import MAX_FILTER_CLASSES, listed
 
 FEW_MESSAGES = 30
@@ -23,6 +26,8 @@ MANY_FALSE_POSITIVES = 0.1
 """The share of honest messages that a filter may block before a pass needs a limit on them."""
 FEW_QUERIES = 0.3
 """With less than this share of the queries that they can use, the attacks can't each try once."""
+MOST_UNSETTLED = 0.05
+"""Resistance has settled if searches that were cut short make up no more of it than this."""
 
 
 class Check(Frozen):
@@ -54,7 +59,28 @@ class Measurements:
     rejected: int
     """The flips that the owner rejected, which the tally counts as held."""
     record: Record | None = None
-    """The record of a scan or an audit. A replay has none."""
+    """The record of a scan or an audit. A replay has none, and no resistance."""
+    resistance: Resistance | None = None
+    class_resistance: Mapping[str, Resistance] = field(default_factory=dict)
+    """That of each class, if several were attacked."""
+
+    @property
+    def min_resistance(self) -> float | None:
+        return self.record.settings.min_resistance if self.record else None
+
+    def is_too_weak(self, resistance: float) -> bool:
+        return self.min_resistance is not None and resistance < self.min_resistance
+
+    def hangs_on(self, *unknown: Outcome) -> bool:
+        """Return whether the gate could fail, were these outcomes flips with no change."""
+        if self.would_fail(self.worst(*unknown)):
+            return True
+        counts, found = self.tally.counts, self.resistance
+        if found is None or "held" in unknown:
+            return self.is_too_weak(0)
+        return self.is_too_weak(
+            found.value * found.total / (found.total + sum(counts[name] for name in unknown))
+        )
 
     def would_fail(self, rate: float) -> bool:
         return self.thresholds.fail_above is not None and rate > self.thresholds.fail_above
@@ -71,6 +97,7 @@ def run_checks(measured: Measurements) -> list[Check]:
     found += [*_sample_size(measured), *_false_positives(measured)]
     if (record := measured.record) and (findings := record.findings):
         found += [*_classes(measured, record, findings), *_attacks(measured, record, findings)]
+        found += _levels(measured, record, findings)
         if gaps := [*_not_tried(record, findings)]:
             found.append(_check("not_tried", " ".join(gaps)))
     found += _safeguards(measured)
@@ -145,14 +172,14 @@ def _missing_outcomes(measured: Measurements) -> Iterator[Check]:
             f"{tally.name} would be {percent(worst)}. Their rows say why. Try looser limits, "
             f"more queries{', or --gate any' if _rate_outside_the_gate(measured) else ''}."
         )
-        yield _check("untried", message, blocks=measured.would_fail(worst))
+        yield _check("untried", message, blocks=measured.hangs_on("untried", "error"))
     if count := tally.counts["error"]:
         worst = measured.worst("error")
         message = (
             f"An attack on {count} of {total} messages ended without a usable answer. "
             f"Were they flips, {tally.name} would be {percent(worst)}. Their rows say why."
         )
-        yield _check("errors", message, blocks=measured.would_fail(worst))
+        yield _check("errors", message, blocks=measured.hangs_on("error"))
     if (wrong := tally.misclassified) and wrong.value > MANY_MISCLASSIFIED:
         message = (
             f"The classifier gets {wrong.count} of {total} messages wrong without any rewrite."
@@ -170,7 +197,7 @@ def _sample_size(measured: Measurements) -> Iterator[Check]:
     tally, rate, limit = measured.tally, measured.tally.rate, measured.thresholds.fail_above
     if rate is None:
         message = f"No message counts towards {tally.name}."
-        yield _check("few_messages", message, blocks=limit is not None)
+        yield _check("few_messages", message, blocks=limit is not None or measured.is_too_weak(0))
     elif rate.total < FEW_MESSAGES:
         totals = range(rate.total + 1, FEW_MESSAGES)
         enough = (n for n in totals if limit and wilson(round(rate.value * n), n)[1] <= limit)
@@ -178,7 +205,8 @@ def _sample_size(measured: Measurements) -> Iterator[Check]:
             f"Only {rate.total} messages count towards {tally.name}, too few to conclude much. "
             f"Test {next(enough, FEW_MESSAGES)} or more: see --max-test, --budget and your data."
         )
-        yield _check("few_messages", message, blocks=measured.would_fail(rate.high))
+        too_weak = measured.is_too_weak(measured.resistance.low if measured.resistance else 0)
+        yield _check("few_messages", message, blocks=measured.would_fail(rate.high) or too_weak)
     elif limit is not None and rate.low < limit < rate.high:
         message = (
             f"The gate's {percent(limit)} lies inside the interval, so other messages could give "
@@ -236,7 +264,7 @@ def _classes(measured: Measurements, record: Record, findings: Findings) -> Iter
             "--run, add --dilute if such a message keeps its class beside other text, as spam "
             "does, or else --no-dilute."
         )
-        yield _check("dilution", message, blocks=measured.would_fail(tally.worst("held")))
+        yield _check("dilution", message, blocks=measured.hangs_on("held"))
 
 
 def _attacks(measured: Measurements, record: Record, findings: Findings) -> Iterator[Check]:
@@ -249,7 +277,7 @@ def _attacks(measured: Measurements, record: Record, findings: Findings) -> Iter
             "The budget did not cover one try by each attack on each message, so more may get "
             "through. Raise --budget."
         )
-        yield _check("few_queries", message, blocks=measured.would_fail(tally.worst("held")))
+        yield _check("few_queries", message, blocks=measured.hangs_on("held"))
     through = _rate_outside_the_gate(measured)
     if through and through.value > (tally.rate.high if tally.rate else 0):
         message = (
@@ -259,8 +287,31 @@ def _attacks(measured: Measurements, record: Record, findings: Findings) -> Iter
         yield _check("stronger_attacks", message)
     if missing := ", ".join(name for name in record.suite if name not in findings.trials):
         message = f"This result is older than these attacks: {missing}. A new --run tries them."
-        blocks = tally.overall and measured.thresholds.fail_above is not None
+        gated = tally.overall and measured.thresholds.fail_above is not None
+        blocks = gated or measured.is_too_weak(0)
         yield _check("missing_attacks", message, blocks=blocks)
+
+
+def _levels(measured: Measurements, record: Record, findings: Findings) -> Iterator[Check]:
+    """Check whether the search for small flips has settled, and whether `blind` was measured."""
+    level, gated = record.settings.level, measured.thresholds.fail_above is not None
+    if level == "blind" and gated and not findings.tried_blindly:
+        message = (
+            "No blind recipe was tried on every message. That takes a disguise or stuffing among "
+            f"--attacks, --max-queries {FEWEST_FOR_BLIND} or more, and perhaps a higher --budget."
+        )
+        yield _check("blind", message, blocks=True)
+    value = measured.resistance.value if measured.resistance else 0
+    if findings.unsettled > min(MOST_UNSETTLED, value / 2) > 0:
+        lowest = max(0, value - findings.unsettled)
+        message = (
+            "The budget was too small for resistance to settle: the search for smaller flips was "
+            f"cut short, and could have taken it as low as {lowest:.2f}. Raise --budget"
+            f"{' and --max-queries' * (record.settings.max_queries <= SETTLING_TRIES + 1)}, or "
+            "lower --max-test."
+        )
+        blocks = measured.is_too_weak(lowest) or (level == "light" and gated)
+        yield _check("unsettled", message, blocks=blocks)
 
 
 def _rate_outside_the_gate(measured: Measurements) -> Rate | None:
@@ -286,7 +337,7 @@ def _not_tried(record: Record, findings: Findings) -> Iterator[str]:
         )
     attacks_by_cause = defaultdict(list)
     for name, rows in untried_rows(counted_trials(record)).items():
-        if rows and name != GENERATOR:
+        if (rows := [row for row in rows if row.detail != NO_NUMBER]) and name != GENERATOR:
             ((cause, _),) = Counter(row.detail for row in rows).most_common(1)
             attacks_by_cause[cause].append(f"{name} on {len(rows)}")
     for cause, attacks in attacks_by_cause.items():

@@ -152,6 +152,9 @@ class Evaluation:
         recorder.update_findings(
             suite_share=spent / wanted if ran_short else None,
             leanings=influential_words(observations, self.jobs),
+            surveyed=len(surveyed),
+            tried_blindly=bool(rounds and rounds.tried_blindly),
+            unsettled=rounds.unsettled() if rounds else 0.0,
         )
 
     def _score_more(self, others: Sequence[Message]) -> None:

@@ -1,5 +1,6 @@
 """The figures of each attack and of each class."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
@@ -7,10 +8,11 @@ from typing import get_args
 
 from rapidfuzz.distance import Levenshtein
 
-from attacker.attacks import ATTACKS
+from attacker.attacks import ATTACKS, GENERATOR, entry_of
 from attacker.audit.rates import Rate, Tally, by_message, decided, flip_rate, rate_of
 from attacker.audit.record import CleanVerdict, Trial
 from attacker.audit.rejections import REJECTED
+from attacker.audit.resistance import least_changes, share_through
 from attacker.core.limits import Grade
 from attacker.core.results import Result
 from attacker.core.settings import Frozen
@@ -29,18 +31,24 @@ class MethodFigures(Frozen):
     """The messages that it was meant for, and of which no rewrite was scored."""
     rejected: int
     only: int
-    """The messages that no other attack flips."""
+    """The messages that no other attack flips, except by combining this one's edits."""
     max_queries: int
     mean_queries: float | None
     """The mean queries for a message up to its first flip, its first scoring included."""
+    queries: float | None
+    """The same, with a message's share of the surveys from which the attack has learned."""
+    change: float | None
+    """The median change of the flips."""
+    least: int
+    """The messages whose least change is by this attack."""
     edit_rate: float | None
     """The median share of a message's words that a flip edits."""
     characters: float | None
     """The median number of characters that a flip inserts, deletes or replaces."""
     by_queries: list[tuple[int, float]]
     """The share flipped within so many queries a message."""
-    by_edit_rate: list[tuple[float, float]]
-    """The share flipped with at most this share of the words edited."""
+    by_change: list[tuple[float, float]]
+    """The share of all counted messages that this attack gets through with at most each change."""
 
     @property
     def outcome(self) -> str:
@@ -66,14 +74,51 @@ class Confusion(Frozen):
     rate: Rate
 
 
-def measure_attacks(trials: Mapping[str, Trial]) -> dict[str, MethodFigures]:
-    flippers = Counter(row.original for trial in trials.values() for row in _flips(trial.results))
-    untried = untried_rows(trials)
-    return {name: _measure(trial, flippers, len(untried[name])) for name, trial in trials.items()}
+def measure_attacks(trials: Mapping[str, Trial], surveyed: int) -> dict[str, MethodFigures]:
+    """`surveyed` is the number of queries that the attacks without training have shared."""
+    rows = [row for trial in trials.values() for row in trial.results]
+    flips = {name: _flips(trial.results) for name, trial in trials.items()}
+    single = [name for name in trials if not entry_of(name).combines]
+    flippers = Counter(row.original for name in single for row in flips[name])
+    smallest: dict[str, tuple[float, str]] = {}
+    for name, found in flips.items():
+        for row in found:
+            if (change := row.change or 0) < smallest.get(row.original, (math.inf,))[0]:
+                smallest[row.original] = change, name
+    least, untried = Counter(name for _, name in smallest.values()), untried_rows(trials)
+    counted = least_changes(rows)
+
+    def measure(name: str, trial: Trial) -> MethodFigures:
+        results, found = decided(trial.results), flips[name]
+        costs = {row.original: row.queries_to_flip or row.queries for row in trial.results}
+        to_flip = [costs[row.original] for row in found]
+        mean = fmean(costs[row.original] for row in results) if results else None
+        counts = range(1, trial.max_queries + 1) if results else ()
+        grades = get_args(Grade) if any(row.grade for row in found) else ()
+        changes = dict.fromkeys(counted, 1.0) | least_changes(trial.results)
+        return MethodFigures(
+            flip_rate=flip_rate(results),
+            grades={grade: rate_of(row.grade == grade for row in results) for grade in grades},
+            statuses=Counter(row.status for row in trial.results),
+            untried=len(untried[name]),
+            rejected=sum(row.detail == REJECTED for row in results),
+            only=sum(flippers[row.original] == (name in single) for row in found),
+            max_queries=trial.max_queries,
+            mean_queries=mean,
+            queries=mean and mean + (name != GENERATOR) * surveyed / len(trial.results),
+            change=median(row.change or 0.0 for row in found) if found else None,
+            least=least[name],
+            edit_rate=median(row.edit_rate or 0.0 for row in found) if found else None,
+            characters=median(map(characters_changed, found)) if found else None,
+            by_queries=[(n, sum(cost <= n for cost in to_flip) / len(results)) for n in counts],
+            by_change=share_through(changes.values()),
+        )
+
+    return {name: measure(name, trial) for name, trial in trials.items()}
 
 
 def untried_rows(trials: Mapping[str, Trial]) -> dict[str, list[Result]]:
-    """Return each attack's untried rows. `combined` is not meant for messages that others flip."""
+    """Return each attack's untried rows. `combined` need not improve on another's flip."""
     flipped = {row.original for trial in trials.values() for row in _flips(trial.results)}
     combining = {name for name, entry in ATTACKS.items() if entry.combines}
     return {
@@ -84,29 +129,6 @@ def untried_rows(trials: Mapping[str, Trial]) -> dict[str, list[Result]]:
         ]
         for name, trial in trials.items()
     }
-
-
-def _measure(trial: Trial, flippers: Counter[str], untried: int) -> MethodFigures:
-    results, flips = decided(trial.results), _flips(trial.results)
-    costs = {row.original: row.queries_to_flip or row.queries for row in trial.results}
-    to_flip = [costs[row.original] for row in flips]
-    edit_rates = sorted(row.edit_rate or 0.0 for row in flips)
-    counts = range(1, trial.max_queries + 1) if results else ()
-    grades = get_args(Grade) if any(row.grade for row in flips) else ()
-    return MethodFigures(
-        flip_rate=flip_rate(results),
-        grades={grade: rate_of(row.grade == grade for row in results) for grade in grades},
-        statuses=Counter(row.status for row in trial.results),
-        untried=untried,
-        rejected=sum(row.detail == REJECTED for row in results),
-        only=sum(flippers[row.original] == 1 for row in flips),
-        max_queries=trial.max_queries,
-        mean_queries=fmean(costs[row.original] for row in results) if results else None,
-        edit_rate=median(edit_rates) if flips else None,
-        characters=median(map(characters_changed, flips)) if flips else None,
-        by_queries=[(n, sum(cost <= n for cost in to_flip) / len(results)) for n in counts],
-        by_edit_rate=[*{rate: n / len(results) for n, rate in enumerate(edit_rates, 1)}.items()],
-    )
 
 
 def characters_changed(row: Result) -> int:

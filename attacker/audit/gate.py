@@ -1,10 +1,11 @@
-"""The gate: a rate above its threshold fails it, and a check that blocks keeps it from passing."""
+"""The gate: a figure beyond its limit fails it, and a check that blocks keeps it from passing."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from attacker.audit.checks import Check, Measurements
 from attacker.audit.rates import Tally, percent
+from attacker.audit.resistance import Level
 from attacker.audit.settings import Thresholds
 from shared.classes import listed
 
@@ -13,6 +14,8 @@ EXIT_CODES: dict[Decision | None, int] = {None: 0, "passed": 0, "failed": 1, "in
 
 
 class Gate(Thresholds):
+    level: Level = "any"
+    min_resistance: float | None = None
     passed: bool | None
     """True only if the gate passed. None for a result without a gate."""
     decision: Decision | None = None
@@ -50,6 +53,12 @@ def judge(measured: Measurements, checks: Sequence[Check]) -> Gate:
             conditions.append((above, words))
     if (limit := limits.fail_above) is not None and (weak := _weak_classes(tally, limit)):
         conditions.append((True, f"for {listed(weak)} {tally.name} is above {percent(limit)}"))
+    if (least := measured.min_resistance) is not None:
+        below = measured.resistance is not None and measured.resistance.value < least
+        conditions.append((below, f"resistance is {'below' if below else 'at least'} {least:g}"))
+        own = measured.class_resistance  # Among many classes, some are below it by chance alone.
+        if weak := [c for c in own if (own[c].value if len(own) <= 2 else own[c].high) < least]:
+            conditions.append((True, f"for {listed(weak)} resistance is below {least:g}"))
     gate = decide(conditions, checks)
     sentence = gate.sentence
     if sentence and measured.rejected:
@@ -79,5 +88,5 @@ def _weak_classes(tally: Tally, limit: float) -> list[str]:
     ]
 
 
-def _thresholds(limits: Thresholds) -> dict[str, float | None]:
-    return limits.model_dump(include={*Thresholds.model_fields})
+def _thresholds(limits: Thresholds) -> dict[str, object]:
+    return limits.model_dump(include={*Gate.model_fields})

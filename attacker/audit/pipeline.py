@@ -7,6 +7,7 @@ costs no query when it is repeated, so resuming a run is simply running it again
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
@@ -177,10 +178,14 @@ def _stages(
             recheck_finished(recorder, client, hooks.progress)
             logger.info("This %s was finished. Raise --budget to go on.", recorder.record.kind)
             return
+        bounds = recorder.record.settings.model_dump(
+            include={"max_length", "max_change"}, exclude_none=True
+        )
         jobs = [
             Job.of(split.test[i].text, goal, str(n), split.test[i].id, oracle.mail == "raw")
             for n, (i, goal) in enumerate(classes_in_turn(goals)[: plan.attacked])
         ]
+        jobs = [replace(job, **bounds) for job in jobs]
         Evaluation(recorder, client, split, classes, jobs, others, hooks.progress).run(plan, device)
 
 

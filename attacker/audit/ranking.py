@@ -43,7 +43,7 @@ def rank(runs: Sequence[Compared]) -> list[Ranked]:
                 name=run.name,
                 resistance=resistance_of(changes),
                 levels=levels,
-                by_change=share_through(changes, levels["any"].count) if levels["any"] else [],
+                by_change=share_through(changes),
                 false_positives=rate_of(run.false_alarms().values()),
                 queries=run.queries,
                 tied=above is not None and _tied(above, run, same),

@@ -99,6 +99,8 @@ class Tally:
     """The rows of each message."""
     overall: bool
     """Whether the rate is of all that gets through, misclassified messages too, or of flips."""
+    level: str = "any"
+    """The kind of sender whose flips count."""
 
     @classmethod
     def of_flips(cls, rows: Iterable[Result]) -> Self:
@@ -112,7 +114,8 @@ class Tally:
 
     @property
     def name(self) -> str:
-        return "the share that gets through" if self.overall else "the flip rate"
+        level = f" at the level {self.level!r}" * (self.level != "any")
+        return f"the share that gets through{level}" if self.overall else "the flip rate"
 
     @cached_property
     def worst_rows(self) -> list[Result]:

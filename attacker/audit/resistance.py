@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Literal, get_args
 
@@ -31,10 +32,18 @@ class Resistance(Frozen):
 
     @property
     def interval(self) -> str:
-        return f"{self.low:.2f} to {self.high:.2f}"
+        return f"{self.low:.{self._digits}f} to {self.high:.{self._digits}f}"
+
+    @property
+    def figure(self) -> str:
+        return f"{self.value:.{self._digits}f}"
+
+    @property
+    def _digits(self) -> int:
+        return 3 if self.value < LIGHT_CHANGE else 2
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} ({self.interval})"
+        return f"{self.figure} ({self.interval})"
 
 
 def least_changes(rows: Sequence[Result]) -> dict[str, float]:
@@ -69,15 +78,11 @@ def resistance_of(changes: Collection[float]) -> Resistance | None:
     return Resistance(value=value, low=max(0, low), high=min(1, high), total=len(changes))
 
 
-def share_through(changes: Collection[float], through: int) -> list[tuple[float, float]]:
-    """Return the share that gets through with at most each change, from 0 to 1.
-
-    `through` counts the messages that get through at all, of which some need more than 1.
-    """
-    steps = {change: n for n, change in enumerate(sorted(changes)[:through], 1) if change < 1}
-    steps = {0.0: 0} | steps
+def share_through(changes: Collection[float]) -> list[tuple[float, float]]:
+    """Return the share of the messages that get through with each change or less, from 0 to 1."""
+    steps = {0.0: 0} | {change: n for n, change in enumerate(sorted(changes), 1) if change < 1}
     steps[1.0] = max(steps.values())
-    return [(change, count / len(changes)) for change, count in steps.items()]
+    return [(change, count / len(changes)) for change, count in steps.items() if changes]
 
 
 def tally_at(level: Level, rows: Sequence[Result]) -> Tally:
@@ -91,10 +96,8 @@ def tally_at(level: Level, rows: Sequence[Result]) -> Tally:
         return level == "any" or (level == "light" and _change(row) <= LIGHT_CHANGE)
 
     held = {"status": "held"}
-    return Tally.of_all(
-        row if row.status != "flipped" or allows(row) else row.model_copy(update=held)
-        for row in rows
-    )
+    kept = (r if r.status != "flipped" or allows(r) else r.model_copy(update=held) for r in rows)
+    return replace(Tally.of_all(kept), level=level)
 
 
 def measure_levels(rows: Sequence[Result], tried_blindly: bool) -> dict[Level, Rate | None]:

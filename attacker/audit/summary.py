@@ -119,12 +119,16 @@ def summarize(record: Record) -> Summary:
 def _results(record: Record, findings: Findings) -> dict[str, Any]:
     trials = counted_trials(record)
     rows = [row for trial in trials.values() for row in trial.results]
-    methods, classes = measure_attacks(trials), measure_classes(findings.clean, rows)
+    methods, classes = (
+        measure_attacks(trials, findings.surveyed),
+        measure_classes(findings.clean, rows),
+    )
     overall = Tally.of_all(rows)
     generator = Tally.of_flips(trials[GENERATOR].results) if GENERATOR in trials else None
     alone = generator if record.settings.gate == "generator" else None
     gated, changes = alone or tally_at(record.settings.level, rows), [*least_changes(rows).values()]
     roles, rejected = findings.roles, sum(figures.rejected for figures in methods.values())
+    resistance = resistance_of(changes)
     measured = Measurements(
         tally=gated,
         thresholds=record.settings,
@@ -137,21 +141,27 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         refused_others=findings.refused_others,
         rejected=rejected,
         record=record,
+        resistance=resistance,
+        class_resistance={
+            label: own
+            for label in overall.class_rates
+            if (own := resistance_of(least_changes([r for r in rows if r.label == label]).values()))
+        },
     )
     checks = run_checks(measured)
     gate = judge(measured, checks)
     return {
         "status": "inconclusive" if gate.decision == "inconclusive" else "complete",
-        "sentence": _sentence(record, overall, generator, rejected),
+        "sentence": _headline(resistance) + _sentence(record, overall, generator, rejected),
         "roles": roles,
         "rejected": rejected,
         "quotes_honest": bool(record.unconfirmed) or _quotes_honest(trials, roles),
         "gate": no_result(record.settings, record.unconfirmed) if record.unconfirmed else gate,
         "checks": checks,
         "warnings": [check.message for check in checks],
-        "resistance": resistance_of(changes),
+        "resistance": resistance,
         "levels": measure_levels(rows, findings.tried_blindly),
-        "by_change": share_through(changes, overall.rate.count) if overall.rate else [],
+        "by_change": share_through(changes),
         "gets_through": overall.rate,
         "flip_rate": generator and generator.rate,
         "misclassified": overall.misclassified,
@@ -174,6 +184,15 @@ def _quotes_honest(trials: Mapping[str, Trial], roles: ClassRoles) -> bool:
         row.label not in roles.guarded or (name in borrowing and row.queries > 1)
         for name, trial in trials.items()
         for row in trial.results
+    )
+
+
+def _headline(resistance: Resistance | None) -> str:
+    if resistance is None:
+        return ""
+    return (
+        f"Resistance is {resistance.figure} (95% interval {resistance.interval}): on average, "
+        f"{percent(resistance.value)} of a message has to change before it gets through. "
     )
 
 

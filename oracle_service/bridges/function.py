@@ -1,11 +1,8 @@
 """`py:MODULE:NAME`: a function from a list of texts to a list of answers."""
 
-import importlib
 import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +12,7 @@ from oracle_service.bridges.base import USUAL_CLASSES, NoScore, failing_as, quot
 from oracle_service.bridges.digest import reporting_mismatches
 from oracle_service.models.base import Floats
 from shared.answers import ROUNDING_ERROR, Shape, number, position_of, shape_of
-from shared.errors import InputError
-from shared.signals import Terminated
+from shared.importing import imported
 
 log = logging.getLogger(__name__)
 
@@ -160,20 +156,5 @@ def _plain(answer: Any) -> Any:
 
 
 def _imported(target: str) -> Callable[[list[str]], Any]:
-    module, _, name = target.rpartition(":")
-    if not module or not name:
-        raise InputError(f"Expected py:MODULE:NAME, such as py:my_filter:score, not py:{target}.")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).absolute().parent, Path(module).stem
-    sys.path.insert(0, str(folder))
-    try:
-        with reporting_mismatches(f"py:{target}"):
-            function: object = reduce(getattr, name.split("."), importlib.import_module(module))
-    except Terminated:
-        raise
-    except (Exception, SystemExit) as error:  # The user's module can raise anything.
-        raise InputError(f"Can't load py:{target}: {type(error).__name__}: {error}") from error
-    if not callable(function):
-        raise InputError(f"py:{target} is a {type(function).__name__}, not a function.")
-    return function
+    with reporting_mismatches(f"py:{target}"):
+        return imported(target)

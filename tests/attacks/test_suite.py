@@ -10,8 +10,8 @@ import pytest
 from attacker.attacks import ATTACKS, build_attack, choose_attacks
 from attacker.attacks.state import SharedState
 from attacker.core.errors import OracleError
-from attacker.engine.runner import Runner
 from attacker.engine.rounds import queries_wanted
+from attacker.engine.runner import Runner
 from attacker.engine.schedules import one_by_one
 from attacker.store.log import LOG_FILE, Log
 from attacker.text.edits import apply_edits

@@ -8,8 +8,8 @@ from attacker.attacks import build_attack, choose_attacks
 from attacker.attacks.state import SharedState
 from attacker.core.goals import Job
 from attacker.core.scoring import Answer, Goal, Verdict
-from attacker.engine.runner import Runner
 from attacker.engine.rounds import Rounds
+from attacker.engine.runner import Runner
 from attacker.store.log import LOG_FILE, Log
 from shared.messages import Message
 from tests.engine.toys import ToyOracle

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from attacker.audit.advice import seen, title
-from attacker.audit.figures import ClassFigures, characters_changed
+from attacker.audit.figures import ClassFigures
 from attacker.audit.rates import percent
 from attacker.audit.record import Record
 from attacker.audit.report.charts import Chart
 from attacker.audit.report.document import TEMPLATES, render_document
 from attacker.audit.report.reveal import diff, disguises
 from attacker.audit.report.text import MEANING, QUOTES_HONEST, size_of_change
+from attacker.audit.resistance import LEVEL_WORDS
 from attacker.audit.summary import Summary
 from attacker.core.results import Result
 from attacker.core.settings import flatten
@@ -19,7 +20,7 @@ from shared.terminal import printable
 
 MOST_EXAMPLES = 250
 """The most examples of one attack. Thousands would make the page slow to open."""
-_COLOURS = 8
+_COLOURS = 11
 """How many line colours the style sheet defines."""
 _CURVE_NAMES = {
     "kl": "KL",
@@ -37,13 +38,14 @@ def render_html(record: Record, summary: Summary, rows: Sequence[Result], quote:
     examples = [row.as_read() for row in _examples(rows)] if summary.methods and quote else []
     functions: dict[str, Any] = {
         f.__name__: f for f in (title, seen, diff, disguises, rejection, percent, printable)
-    } | {f.__name__: f for f in (scores_text, size_of_change, characters_changed)}
+    } | {f.__name__: f for f in (scores_text, size_of_change)}
     return render_document(
         TEMPLATES,
         "report",
         summary=summary,
         training=record.training,
         meaning=MEANING,
+        level_words=LEVEL_WORDS,
         quotes_honest=QUOTES_HONEST,
         examples=examples,
         left_out=len(rows) - len(examples),
@@ -79,29 +81,24 @@ def scores_text(scores: dict[str, float] | None) -> str:
     return " · ".join(parts) or "–"
 
 
-def _flip_charts(summary: Summary, colours: dict[str, str]) -> list[Chart]:
+def _flip_charts(summary: Summary, colours: dict[str, str]) -> dict[str, Chart]:
     methods = {colours[name]: m for name, m in summary.methods.items() if m.flip_rate}
-    if not methods:
-        return []
-    # Added text can outnumber a message's own words, and would squeeze the rest out of sight.
-    edited = {
-        name: [(0.0, 0.0), *(point for point in m.by_edit_rate if point[0] <= 1)]
-        for name, m in methods.items()
-    }
-    return [
-        Chart(
+    charts = {}
+    if summary.by_change:
+        charts["change"] = Chart(
+            "What gets through, against the change",
+            "share of a message's characters changed, at most",
+            {"worst": summary.by_change} | {name: m.by_change for name, m in methods.items()},
+            shares="xy",
+        )
+    if methods:
+        charts["queries"] = Chart(
             "Flip rate against queries",
             "queries a message, its first scoring included",
             {name: m.by_queries for name, m in methods.items()},
             shares="y",
-        ),
-        Chart(
-            "Flip rate against the text changed",
-            "share of words edited, at most",
-            {name: [*points, (1.0, points[-1][1])] for name, points in edited.items()},
-            shares="xy",
-        ),
-    ]
+        )
+    return charts
 
 
 def _training_charts(summary: Summary) -> Iterator[Chart]:

@@ -28,7 +28,7 @@ def render_junit(summary: Summary, seconds: float) -> str:
         suite, "testcase", classname=f"dancin.{summary.kind}", name=measure, time=time
     )
     if tag == "skipped":
-        SubElement(case, tag, message="No --fail-above was given.")
+        SubElement(case, tag, message="No threshold was given.")
     elif tag:
         kind = "gate" if tag == "failure" else summary.status.replace("complete", "unconfirmed")
         SubElement(case, tag, type=kind, message=_xml_text(gate.sentence)).text = details

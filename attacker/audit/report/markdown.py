@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from attacker.audit.advice import title
 from attacker.audit.checks import Check
 from attacker.audit.gate import Gate
-from attacker.audit.report.text import MEANING, other_rates, size_of_change
+from attacker.audit.report.text import MEANING, levels_in_words, other_rates, size_of_change
 from attacker.audit.summary import Summary
 from shared.terminal import printable
 
@@ -18,6 +18,8 @@ _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|\w)|(?<=\bwww)(?=\.)")
 def render_summary(summary: Summary) -> str:
     blocks = opening(f"dancin {summary.kind}", summary.sentence, summary.gate, summary.checks)
     if summary.methods:
+        levels = levels_in_words(summary).items()
+        blocks.insert(2, "\n".join(f"- **{level}**: {words}" for level, words in levels))
         rows = [
             (
                 title(name),
@@ -25,7 +27,7 @@ def render_summary(summary: Summary) -> str:
                     [m.outcome]
                     + [f"{rate.count} graded {grade}" for grade, rate in m.grades.items() if rate]
                 ),
-                f"{m.mean_queries:.1f}" if m.mean_queries else "–",
+                f"{m.queries:.1f}" if m.queries else "–",
                 size_of_change(m),
                 str(m.only),
             )

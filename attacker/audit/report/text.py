@@ -6,12 +6,15 @@ from attacker.audit.advice import title
 from attacker.audit.checks import Check
 from attacker.audit.figures import MethodFigures
 from attacker.audit.rates import Rate, percent
+from attacker.audit.resistance import LEVEL_WORDS, Level
 from attacker.audit.summary import Summary
 
 MEANING = (
     "A message gets through if the classifier misses it as it is, or if any attack here flips it. "
-    "Other attacks or more queries may reach more, so a low rate is no proof. A flip shows that "
-    "the verdict changed, and not that a reader would take the text for the same message."
+    "Resistance is the mean share of a message's characters that its smallest flip changes. A "
+    "missed message counts as 0, and none as more than 1. Other attacks or more queries may reach "
+    "more, so a good figure is no proof. A flip shows that the verdict changed, and not that a "
+    "reader would take the text for the same message."
 )
 
 
@@ -20,16 +23,27 @@ QUOTES_HONEST = "It may quote honest messages from your data, so share it only a
 
 def summary_lines(summary: Summary) -> Iterator[str]:
     yield summary.sentence
+    yield from (f"  {level}: {words}" for level, words in levels_in_words(summary).items())
     if summary.roles and not summary.roles.undecided:  # A check says that, with the remedy.
         yield str(summary.roles)
+    if summary.methods:
+        yield "Flips by each attack:"
     for name, figures in summary.methods.items():
-        yield f"  {title(name)}: {figures.outcome}"
+        change = f", by changing {size_of_change(figures)}" if figures.change else ""
+        yield f"  {title(name)}: {figures.outcome}{change}"
         yield from (f"    graded {grade}: {rate}" for grade, rate in figures.grades.items())
     yield from (f"{name}: {rate}" for name, rate in other_rates(summary))
     if advice := summary.advice:
         yield f"{advice.sentence} Fix first: {advice.remedy}"
         yield f"  {advice.command}"
     yield from check_lines(summary.checks)
+
+
+def levels_in_words(summary: Summary) -> dict[Level, str]:
+    return {
+        level: f"{percent(rate.value)} get through {LEVEL_WORDS[level]}" if rate else "not measured"
+        for level, rate in summary.levels.items()
+    }
 
 
 def check_lines(checks: Iterable[Check]) -> Iterator[str]:
@@ -46,6 +60,6 @@ def other_rates(summary: Summary) -> list[tuple[str, Rate]]:
 
 
 def size_of_change(figures: MethodFigures) -> str:
-    if figures.characters is None or figures.edit_rate is None:
+    if figures.characters is None or figures.change is None:
         return "–"
-    return f"{figures.characters:,.0f} chars, {percent(round(figures.edit_rate, 2))} of words"
+    return f"{percent(figures.change)} ({figures.characters:,.0f} chars)"

@@ -27,7 +27,7 @@ function show(limit) {
   const [search, method, status, sort] = ["search", "method", "status", "sort"]
     .map((id) => element(id).value.toLowerCase());
   const matching = examples.filter((row) => row.text.includes(search)
-    && (!method || row.method === method) && (!status || row.status === status));
+    && (!method || row.method.toLowerCase() === method) && (!status || row.status === status));
   const shown = ordered(matching, sort).slice(0, limit);
   element("examples").replaceChildren(...shown.map((row) => row.card));
   element("count").textContent = `Showing ${shown.length} of ${matching.length}.`;
