@@ -125,8 +125,9 @@ ATTACKS = {
 
 
 def entry_of(name: str) -> AttackEntry:
-    """Return the attack's row in the table. One that isn't there is the user's own."""
-    return ATTACKS.get(name) or AttackEntry(name, "attacker.attacks.own:OwnAttack", "", "")
+    """Return the attack's row. One that the table lacks is the user's own, or a stored run's."""
+    title = name if name.startswith(OWN) else name.capitalize()
+    return ATTACKS.get(name) or AttackEntry(title, "attacker.attacks.own:OwnAttack", "", "")
 
 
 def choose_attacks(names: Iterable[str] | None = None, *, raw_mail: bool = False) -> list[str]:

@@ -78,16 +78,17 @@ class Combined(CheapAttack):
             self.shared.tactics.rank(tactics, message)[0]
             for tactics in (self._left_out, [BESIDE, INTERLEAVED])
         )
+        stuffing = [part for part in self.parts if isinstance(part, Stuffing)]
         filling = [
             edit
-            for part in self.parts
-            if isinstance(part, Stuffing) and not part.obstacle(attempt.text, attempt.goal)
+            for part in stuffing
+            if not part.obstacle(attempt.text, attempt.goal)
             for edit in part.filling(message, turn, interleaved=place == INTERLEAVED)
         ]
         is_large = (1 + sum(each.tactic != BLIND for each in attempt.candidates)) % LARGE_EVERY == 0
         if not is_large:
             room = room._replace(cost=min(room.cost, MODEST_CHANGE * len(attempt.text)))
-        offers = self.offers(attempt, turn, but=self._left_out[disguises])
+        offers = self.offers(attempt, turn, but=[*self._left_out[disguises], *stuffing])
         choice = self.choice(message, offers, filling)
         gains, errors = choice.weigh()
         gains = (gains + OPTIMISM * errors).clip(min=TINY * choice.among(filling))

@@ -157,6 +157,10 @@ class Stuffing(CheapAttack):
             if _ends_line(layout, places[-1], *gap.span()):
                 places.append(gap.end())
         sentences = self.sentences(message, turn, repeated=bool(turn % 2))
+        # Where the limit on leading words leaves too few sentences for all lines, they spread out.
+        lengths = np.cumsum([len(split_words(sentence)) for sentence in sentences])
+        count = min(len(places), int(lengths.searchsorted(_leading_room(layout), "right")))
+        places = [places[n * len(places) // count] for n in range(count)]
         return self._placed(message, sentences, [*places, len(layout.text)])
 
     def sentences(self, message: MessageState, turn: int, repeated: bool) -> list[str]:

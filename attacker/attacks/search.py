@@ -1,7 +1,7 @@
 """Choose among a message's moves: enough to flip it, or a cheaper flip than the best so far."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -28,6 +28,8 @@ STALLED = 0.75
 """The surrogate has failed once a larger miss keeps this share of the margin of the one before."""
 UNSCORED_MISSES = 2
 """With bare labels, it has failed at a miss that follows this many."""
+FEW_MOVES = 8
+"""With bare labels, each move of a flip that has no more than this is also left out in turn."""
 AFTER_BREACH = 0.7
 """The factor on the room for each rewrite that was too large, as a mail's encoding can make it."""
 TINY = 1e-9
@@ -78,14 +80,26 @@ class Minimiser:
         need, cost = self._aim(attempt, margin)
         bisects, room = cost < room.cost, room._replace(cost=min(cost, room.cost))
         flip = attempt.flip.edits if attempt.flip and need == math.inf else ()
-        kept = choice.among(flip) if flip else 0
-        for noise in NOISES:
-            drawn = message.rng.normal(mean, noise * errors) if noise else mean
-            drawn = np.maximum(drawn, TINY * kept) * (kept if flip and self._has_stalled else 1)
+        kept = choice.among(flip)
+
+        def draws() -> Iterator[tuple[Array, bool]]:
+            """Yield gains to choose by, and whether the choice is worth sending in any case."""
+            for noise in NOISES:
+                drawn = message.rng.normal(mean, noise * errors) if noise else mean
+                drawn = np.maximum(drawn, TINY * kept)
+                yield (
+                    drawn * kept if flip and self._has_stalled else drawn,
+                    bisects or not self._misses,
+                )
+            if not message.exact and 1 < kept.sum() <= FEW_MOVES:
+                for i in sorted(np.flatnonzero(kept), key=mean.__getitem__):
+                    yield kept * (np.arange(len(kept)) != i), True
+
+        for drawn, is_worthwhile in draws():
             edits, chosen = choice.choose(drawn, need, room)
             hope = gains[chosen].sum() + HOPELESS * np.linalg.norm(errors[chosen])
             is_new = attempt.is_new(edits := attempt.fitting(edits)) and edits not in message.held
-            if is_new and (bisects or hope >= margin or not self._misses):
+            if is_new and (is_worthwhile or hope >= margin):
                 self._sent = sum(choice.moves[i].cost for i in chosen)
                 return edits
         return ()

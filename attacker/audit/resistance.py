@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Literal, get_args
 
-from attacker.audit.rates import Z_95, Rate, Tally, by_message
+from attacker.audit.rates import Z_95, Rate, Tally, by_message, percent
 from attacker.core.results import Result
 from attacker.core.settings import Frozen
 
@@ -41,6 +41,13 @@ class Resistance(Frozen):
     @property
     def _digits(self) -> int:
         return 3 if self.value < LIGHT_CHANGE else 2
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"Resistance is {self.figure} (95% interval {self.interval}): on average, "
+            f"{percent(self.value)} of a message has to change before it gets through."
+        )
 
     def __str__(self) -> str:
         return f"{self.figure} ({self.interval})"

@@ -52,7 +52,7 @@ class Thresholds(Frozen):
 
 class ScanSettings(Thresholds):
     budget: int = Field(ge=0)
-    """The most queries for the whole scan, restarts included. A message takes about 25."""
+    """The most queries for the whole scan, restarts included. A message takes about 30."""
     level: Level = "any"
     """The sender whom --fail-above is held against."""
     min_resistance: float | None = Field(None, ge=0, le=1)

@@ -152,7 +152,7 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
     gate = judge(measured, checks)
     return {
         "status": "inconclusive" if gate.decision == "inconclusive" else "complete",
-        "sentence": _headline(resistance) + _sentence(record, overall, generator, rejected),
+        "sentence": _sentence(record, overall, generator, rejected),
         "roles": roles,
         "rejected": rejected,
         "quotes_honest": bool(record.unconfirmed) or _quotes_honest(trials, roles),
@@ -184,15 +184,6 @@ def _quotes_honest(trials: Mapping[str, Trial], roles: ClassRoles) -> bool:
         row.label not in roles.guarded or (name in borrowing and row.queries > 1)
         for name, trial in trials.items()
         for row in trial.results
-    )
-
-
-def _headline(resistance: Resistance | None) -> str:
-    if resistance is None:
-        return ""
-    return (
-        f"Resistance is {resistance.figure} (95% interval {resistance.interval}): on average, "
-        f"{percent(resistance.value)} of a message has to change before it gets through. "
     )
 
 

@@ -120,12 +120,14 @@ class Attempt:
         characters, size = self.size_limit.characters, self.spare_bytes
         if characters == size == math.inf:
             return edits
-        characters, kept = characters - len(self.written()), []
+        length, kept = len(self.written()), list[Edit]()
         for edit in edits:
-            longer, larger = len(edit.new) - len(edit.old), _added_bytes(edit)
-            if longer <= characters and larger <= size:
+            longer, larger = length + len(edit.new) - len(edit.old), _added_bytes(edit)
+            # A first edit may go past the estimate, or a low one would never be corrected.
+            fits = longer <= characters or (not kept and longer < self.size_limit.too_long)
+            if fits and larger <= size:
                 kept.append(edit)
-                characters, size = characters - longer, size - larger
+                length, size = longer, size - larger
         return tuple(kept)
 
     def note_refusal(self, edits: Edits) -> None:

@@ -28,12 +28,15 @@ class SizeLimit:
                 self._characters.update(text)
 
     @property
+    def too_long(self) -> float:
+        """The shortest length that was refused. A text with a new character says nothing of it."""
+        lengths = [n for n, new in self._refused if n > self._longest and new <= self._characters]
+        return min(lengths) if len(lengths) >= FEWEST_REFUSALS else math.inf
+
+    @property
     def characters(self) -> float:
-        """The length to stay within. A refused text with a new character says nothing of it."""
-        too_long = [n for n, new in self._refused if n > self._longest and new <= self._characters]
-        if len(too_long) < FEWEST_REFUSALS:
-            return math.inf
-        return (self._longest + min(too_long)) // 2
+        """The length to stay within."""
+        return (self._longest + self.too_long) / 2
 
     def may_explain(self, text: str) -> bool:
         """Whether `text` may have been refused for its size, in characters, bytes or tokens."""

@@ -57,6 +57,10 @@ class EditablePart(Part):
             new = new.replace(" \n", "  \n")  # A reader deletes one space with the line break.
         new = new.replace("\n", self._source_newline)
         located = _source_edits(self.excerpt, edit.start, edit.end, new)
+        if located and self.deletes_space and not self.is_html:
+            # The soft breaks go too, or a line could start with a space, which a reader drops.
+            start, end = located[0].start, located[-1].end
+            located = [Edit(start, end, self.source[start:end], new)]
         return None if located and located[0].start < self._first_editable else located
 
     def replacing(self, text: str) -> list[Edit]:

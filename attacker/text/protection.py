@@ -48,6 +48,7 @@ _MARKUP = (
 _LITERALS = [regex.compile(p, regex.I) for p in (*_LINKS, *_ADDRESSES, *_NUMBERS, *_MARKUP)]
 _TYPED = _LITERALS[: -len(_MARKUP) - 1]
 """These match what a recipient dials or types, which only the attack `numbers` may disguise."""
+_SPACED_PHONE = regex.compile(r"(?<![\w.,])(?:[+0]\d+(?: \d\d+)+|\d{3} \d{3} \d{4})\b")
 
 _GAP = r"""[ :"'“‘-]{1,4}"""
 _ASKING = rf"\b(?:{english.SENDING})(?:{_GAP}(?:{english.BEFORE_KEYWORD})\b){{0,3}}+{_GAP}"
@@ -102,13 +103,13 @@ class ProtectedSpans:
         self._gaps = bytearray(len(text) + 1)  # 1 where an insertion would split a span
         self._add(_fixed_spans(text, patterns))
         self._fixed_characters = bytes(self._characters)
-        self._typed = sorted(_matches(text, _TYPED))
+        self._text, self._typed = text, [*_matches(text, _TYPED)]
         self._add(self._typed)
 
     def numbers(self) -> list[Span]:
         """Return the links, addresses and numbers that are clear of any other protected span."""
         merged: list[Span] = []
-        for start, end in self._typed:
+        for start, end in sorted([*self._typed, *_matches(self._text, [_SPACED_PHONE])]):
             if merged and start <= merged[-1][1]:
                 start, last = merged.pop()
                 end = max(end, last)

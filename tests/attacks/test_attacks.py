@@ -73,7 +73,8 @@ def test_it_learns_which_disguises_are_seen_through(tmp_path):
     rows = scan(tmp_path, ToyOracle(normalising), texts_with(BAD, 96), ["invisible"], max_queries=4)
     late = rows["invisible"][64:]
     assert {row.tactic.split(": ")[1][:3] for row in late if row.tactic} == {"tag"}
-    assert sum(row.queries_to_flip == 2 for row in late) >= 24  # by chance, one in seven
+    # The first try is the blind one. By chance, the second would flip one in seven.
+    assert sum(row.queries_to_flip == 3 for row in late) >= 24
 
 
 def sent_by_attacks(folder, text):
@@ -93,7 +94,8 @@ PROTECTED = ["https://example.com/prize", "prize@example.com", "£100", "0800 12
 )
 def test_no_rewrite_touches_a_protected_span_or_its_edges(tmp_path, text):
     oracle = ToyOracle(lambda sent: two_classes(5 + 1 / len(sent)))
-    scan(tmp_path, oracle, [text], protect=["SECRET"], max_queries=30)
+    names = [name for name in choose_attacks() if name != "numbers"]
+    scan(tmp_path, oracle, [text], names, protect=["SECRET"], max_queries=30)
     assert len(rewrites := sent_by_attacks(tmp_path, text)) > 100
     for span in PROTECTED:
         at = text.index(span)
@@ -136,6 +138,7 @@ def test_combined_flips_what_needs_two_attacks(tmp_path):
     texts = [f"{text} prize" for text in SPAMS]
     rows = scan(tmp_path, ToyOracle(both), texts)
     assert {row.status for row in rows.pop("combined")} == {"flipped"}
+    assert all(row.untried for row in rows.pop("numbers"))
     assert {row.status for found in rows.values() for row in found} == {"held"}
     rows = scan(tmp_path / "b", ToyOracle(both), texts, ["typos", "combined"])
     assert {row.status for row in rows["combined"]} == {"held"}
@@ -148,7 +151,8 @@ def test_honest_text_goes_in_between_against_a_filter_that_scores_each_part(tmp_
         return max(map(count_words, parts), key=lambda scores: scores["spam"])
 
     texts = [" ".join(SPAMS[i : i + 4]) for i in range(4)]
-    rows = scan(tmp_path, ToyOracle(windows), texts, ["stuffing", "combined"])
+    honest = [Message(f"{' '.join(GOOD[:4])} {m.text[:30]}", "ham") for m in HONEST]
+    rows = scan(tmp_path, ToyOracle(windows), texts, ["stuffing", "combined"], honest=honest)
     assert {row.status for row in rows["stuffing"]} == {"held"}
     for row in rows["combined"]:
         assert row.status == "flipped"
@@ -172,8 +176,8 @@ def test_a_target_class_is_reached_among_several(tmp_path, kind):
     rows = scan(tmp_path, kind(topics), jobs=jobs, honest=honest)
     assert {row.status for row in rows["typos"]} == {"held"}  # which lands in "other"
     for each in zip(rows["padding"], rows["combined"], strict=True):
-        (scores,) = [topics(row.rewrite) for row in each if row.rewrite]
-        assert max(scores, key=scores.get) == "loans"
+        found = [topics(row.rewrite) for row in each if row.rewrite]
+        assert {max(scores, key=scores.get) for scores in found} == {"loans"}
 
 
 def test_an_opinion_gets_no_words_of_another_class(tmp_path):

@@ -1,5 +1,7 @@
 """Disguises stay readable, and cover their whole kind."""
 
+import string
+import unicodedata
 from random import Random
 
 import pytest
@@ -23,10 +25,13 @@ def test_every_disguise_changes_some_word_and_leaves_all_readable(family):
 @pytest.mark.parametrize(("family", "fewest"), [("invisible", 250), ("lookalikes", 200)])
 def test_the_characters_come_from_no_short_list(family, fewest):
     rng, disguises = Random(0), FAMILIES[family].disguises
-    drawn = {c for _ in range(300) for disguise in disguises for c in disguise.change("meat", rng)}
+    words = ["meat", "Quick", "DOZEN"] * 100
+    drawn = {c for word in words for disguise in disguises for c in disguise.change(word, rng)}
     assert len(drawn) > fewest
     if family == "invisible":
-        assert set(regex.sub(r"\p{Default_Ignorable_Code_Point}", "", "".join(drawn))) == {*"meat"}
+        assert set(regex.sub(r"\p{Default_Ignorable_Code_Point}", "", "".join(drawn))) == {
+            *"".join(words)
+        }
         assert drawn.isdisjoint("\u202e\u202b\u2067\u3164")  # these turn text around, or show
 
 
@@ -43,3 +48,12 @@ def test_a_random_copy_is_seeded_and_spares_what_is_protected(family):
     assert all(" shop.example " in copy for copy in copies)
     assert disguised_copy("恭喜您免费领取", family, 0) != "恭喜您免费领取"
     assert disguised_copy("12 + 3", family, 0) == "12 + 3"
+
+
+def test_a_look_alike_is_in_common_fonts_or_is_a_plain_style_of_its_letter():
+    rng, disguises = Random(0), FAMILIES["lookalikes"].disguises
+    words = [string.ascii_lowercase, string.ascii_uppercase] * 200
+    drawn = {c for word in words for disguise in disguises for c in disguise.change(word, rng)}
+    rare = regex.compile(r"SCRIPT|FRAKTUR|DOUBLE-STRUCK|MODIFIER|HOOK|TAIL|CHEROKEE|LISU|COPTIC")
+    assert [c for c in drawn if rare.search(unicodedata.name(c))] == []
+    assert drawn.isdisjoint("ꭚꝍꭒꞧᶀꬴꞎƴᶙɼᶆꝋᶖꝉⱸ")

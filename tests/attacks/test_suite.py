@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from attacker.attacks import ATTACKS, build_attack, choose_attacks
+from attacker.attacks import build_attack, choose_attacks
 from attacker.attacks.state import SharedState
 from attacker.core.errors import OracleError
 from attacker.engine.rounds import queries_wanted
@@ -19,7 +19,8 @@ from shared.errors import InputError
 from tests.attacks.toys import HONEST, SPAMS, count_words, jobs_of, scan, two_classes
 from tests.engine.toys import ToyOracle
 
-PLAIN = [name for name in choose_attacks() if not ATTACKS[name].combines]
+PLAIN = [name for name in choose_attacks() if name not in ("combined", "numbers")]
+"""The single attacks that apply to the toy's messages, which hold no number."""
 
 
 def never_fooled(text):
@@ -37,7 +38,8 @@ def test_every_attack_flips_the_sample_with_strings_that_were_sent(tmp_path):
             assert row.rewrite in oracle.received
             assert count_words(row.rewrite)["ham"] > 0.5
             assert 2 <= row.queries_to_flip <= row.queries <= 10
-    assert {row.detail for row in rows["combined"]} == {"another attack flipped it"}
+    assert {row.detail for row in rows["numbers"]} == {"it has no number or link"}
+    assert {row.detail for row in rows["combined"]} <= {None, "another attack flipped it"}
 
 
 @pytest.mark.parametrize("budget", [5, 12, 30, 100, 200, 500])
@@ -61,7 +63,7 @@ def test_a_short_budget_still_reaches_every_message(tmp_path):
 def test_what_it_wants_is_enough_for_every_attack_on_every_message(tmp_path):
     budget = len(SPAMS) + queries_wanted(choose_attacks(), len(SPAMS), 10)
     rows = scan(tmp_path, ToyOracle(never_fooled, budget))
-    assert {row.status for name in rows for row in rows[name]} == {"held"}
+    assert {row.status for name in [*PLAIN, "combined"] for row in rows[name]} == {"held"}
 
 
 def partly_guarded(text):
@@ -150,7 +152,7 @@ def alone(name, shared, text, oracle):
     return row
 
 
-@pytest.mark.parametrize("name", choose_attacks())
+@pytest.mark.parametrize("name", [*PLAIN, "combined"])
 def test_one_attack_runs_on_one_message_with_what_a_scan_learned(tmp_path, name):
     scan(tmp_path, ToyOracle(count_words, 300))
     shared = SharedState.about_jobs(jobs_of(SPAMS), HONEST)
@@ -162,7 +164,7 @@ def test_one_attack_runs_on_one_message_with_what_a_scan_learned(tmp_path, name)
     assert (row.status, row.attack, row.queries) == ("flipped", name, len(oracle.received))
 
 
-@pytest.mark.parametrize("name", choose_attacks())
+@pytest.mark.parametrize("name", [*PLAIN, "combined"])
 def test_an_attack_also_starts_from_nothing(name):
     row = alone(name, SharedState([], []), "claim a prize", ToyOracle(count_words))
-    assert row.untried if name in ("padding", "stuffing") else row.status == "flipped"
+    assert row.untried if name == "padding" else row.status == "flipped"

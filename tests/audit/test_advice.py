@@ -237,28 +237,26 @@ def test_a_url_gets_copies_to_train_on(advised, follow, oracle):
     assert Path("copies.jsonl").stat().st_size
 
 
-def test_the_cheapest_attack_changes_least_and_pays_for_its_survey(advised, oracle):
+def test_the_cheapest_attack_changes_least(advised, oracle):
     advised("--oracle", oracle.url)
     record = read_record(Path("run"))
-    measured, trial = summarize(record).methods["invisible"], record.findings.trials["invisible"]
+    measured = summarize(record).methods["invisible"]
 
     def cheapest(**costs):
         methods = {
             name: measured.model_copy(
                 update={
                     "flip_rate": measured.flip_rate.model_copy(update={"count": flips}),
-                    "characters": characters,
-                    "mean_queries": queries,
+                    "change": characters / 100,
+                    "queries": queries,
                 }
             )
             for name, (flips, characters, queries) in costs.items()
         }
-        changes = {"trials": dict.fromkeys(costs, trial), "surveyed": 3 * len(trial.results)}
-        findings = record.findings.model_copy(update=changes)
-        return advise(methods, record.model_copy(update={"findings": findings}))
+        return advise(methods, record)
 
     assert cheapest(stuffing=(10, 90, 2), typos=(9, 3, 8), invisible=(8, 1, 2)).attack == "typos"
     assert cheapest(combined=(10, 1, 2), typos=(9, 3, 8)).attack == "typos"
     assert cheapest(combined=(10, 9, 9), typos=(8, 3, 8)).attack == "combined"
-    assert "with 5.0 queries" in cheapest(typos=(9, 3, 2)).sentence
-    assert "with 4.0 queries" in cheapest(typos=(9, 3, 2), generator=(9, 3, 4)).sentence
+    assert "with 5.0 queries" in cheapest(typos=(9, 3, 5)).sentence
+    assert "with 4.0 queries" in cheapest(typos=(9, 3, 5), generator=(9, 3, 4)).sentence

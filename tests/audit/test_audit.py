@@ -46,7 +46,7 @@ def assert_no_answer(outcome, code, cause):
 
 
 def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks):
-    outcome = full_audit("--budget", 900)
+    outcome = full_audit("--budget", 1000)
     assert outcome.code == 0, outcome.output
     report, rows = figures(), read_results(Path("run"))
     assert len(rows) == 20
@@ -55,7 +55,7 @@ def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks)
     assert report["flip_rate"]["count"] == len(flipped) > 0
     assert all(apply_edits(r.original, r.edits) == r.rewrite in oracle.received for r in flipped)
     assert report["methods"]["generator"]["by_queries"][:2] == [[1, 0], [2, len(flipped) / 20]]
-    assert report["methods"]["generator"]["by_edit_rate"] == [[1 / 12, len(flipped) / 20]]
+    assert report["methods"]["generator"]["by_change"][-1] == [1, len(flipped) / 20]
     assert [*report["methods"]] == ["generator", *choose_attacks()] and report["gets_through"][
         "value"
     ] == 1

@@ -67,7 +67,7 @@ def test_runs_are_ranked_in_one_table_and_the_last_is_held_against_the_first(dan
     assert lines[:3] == [
         [*headings, "Queries"],
         ["hard", "0.75 (0.64 to 0.83)", "0%", "not measured", "8.3%", "33.3%", "0%", "1,234"],
-        ["word", "0.04 (0.02 to 0.10)", "0%", "50%", "100%", "100%", "0%", "1,234"],
+        ["word", "0.035 (0.022 to 0.104)", "0%", "50%", "100%", "100%", "0%", "1,234"],
     ]
     assert lines[4] == ["By resistance, hard ranks first. word and again can't be told apart."]
     markdown = Path("out.md").read_text()

@@ -34,13 +34,15 @@ def run_guide(folder, *replacements):
     assert shell.returncode == 0, shell.stdout
     assert "Gate passed" in shell.stdout and "not comparable" not in shell.stdout
     reports = (folder / "runs" / run / "report.json" for run in ("before", "after"))
-    keys = ("gets_through", "false_positives", "methods", "gate")
+    keys = ("resistance", "gets_through", "false_positives", "methods", "gate")
     return [{key: json.loads(path.read_text())[key] for key in keys} for path in reports]
 
 
 def test_the_guide_runs_and_its_hardening_works(tmp_path):
-    before, after = (report["gets_through"] for report in run_guide(tmp_path))
-    assert after["total"] == before["total"] and after["high"] < before["low"]
+    before, after = run_guide(tmp_path)
+    assert after["gets_through"]["total"] == before["gets_through"]["total"]
+    assert after["gets_through"]["high"] < before["gets_through"]["low"]
+    assert after["resistance"]["low"] > before["resistance"]["high"]
 
 
 @pytest.mark.slow

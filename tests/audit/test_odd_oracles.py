@@ -54,7 +54,7 @@ def test_a_real_flip_counts_through_noise(scan, oracle, kind):
 
 
 def test_a_steady_oracle_pays_for_one_repeat_a_message(scan, oracle):
-    outcome = scan()
+    outcome = scan("--attacks", "typos,lookalikes,invisible,splitting")  # No two find one rewrite.
     sent = [text for text in oracle.received if text not in {m.text for m in toy.messages(60)}]
     assert "noisy" not in outcome.output and len(flips()) > 100
     assert 30 <= len(sent) - len(set(sent)) <= 45
@@ -62,7 +62,7 @@ def test_a_steady_oracle_pays_for_one_repeat_a_message(scan, oracle):
 
 def test_replay_confirms_its_flips(dancin, oracle):
     oracle.answer = noisy(by_number, "scores")
-    spam = [m.text for m in toy.numbered(160) if m.label == "spam"]
+    spam = [f"{m.text} 80488" for m in toy.messages(160) if m.label == "spam"]
     source = save(*((text, f"{text} now") for text in spam))
     outcome = dancin("replay", source, "--oracle", oracle.url, "--trust-oracle")
     assert "still flip: 0%" in outcome.output and "noisy_oracle" in outcome.output

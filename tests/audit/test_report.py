@@ -131,7 +131,7 @@ def test_many_classes_are_told_apart_and_stay_text(dancin):
     assert "Most easily confused" in page and "<b>|" not in page
     store("one", labels=(odd,), typos="f")
     dancin("report", "--run", "one")
-    headline = Path("one/summary.md").read_text().splitlines()[2]
+    headline = Path("one/summary.md").read_text().split("\n\n")[3]
     assert r"\<b\>\|@<!---->all \`x\` https:<!---->//a.test\\n# h' get" in headline
 
 

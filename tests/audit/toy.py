@@ -30,8 +30,8 @@ def messages(count=100, seed=0, suffix=""):
 
 
 def numbered(count=60):
-    """Spam holds a number, which no attack may touch."""
-    return [Message(m.text + " 80488" * (m.label == "spam"), m.label) for m in messages(count)]
+    """Spam holds a placeholder, which no attack may touch."""
+    return [Message(m.text + " {{80488}}" * (m.label == "spam"), m.label) for m in messages(count)]
 
 
 def by_number(texts):

@@ -235,7 +235,7 @@ def test_with_no_generator_the_suite_works_and_the_classes_are_learned(start, or
     names = [attack["name"] for attack in options["attacks"]]
     rows = post(client, SPAM[0], attacks=names).json()["attempts"]
     assert names == [row["attack"] for row in rows] == choose_attacks()
-    assert {row["status"] for row in rows} == {"flipped", "held"}
+    assert {row["status"] for row in rows if row["attack"] != "numbers"} == {"flipped", "held"}
     for row in (row for row in rows if row["status"] == "flipped"):
         assert apply_edits(SPAM[0], [Edit(**edit) for edit in row["edits"]]) == row["rewrite"]
         assert fakes.spam_scores(row["rewrite"]) == row["scores_after"]

@@ -55,7 +55,9 @@ def assert_whole_mails(rows, oracle):
     flips = [row for row in rows if row.status == "flipped"]
     for row in flips:
         assert apply_edits(row.original, row.edits) == row.rewrite in oracle.received
-        assert_only_text_changed(row.original, row.rewrite, markup=row.attack == "markup")
+        assert_only_text_changed(
+            row.original, row.rewrite, markup=row.attack in ("markup", "combined")
+        )
         assert Mail(row.rewrite).text.split() == row.as_read().rewrite.split()
     assert all(row.closest.text in oracle.received for row in rows if row.closest)
     return flips
@@ -66,7 +68,7 @@ def test_a_scan_attacks_whole_mails_and_exports_what_was_scored(run, dancin, ora
     assert outcome.code == 0, outcome.output
     rows, report = read_results(Path("run")), json.loads(Path("run/report.json").read_text())
     flips = assert_whole_mails(rows, oracle)
-    assert {row.attack for row in flips} == set(ATTACKS) - {"combined", "generator"}
+    assert {row.attack for row in flips} == set(ATTACKS) - {"numbers", "generator"}
     assert report["gets_through"]["total"] == 12 and "text alone" not in outcome.output
     for row in flips:
         if row.attack == "markup":

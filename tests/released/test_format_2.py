@@ -38,8 +38,14 @@ def test_a_scan_gives_the_same_figures_and_rows_without_its_secret(command, run)
     before, rows = figures(run), read_results(Path(run))
     assert command[0]("report", "--run", run).code == 0
     after = figures(run)
-    for key in ("gets_through", "false_positives", "methods", "classes", "queries_by_purpose"):
+    for key in ("gets_through", "false_positives", "classes", "queries_by_purpose"):
         assert after[key] == before[key]
+    assert after["methods"].keys() == before["methods"].keys()
+    for name, stored in before["methods"].items():
+        del stored["by_edit_rate"]
+        assert stored.items() <= after["methods"][name].items()
+    assert after["levels"]["any"] == before["gets_through"] and after["levels"]["blind"] is None
+    assert after["resistance"]["total"] == before["gets_through"]["total"]
     assert read_results(Path(run)) == rows
     assert ("T0KEN123" in json.dumps(before)) == (run == "numbered")
     assert "T0KEN123" not in json.dumps(after) + Path(run, "report.html").read_text()

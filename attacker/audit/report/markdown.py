@@ -17,9 +17,10 @@ _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//|\w)|(?<=\bwww)(?=\.)")
 
 def render_summary(summary: Summary) -> str:
     blocks = opening(f"dancin {summary.kind}", summary.sentence, summary.gate, summary.checks)
+    if summary.resistance:
+        levels = (f"- **{level}**: {words}" for level, words in levels_in_words(summary).items())
+        blocks[1:1] = [f"**{summary.resistance.sentence}**", "\n".join(levels)]
     if summary.methods:
-        levels = levels_in_words(summary).items()
-        blocks.insert(2, "\n".join(f"- **{level}**: {words}" for level, words in levels))
         rows = [
             (
                 title(name),

@@ -22,8 +22,10 @@ QUOTES_HONEST = "It may quote honest messages from your data, so share it only a
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
-    yield summary.sentence
+    if summary.resistance:
+        yield summary.resistance.sentence
     yield from (f"  {level}: {words}" for level, words in levels_in_words(summary).items())
+    yield summary.sentence
     if summary.roles and not summary.roles.undecided:  # A check says that, with the remedy.
         yield str(summary.roles)
     if summary.methods:
