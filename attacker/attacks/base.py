@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from attacker.attacks.message import Layout, MessageState
 from attacker.attacks.moves import FULL, Load, Move, Room, joined, total
@@ -11,7 +11,7 @@ from attacker.attacks.search import AFTER_BREACH, TINY, Choice, Minimiser, room_
 from attacker.attacks.state import SharedState
 from attacker.core.attack import Attack, Attempt, Candidate, Proposal, Proposals
 from attacker.core.limits import Breach, Quality
-from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
+from attacker.text.edits import Edit, Edits
 
 FIRST_AIM = 3
 """The first try keeps only enough edits for this multiple of the fall in margin that it needs."""
@@ -53,9 +53,9 @@ class CheapAttack(Attack):
 
     def blind(self, attempt: Attempt) -> Edits:
         recipe = self.recipe(attempt)
-        while recipe and attempt.breach(joined(recipe)):
+        while attempt.breach(edits := joined(recipe)) and recipe:
             recipe = recipe[: int(AFTER_BREACH * len(recipe))]
-        return joined(recipe)
+        return edits
 
     def propose(self, attempts: Sequence[Attempt]) -> Proposals:
         return {attempt: self._next(attempt) for attempt in attempts}
@@ -72,8 +72,11 @@ class CheapAttack(Attack):
         is_first = message.exact and self.name not in message.closest
         if not is_first and room == Room():
             return proposal
-        choice = Choice(message.moves(proposal.edits), lambda _: (), message)
+        choice = Choice(message.moves(proposal.edits), message, lambda _: ())
         gains, need = choice.weigh()[0], FIRST_AIM * message.margin if is_first else math.inf
+        if room == Room() and gains.clip(min=0).sum() < need:
+            message.chosen = proposal.edits, choice.moves
+            return proposal
         if not (edits := choice.choose(gains.clip(min=TINY), need, room)[0]):
             message.ineffective.add(proposal.tactic)
         return Proposal(edits, proposal.tactic)
@@ -84,34 +87,22 @@ class CheapAttack(Attack):
             return None
         if not isinstance(attempt.state, Minimiser):
             message = self.shared.about(attempt)
-            others = [message.flips[part.name] for part in self.parts if part.name in message.flips]
-            flips = [*sorted(others, key=len)[:2], attempt.flip.edits if attempt.flip else ()]
-            attempt.state = Minimiser(self.choice(message, self.offers(attempt, 0), *flips))
+            choice = self.choice(message, self.offers(attempt, 0))
+            if flip := message.smallest_flip(each.name for each in (self, *self.parts)):
+                choice.add(message.moves(flip))
+            attempt.state = Minimiser(choice)
         edits = attempt.state.next(attempt)
         return Proposal(edits) if edits else None
 
-    def choice(
-        self, message: MessageState, offers: Iterable[Move], *rewrites: Sequence[Edit]
-    ) -> Choice:
-        """Return these moves together with those of the rewrites, under this attack's limits."""
-        moves = Counter(offers)
-        for edits in rewrites:
-            moves |= Counter(message.moves(edits))
-
-        def load(move: Move) -> Load:
-            each = self.load(message.layout, move.edits[0])
-            return tuple((name, share * len(move.edits)) for name, share in each)
-
-        return Choice(moves.elements(), load, message)
+    def choice(self, message: MessageState, moves: Iterable[Move]) -> Choice:
+        """Return a choice among these moves, under this attack's limits."""
+        return Choice(moves, message, partial(self.load, message.layout))
 
     def observe(self, attempt: Attempt, candidate: Candidate) -> None:
         self.shared.observe(self.name, attempt, candidate)
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
-        return [
-            Quality(edit_rate(text, apply_edits(text, edits)), breach=self._breach(text, edits))
-            for text, edits in rewrites
-        ]
+        return [Quality(breach=self._breach(text, edits)) for text, edits in rewrites]
 
     def _breach(self, text: str, edits: Edits) -> Breach | None:
         layout = self.shared.layout(text)

@@ -24,6 +24,8 @@ STRAY_SHARE = 0.25
 MODEST_CHANGE, LARGE_EVERY = 0.7, 3
 """Only every third try changes more than this, since a large flip hardly lowers resistance."""
 BESIDE, INTERLEAVED = "combined: honest text beside", "combined: honest text in between"
+OFFERED_TACTICS = 4
+"""A smaller flip draws on this many of the thriftiest disguises, beside the strongest one."""
 VARIETY = 0.4
 """The standard deviation of the noise on the gains of later tries, on a log scale."""
 
@@ -36,6 +38,7 @@ class Combined(CheapAttack):
         super().__init__(name, shared, sorted(parts, key=lambda part: isinstance(part, Typos)))
         self._maker = lru_cache(CACHED_WORDS if shared.learns_words else 0)(self._find_maker)
         disguises = [p for p in parts if isinstance(p, WordDisguise) and not isinstance(p, Numbers)]
+        self._disguises = disguises
         rivals = [part for part in disguises if not isinstance(part, Typos)]
         self._left_out: dict[str, Sequence[CheapAttack]] = {f"{name}: all disguises": ()}
         self._left_out |= {
@@ -67,8 +70,14 @@ class Combined(CheapAttack):
     def offers(
         self, attempt: Attempt, turn: int, but: Sequence[CheapAttack] = ()
     ) -> Iterator[Move]:
+        offered = [tactic for part in self._disguises for tactic in part.offered()]
+        best = None if but else self.shared.tactics.thriftiest(offered, OFFERED_TACTICS)
         for part in self.parts:
-            if part not in but and not part.obstacle(attempt.text, attempt.goal):
+            if part in but or part.obstacle(attempt.text, attempt.goal):
+                continue
+            if isinstance(part, WordDisguise) and part in self._disguises:
+                yield from part.offers(attempt, turn, best)
+            else:
                 yield from part.offers(attempt, turn)
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
@@ -89,7 +98,7 @@ class Combined(CheapAttack):
         if not is_large:
             room = room._replace(cost=min(room.cost, MODEST_CHANGE * len(attempt.text)))
         offers = self.offers(attempt, turn, but=[*self._left_out[disguises], *stuffing])
-        choice = self.choice(message, offers, filling)
+        choice = self.choice(message, [*offers, *message.moves(filling)])
         gains, errors = choice.weigh()
         gains = (gains + OPTIMISM * errors).clip(min=TINY * choice.among(filling))
         if turn > 1:

@@ -81,7 +81,7 @@ class Padding(CheapAttack):
         message = self.shared.about(attempt)
         words = self._words(message.goal).thriftiest(message, OFFERED_WORDS)
         moves = message.moves(self._edits(message, words * max(PADDING_REPEATS.values())))
-        thrift = message.weigh(moves)[0] / [move.cost for move in moves]
+        thrift = self.choice(message, moves).weigh()[0] / [move.cost for move in moves]
         return [moves[i] for i in (-thrift).argsort(kind="stable")[: self._room_for(message)]]
 
     def _edits(self, message: MessageState, words: Iterable[str]) -> list[Edit]:
@@ -124,7 +124,9 @@ class Stuffing(CheapAttack):
             return ()
         filler, room = built_in_sentences(), _stuffing_room(self.shared.layout(attempt.text))
         sentences = _within(filler, range(len(filler.texts)), room)
-        return self._placed(self.shared.about(attempt), sentences, [len(attempt.text)])
+        return tuple(
+            Edit(len(attempt.text), len(attempt.text), "", f"\n{each}") for each in sentences
+        )
 
     def offers(self, attempt: Attempt, turn: int) -> list[Move]:
         message = self.shared.about(attempt)

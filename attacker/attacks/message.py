@@ -5,6 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from attacker.attacks.moves import Move
 from attacker.attacks.tactics import REPEATS, Tactics
 from attacker.core.attack import Attempt, Candidate
+from attacker.core.results import BLIND
 from attacker.surrogate import REACH, Array, MessageSurrogate, Surrogate
 from attacker.text.edits import Edit, Edits
 from attacker.text.protection import ProtectedSpans
@@ -23,6 +25,8 @@ SCALE_VARIANCE = 1.0
 """The prior variance of the factor on all weights. A disguise may hide a word only in part."""
 FAR_ERROR = 0.15
 """An answer's standard error for each unit of its margin. Few oracles are linear far out."""
+MOST_REPLAYED = 8
+"""A fresh model learns from this many of the earlier answers, those nearest to a flip."""
 MIN_REACH = 0.1
 """A word beyond the oracle's reach keeps this factor, in case the estimate of it is wrong."""
 
@@ -97,8 +101,7 @@ class MessageState:
         self.rng = np.random.default_rng([seed, zlib.crc32(layout.text.encode("utf-8", "replace"))])
         self.closest: dict[str, Closest] = {}
         """The best rewrite of each attack."""
-        self.flips: dict[str, Edits] = {}
-        """The latest flip of each attack."""
+        self._flips: dict[str, tuple[int, Edits]] = {}  # Each attack's latest, with its cost.
         self.held: set[Edits] = set()
         """The rewrites that have not flipped it, whichever attack sent them."""
         self.tried: Counter[str] = Counter()
@@ -109,9 +112,12 @@ class MessageState:
         """How often each word was disguised by an attack that had no room for all words."""
         self.tactic_of: dict[tuple[int, str], str] = {}
         """The tactic that made each edit, by its start and its new text."""
+        self.chosen: tuple[Edits, list[Move]] = (), []
+        """The latest rewrite that was made of moves, so that it need not be split again."""
         self._answers: list[tuple[list[Move], float, bool]] = []  # With the margin, and if exact.
         self._model: MessageSurrogate | None = None
-        self._strengths = tactics.strengths  # Those that the model has learned with.
+        self.strengths = tactics.strengths
+        """The strengths of the tactics with which the model has learned."""
 
     @property
     def model(self) -> MessageSurrogate:
@@ -120,12 +126,12 @@ class MessageState:
         if (
             model is None
             or model.surrogate is not self.surrogate
-            or self._strengths is not strengths
+            or self.strengths is not strengths
         ):
             self._model = model = MessageSurrogate(
                 self.surrogate, layout.text, self.goal, self.before, SCALE_VARIANCE
             )
-            self._strengths, self._learned = strengths, 0
+            self.strengths, self._learned = strengths, 0
             self._columns = model.columns(layout.words)
             # A word's position is estimated from the share of the characters before it.
             positions = np.array([*layout.word_at]) * layout.length / max(1, len(layout.text))
@@ -137,28 +143,30 @@ class MessageState:
     def moves(self, edits: Iterable[Edit]) -> list[Move]:
         """Split edits into moves. The edits of one word stay together, unless they join words."""
         _, word_at, words = self.model, self.layout.word_at, self.layout.words
-        moves: dict[object, Move] = {}
-        added = set()
+        groups: dict[object, list[Edit]] = {}
         for n, edit in enumerate(edits):
-            tactic = self.tactic_of.get((edit.start, edit.new))
-            key: object = n
+            whole = edit.old and edit.old[-1] != " " and edit.start in word_at
+            groups.setdefault(words[word_at[edit.start]] if whole else n, []).append(edit)
+        moves, added, reach = [], set(), self._reach
+        for group in groups.values():
+            edit = group[0]
+            tactic, cost, exposure = self.tactic_of.get((edit.start, edit.new)), 0, 0.0
+            for each in group:
+                cost += Levenshtein.distance(each.old, each.new)
+                exposure += reach.get(each.start, 1)
+            terms: tuple[tuple[str, float], ...]
             if not edit.old:
-                terms: tuple[tuple[str, float], ...] = ((edit.new.strip(), 1.0),)
-                tactic = REPEATS if edit.new in added else tactic
+                terms, tactic = ((edit.new.strip(), 1),), REPEATS if edit.new in added else tactic
                 added.add(edit.new)
-            elif edit.start not in word_at:
-                terms = ((edit.old.lower(), -1.0),)
-            else:
-                terms = ((words[word_at[edit.start]], -self._reach[edit.start]),)
+            elif edit.start in word_at:
+                terms = ((words[word_at[edit.start]], -exposure),)
                 if edit.old[-1] == " " and edit.end in word_at:
-                    terms += ((words[word_at[edit.end]], -self._reach[edit.end]),)
-                else:
-                    key = terms[0][0]
-            cost = Levenshtein.distance(edit.old, edit.new)
-            if same := moves.get(key):
-                terms, cost = ((terms[0][0], same.terms[0][1] + terms[0][1]),), cost + same.cost
-            moves[key] = Move((*same.edits, edit) if same else (edit,), tactic, terms, cost)
-        return [move for move in moves.values() if move.cost]
+                    terms += ((words[word_at[edit.end]], -reach[edit.end]),)
+            else:
+                terms = ((edit.old.lower(), -1),)
+            if cost:
+                moves.append(Move(tuple(group), tactic, terms, cost))
+        return moves
 
     def observe(self, attack: str, candidate: Candidate, margin: float) -> None:
         """Note the margin that the oracle gave to a rewrite."""
@@ -167,11 +175,15 @@ class MessageState:
         if attack not in self.closest or margin <= self.closest[attack].margin:
             self.closest[attack] = Closest(edits, margin, exact and margin < self.margin - 1e-6)
         flipped = self.goal.reached(candidate.verdict)
-        if flipped:
-            self.flips[attack] = edits
-        else:
+        if not flipped:
             self.held.add(edits)
-        self._tactics.price(moves := self.moves(edits))
+        if candidate.tactic == BLIND:  # It changes everything at once, and so teaches little.
+            return
+        self._tactics.price(
+            moves := self.chosen[1] if edits == self.chosen[0] else self.moves(edits)
+        )
+        if flipped:
+            self._flips[attack] = sum(move.cost for move in moves), edits
         if exact and self.exact:
             change = [term for move in moves for term in move.terms]
             effects = iter(self.model.prior_effects(change))
@@ -185,25 +197,24 @@ class MessageState:
 
     def gains(self) -> tuple[Array, Array]:
         """Return the fall in margin from hiding each of `layout.words`, and its standard error."""
-        weights, errors = self._posterior()
+        weights, errors = self.posterior()
         return self._exposure * weights[self._columns], self._exposure * errors[self._columns]
 
-    def weigh(self, moves: Sequence[Move]) -> tuple[Array, Array]:
-        """Return the fall in margin that each move is expected to make, and its standard error."""
-        columns = self.model.columns([term for move in moves for term, _ in move.terms])
-        weights, errors = self._posterior()
-        counts = np.array([n * self._strengths[m.tactic] for m in moves for _, n in m.terms])
-        owners = [i for i, move in enumerate(moves) for _ in move.terms]
-        variances = np.bincount(owners, (counts * errors[columns]) ** 2)
-        return -np.bincount(owners, counts * weights[columns]).astype(float), np.sqrt(variances)
+    def smallest_flip(self, attacks: Iterable[str]) -> Edits:
+        """Return the smallest of these attacks' latest flips, other than by a blind recipe."""
+        flips = (self._flips[name] for name in attacks if name in self._flips)
+        return min(flips, key=itemgetter(0), default=(0, ()))[1]
 
-    def _posterior(self) -> tuple[Array, Array]:
-        model = self.model
-        for moves, margin, exact in self._answers[self._learned :]:
+    def posterior(self) -> tuple[Array, Array]:
+        """Return the corrected weights of the model's terms, and their standard errors."""
+        model, new = self.model, self._answers[self._learned :]
+        if len(new) > MOST_REPLAYED and self.exact:
+            new = sorted(new, key=lambda answer: -abs(answer[1]))[-MOST_REPLAYED:]
+        for moves, margin, exact in new:
             change: dict[str, float] = defaultdict(float)
             for move in moves:
                 for term, count in move.terms:
-                    change[term] += count * self._strengths[move.tactic]
+                    change[term] += count * self.strengths[move.tactic]
             model.update(change, margin, exact=exact, error=FAR_ERROR * abs(margin) * exact)
         self._learned = len(self._answers)
         return model.tracked()

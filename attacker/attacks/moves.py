@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from attacker.text.edits import Edit, Edits
@@ -32,7 +32,7 @@ class Room(NamedTuple):
 
 
 def cheapest(
-    moves: Sequence[Move], loads: Sequence[Load], gains: Sequence[float], need: float, room: Room
+    moves: Sequence[Move], load: Callable[[int], Load], gains: list[float], need: float, room: Room
 ) -> list[int]:
     """Choose moves that gain `need` at little cost, or else as much as there is room for.
 
@@ -45,14 +45,15 @@ def cheapest(
     hiding: dict[str, int] = {}
     used: dict[str, float] = defaultdict(float)
     gained, cost, growth, best, most = 0.0, 0, 0, None, room.cost
-    while heap and cost < most:
+    while heap and cost + 1 <= most:
         rank, i = heapq.heappop(heap)
-        move = moves[i]
-        gain, more = gains[i], move.cost
-        rivals = {j for term, n in move.terms if n < 0 and (j := hiding.get(term, -1)) in chosen}
-        for j in rivals:
-            gain, more = gain - gains[j], more - moves[j].cost
-        if gain <= 0 or cost + more > most or any(used[n] + x > FULL for n, x in loads[i]):
+        _, _, terms, more = move = moves[i]
+        gain, rivals = gains[i], []
+        for term, count in terms:
+            if count < 0 and (j := hiding.get(term, -1)) in chosen and j not in rivals:
+                gain, more = gain - gains[j], more - moves[j].cost
+                rivals.append(j)
+        if gain <= 0 or cost + more > most or any(used[n] + x > FULL for n, x in load(i)):
             continue
         longer = room.growth < math.inf and _growth(move) - sum(_growth(moves[j]) for j in rivals)
         if growth + longer > room.growth:
@@ -64,12 +65,14 @@ def cheapest(
         else:
             for j in rivals:
                 del chosen[j]
-                for name, share in loads[j]:
+                for name, share in load(j):
                     used[name] -= share
-            for name, share in loads[i]:
+            for name, share in load(i):
                 used[name] += share
+            for term, count in terms:
+                if count < 0:
+                    hiding[term] = i
             chosen[i] = None
-            hiding |= {term: i for term, count in move.terms if count < 0}
             gained, cost, growth = gained + gain, cost + more, growth + longer
     if best is None:
         return [*chosen]
@@ -96,7 +99,7 @@ def total(loads: Iterable[Load]) -> Load:
 def joined(edits: Iterable[Edit]) -> Edits:
     """Sort the edits. Of two that change the same characters, keep the one that was made first."""
     kept: list[Edit] = []
-    for edit in sorted(edits, key=lambda edit: (edit.start, bool(edit.old))):
+    for edit in sorted(edits, key=lambda edit: 2 * edit.start + bool(edit.old)):
         if not kept or kept[-1].end <= edit.start:
             kept.append(edit)
     return tuple(kept)

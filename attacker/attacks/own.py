@@ -11,7 +11,7 @@ from attacker.attacks.state import SharedState
 from attacker.core.attack import Attack, Attempt, Proposal, Proposals
 from attacker.core.limits import Quality
 from attacker.mail.alignment import differences
-from attacker.text.edits import Edits, apply_edits, edit_rate
+from attacker.text.edits import Edits
 from shared.errors import InputError
 from shared.importing import imported, users_code
 
@@ -56,4 +56,4 @@ class OwnAttack(Attack):
         return any(m[0] not in rewrite for pattern in self._protect for m in pattern.finditer(text))
 
     def check(self, rewrites: Sequence[tuple[str, Edits]]) -> list[Quality]:
-        return [Quality(edit_rate(text, apply_edits(text, edits))) for text, edits in rewrites]
+        return [Quality()] * len(rewrites)

@@ -1,7 +1,8 @@
 """Choose among a message's moves: enough to flip it, or a cheaper flip than the best so far."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -9,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from attacker.attacks.message import MessageState
 from attacker.attacks.moves import Load, Move, Room, cheapest, joined
 from attacker.core.attack import Attempt
-from attacker.surrogate import Array
+from attacker.surrogate import Array, MessageSurrogate
 from attacker.text.edits import Edit, Edits
 
 CUSHION, CUSHION_PER_MISS = 0.15, 0.25
@@ -33,28 +34,62 @@ FEW_MOVES = 8
 AFTER_BREACH = 0.7
 """The factor on the room for each rewrite that was too large, as a mail's encoding can make it."""
 TINY = 1e-9
+_key = attrgetter("start", "new")
 
 
 class Choice:
     """Moves on one message, with what each is expected to gain."""
 
     def __init__(
-        self, moves: Iterable[Move], load: Callable[[Move], Load], message: MessageState
+        self, moves: Iterable[Move], message: MessageState, load: Callable[[Edit], Load]
     ) -> None:
-        self.moves, self.message = [*moves], message
-        self.loads = [*map(load, self.moves)]
+        self.moves: list[Move] = []
+        self.message, self._load = message, load
+        self._loads: dict[int, Load] = {}
+        self._places: dict[object, list[int]] = {}  # The moves' indices, by their first edit.
+        self.add(moves)
+
+    def add(self, moves: Iterable[Move]) -> None:
+        """Add the moves that are new. An added word may be there several times."""
+        known = {key: len(places) for key, places in self._places.items()}
+        for move in moves:
+            if known.get(key := _key(move.edits[0])):
+                known[key] -= 1
+            else:
+                self._places.setdefault(key, []).append(len(self.moves))
+                self.moves.append(move)
+        self._model: MessageSurrogate | None = None
 
     def weigh(self) -> tuple[Array, Array]:
-        return self.message.weigh(self.moves)
+        """Return the fall in margin that each move is expected to make, and its standard error."""
+        message, moves = self.message, self.moves
+        if self._model is not (model := message.model):
+            self._model, strengths = model, message.strengths
+            self._columns = np.array(model.columns([t for m in moves for t, _ in m.terms]), int)
+            self._counts = np.array([n * strengths[m.tactic] for m in moves for _, n in m.terms])
+            self._owners = np.arange(len(moves)).repeat([len(move.terms) for move in moves])
+        weights, errors = (self._counts * each[self._columns] for each in message.posterior())
+        gains = -np.bincount(self._owners, weights).astype(float)
+        return gains, np.sqrt(np.bincount(self._owners, errors**2))
 
-    def among(self, edits: Iterable[Edit]) -> Array:
+    def among(self, edits: Sequence[Edit]) -> Array:
         """Return 1 for each move that is a part of these edits, and 0 for any other."""
-        made = {(edit.start, edit.new) for edit in edits}
-        return np.array([(m.edits[0].start, m.edits[0].new) in made for m in self.moves], float)
+        marks = np.zeros(len(self.moves))
+        marks[[i for edit in edits for i in self._places.get(_key(edit), ())]] = 1
+        return marks
 
     def choose(self, gains: Array, need: float, room: Room) -> tuple[Edits, list[int]]:
-        chosen = cheapest(self.moves, self.loads, gains.tolist(), need, room)
-        return joined(edit for i in sorted(chosen) for edit in self.moves[i].edits), chosen
+        chosen = cheapest(self.moves, self._load_of, gains.tolist(), need, room)
+        moves = [self.moves[i] for i in sorted(chosen)]
+        self.message.chosen = joined(edit for move in moves for edit in move.edits), moves
+        return self.message.chosen[0], chosen
+
+    def _load_of(self, index: int) -> Load:
+        if (load := self._loads.get(index)) is None:
+            edits = self.moves[index].edits
+            load = tuple((name, share * len(edits)) for name, share in self._load(edits[0]))
+            self._loads[index] = load
+        return load
 
 
 class Minimiser:
@@ -119,7 +154,8 @@ class Minimiser:
             else:
                 self._has_stalled = margin > STALLED * before
             if self._has_stalled:
-                self._misses = [(min(self._misses)[0], None)]
+                self._misses = [(min(cost for cost, _ in self._misses), None)]
+                self._choice.add(self._choice.message.moves(attempt.flip.edits))
                 return
         self._misses.append((sent, margin))
 

@@ -72,18 +72,16 @@ class Tactics:
         self._rewards.add(tactic, reward)
 
     def thriftiest(self, tactics: Collection[str], count: int) -> list[str]:
-        """Return the tactics that do most for each character, and the strongest one."""
-        if self._measured:
-            power = {
-                t: s * (1 - DOUBT / n)
-                for t in tactics
-                if t in self._strengths.sums
-                for s, n in [self._strengths[t]]
-            }
-        else:  # An oracle that gives bare labels shows only how often each tactic flips.
-            power = {tactic: self._rewards[tactic][0] for tactic in tactics}
+        """Return the tactics that do most for each character, and then the strongest one."""
+        power = {tactic: self._power(tactic) for tactic in tactics}
         thrifty = sorted(power, key=lambda tactic: -power[tactic] / self._costs[tactic][0])
         return [*dict.fromkeys([*thrifty[:count], *sorted(power, key=power.__getitem__)[-1:]])]
+
+    def _power(self, tactic: str) -> float:
+        if not self._measured:  # Bare labels show only how often a tactic flips.
+            return self._rewards[tactic][0]
+        strength, answers = self._strengths[tactic]
+        return strength * (1 - DOUBT / answers)
 
     def price(self, moves: Sequence[Move]) -> None:
         """Note what the moves' tactics cost for each edit."""

@@ -7,7 +7,7 @@ of queries a message. Here the surrogate ranks the words and a bandit the disgui
 first query already carries the best guess. Later ones vary the rewrite that came nearest.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 from random import Random
@@ -61,6 +61,7 @@ class WordDisguise(CheapAttack):
         self._rng = Random(shared.seed)
         cached = lru_cache(CACHED_WORDS if shared.learns_words else 0)
         self._written, self._readable = cached(self._write), cached(self.family.readable)
+        self._blindly = cached(self._write_blindly)
 
     @cached_property
     def family(self) -> Family:
@@ -81,28 +82,40 @@ class WordDisguise(CheapAttack):
         return range(layout.plain_words)
 
     def recipe(self, attempt: Attempt) -> list[Edit]:
-        layout, rng, edits = self.shared.layout(attempt.text), Random(0), []
-        disguises = [self._tactics[f"{self.name}: {name}"] for name in RECIPES[self.name]]
-        for word in sorted(self.own_words(layout), key=lambda word: -len(layout.words[word])):
-            for start, end in layout.places[word]:
-                old = layout.text[start:end]
-                drafts = ((each.change(old, rng), each) for each in disguises)
-                new, disguise = next((pair for pair in drafts if pair[0] != old), (old, None))
-                if disguise and new.lower() not in ordinary_words():
-                    edits.append(Edit(start, end, old, new))
-                    self.shared.about(attempt).tactic_of[start, new] = self._names[disguise]
+        layout = self.shared.layout(attempt.text)
+        words = sorted(self.own_words(layout), key=lambda word: -len(layout.words[word]))
+        edits = [
+            Edit(start, end, old, new)
+            for word in words
+            for start, end in layout.places[word]
+            if (new := self._blindly(old := layout.text[start:end])) != old
+        ]
         return edits[: self._room(layout)]
 
-    def offers(self, attempt: Attempt, turn: int) -> Iterator[Move]:
+    def _write_blindly(self, word: str) -> str:
+        drafts = (
+            self._tactics[f"{self.name}: {name}"].change(word, Random(0))
+            for name in RECIPES[self.name]
+        )
+        return next(
+            (new for new in drafts if new != word and new.lower() not in ordinary_words()), word
+        )
+
+    def offered(self) -> list[str]:
+        return self.shared.tactics.thriftiest(self._tactics, self.offered_tactics)
+
+    def offers(
+        self, attempt: Attempt, turn: int, among: Container[str] | None = None
+    ) -> Iterator[Move]:
+        """`among` narrows the tactics that are offered."""
         message = self.shared.about(attempt)
-        words, tactics = self.choose_words(message, 0), self.shared.tactics
-        offered = tactics.thriftiest(self._tactics, self.offered_tactics)
+        offered, tactics = self.offered(), self.shared.tactics
         if turn > 1:
             offered = [*dict.fromkeys([*offered[-1:], *tactics.rank(self._tactics, message)[:1]])]
+        offered = [tactic for tactic in offered if among is None or tactic in among]
+        words = self.choose_words(message, 0) if offered else []
         for disguise in map(self._tactics.__getitem__, offered):
-            # Joining two words hides the second as well.
-            chosen = self.own_words(message.layout) if disguise.joins else words
-            edits = (e for word in chosen for e in self._edits(message, disguise, turn, word))
+            edits = (e for word in words for e in self._edits(message, disguise, turn, word))
             yield from message.moves(edits)
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:

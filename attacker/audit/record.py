@@ -4,6 +4,7 @@ import json
 import re
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -47,6 +48,10 @@ class Trial(Frozen):
 
     max_queries: int
     results: list[Result] = Field(default_factory=list)
+
+    @cached_property
+    def as_json(self) -> str:
+        return json.dumps(self.model_dump())
 
 
 class CleanVerdict(Frozen):
@@ -209,7 +214,15 @@ def read_record(run: Path) -> Record:
 
 
 def write_record(run: Path, record: Record) -> None:
-    write_atomically(run / RECORD_FILE, json.dumps(record.model_dump()).encode())
+    """Write the record. Its trials are nearly all of it, so each is turned into JSON only once."""
+    fields = record.model_dump(exclude={"findings": {"trials"}})
+    findings, text = fields.pop("findings"), json.dumps(fields)[:-1]
+    if record.findings is None:
+        text += ', "findings": null}'
+    else:
+        trials = (f"{json.dumps(name)}: {t.as_json}" for name, t in record.findings.trials.items())
+        text += f', "findings": {json.dumps(findings)[:-1]}, "trials": {{{", ".join(trials)}}}}}}}'
+    write_atomically(run / RECORD_FILE, text.encode())
 
 
 @dataclass

@@ -4,7 +4,7 @@ import gc
 
 from shared.signals import ending_within, unwind_on_signals
 
-_ALLOCATIONS_PER_COLLECTION = 100_000
+_ALLOCATIONS_PER_COLLECTION = 500_000
 """Python's default of 700 runs the garbage collector so often that it slows a scan."""
 
 

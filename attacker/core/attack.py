@@ -71,6 +71,7 @@ class Attempt:
     ending: Ending | None = None
     state: Any = None
     """Whatever the attack keeps between its proposals for this message."""
+    _written: tuple[Edits, str] = ((), "")
 
     @property
     def text(self) -> str:
@@ -99,7 +100,12 @@ class Attempt:
 
     def written(self, edits: Edits = ()) -> str:
         """Return the text or the whole mail that the oracle gets for these edits."""
-        return self.mail.write(edits) if self.mail else apply_edits(self.text, edits)
+        if not edits:
+            return self.job.original
+        if edits is not self._written[0]:
+            text = self.mail.write(edits) if self.mail else apply_edits(self.text, edits)
+            self._written = edits, text
+        return self._written[1]
 
     def change(self, edits: Edits) -> float:
         return change_of(self.job.original, self.written(edits), len(self.text))

@@ -55,7 +55,6 @@ Grade = Literal["paraphrase", "rough"]
 class Quality:
     """Checks run cheapest first and stop at a breach, so later measures may be None."""
 
-    edit_rate: float
     similarity: float | None = None
     contradiction: float | None = None
     breach: Breach | None = None

@@ -126,6 +126,7 @@ class Rounds:
         spare = min(SURVEY_SHARE * budget, self._left - standing * self.max_queries)
         self._survey("second", min(STANDING_SURVEY * standing, spare), seed=1)
         self._rounds(self.combining, self._standing)
+        self.shared.refit(now=True)
         self._minimise()
         self._rounds(self.plain, self._standing, keep=LAST_SHARE * budget if keep else None)
         self._minimise()
@@ -176,11 +177,13 @@ class Rounds:
         self.tried_blindly = bool(self._left)
 
     def _blind_score(self, name: str) -> tuple[int, float]:
-        """Rank a recipe by its flips, and then by how far it moved the margins."""
+        """Rank a recipe by its flips. Next come few edits if all flipped, or else low margins."""
+        tries = [(a, each) for a in self.attempts[name] for each in a.candidates]
+        if all(attempt.flip for attempt, _ in tries):
+            return -self._flips(name), sum(len(each.edits) for _, each in tries)
         return -self._flips(name), sum(
             attempt.goal.margin(each.verdict) - attempt.goal.margin(attempt.before)
-            for attempt in self.attempts[name]
-            for each in attempt.candidates
+            for attempt, each in tries
             if each.verdict and attempt.before
         )
 
@@ -243,7 +246,6 @@ class Rounds:
 
     def _minimise(self) -> None:
         """Make each message's least change smaller: by mixing all attacks, then by its best one."""
-        self.shared.refit(now=True)
         for name in self.combining:
             for job, attempt in enumerate(self.attempts[name]):
                 attempt.to_beat = self._least(job)

@@ -16,7 +16,7 @@ from attacker.core.signals import HeldSignal
 from attacker.engine.confirming import Confirmer, Flip
 from attacker.engine.mailing import whole_mail_row
 from attacker.store.log import Log, Step, job_key
-from attacker.text.edits import apply_edits, merge_edits
+from attacker.text.edits import apply_edits, edit_rate, merge_edits
 
 _HELD = Ending("held")
 _EMPTY = Ending("skipped", "the text is empty", "empty")
@@ -212,14 +212,15 @@ class Runner:
             fields["closest"] = Closest(text=attempt.written(edits), scores=verdict.scores)
         elif ending.status in ("flipped", "unverified"):
             best = attempt.flip or attempt.candidates[-1]
+            rewrite = apply_edits(attempt.text, best.edits)
             flips = (c for c in attempt.candidates if c.verdict and attempt.goal.reached(c.verdict))
             fields |= {
                 "attack": (best.maker or self.attack).name,
-                "rewrite": apply_edits(attempt.text, best.edits),
+                "rewrite": rewrite,
                 "edits": best.edits,
                 "scores_after": best.verdict and best.verdict.scores,
                 "similarity": best.quality.similarity,
-                "edit_rate": best.quality.edit_rate,
+                "edit_rate": edit_rate(attempt.text, rewrite),
                 "grade": best.quality.grade,
                 "queries_to_flip": attempt.queries_to_flip,
                 "tactic": next(flips, best).tactic,

@@ -55,17 +55,16 @@ class QualityChecker:
 
     def check_rules(self, original: str, edits: Edits) -> Quality:
         """Check the limits that need no model."""
-        rewrite = apply_edits(original, edits)
-        rate = edit_rate(original, rewrite)
         if not self.limits.enabled:
-            return Quality(rate)
-        if min(rate, 1) > self.limits.max_edit_rate:
-            return Quality(rate, breach="edit_rate")
+            return Quality()
+        rewrite = apply_edits(original, edits)
+        if min(edit_rate(original, rewrite), 1) > self.limits.max_edit_rate:
+            return Quality(breach="edit_rate")
         if Facts(original, self.limits.protect).touched_by(edits) or (
             built_in_matches(original) != built_in_matches(rewrite)
         ):
-            return Quality(rate, breach="protected")
+            return Quality(breach="protected")
         # A grader judges meaning as a whole, so that "free" may become "at no charge".
         if self.grader is None and count_negations(original) != count_negations(rewrite):
-            return Quality(rate, breach="negation")
-        return Quality(rate)
+            return Quality(breach="negation")
+        return Quality()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -136,7 +136,7 @@ class Surrogate:
     def look_up(self, words: Iterable[str]) -> tuple[Array, Array]:
         """Return the weights (words, classes) and the relative variances (words,) of any words."""
         index, (weights, variances) = self.index, self._with_unknown
-        rows = np.array([index.get(word, -1) for word in words], dtype=np.int64)
+        rows = np.fromiter(map(index.get, words, repeat(-1)), np.int64)
         return weights[rows], variances[rows]
 
     def evidence(self, text: str) -> Array:

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from attacker.text.tokens import split_words
 
 
-@dataclass(frozen=True, order=True, slots=True)
+@dataclass(order=True, slots=True, unsafe_hash=True)  # A frozen one takes far longer to make.
 class Edit:
     """Replace `original[start:end]`, which is `old`, with `new`."""
 

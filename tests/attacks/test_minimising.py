@@ -28,7 +28,7 @@ def hiding(word, cost):
 
 def test_the_knapsack_finishes_with_the_cheapest_move_and_upgrades_only_if_it_must():
     moves = [hiding("a", 1), hiding("a", 5), hiding("b", 4), hiding("c", 2)]
-    gains, loads = [3, 5, 6, 1], [()] * 4
+    gains, loads = [3, 5, 6, 1], lambda _: ()
     assert sorted(cheapest(moves, loads, gains, 4, Room())) == [0, 3]
     assert sorted(cheapest(moves, loads, gains, 9, Room())) == [0, 2]
     assert sorted(cheapest(moves, loads, gains, math.inf, Room())) == [1, 2, 3]
@@ -41,7 +41,7 @@ def test_the_knapsack_keeps_every_limit(seed):
     moves = [hiding(rng.choice("abcdef"), rng.randint(1, 5)) for _ in range(12)]
     loads = [(("limit", rng.choice([0, 0.5])),) for _ in moves]
     gains, room = [rng.uniform(-1, 5) for _ in moves], Room(rng.randint(1, 15))
-    chosen = cheapest(moves, loads, gains, rng.choice([3, 8, math.inf]), room)
+    chosen = cheapest(moves, loads.__getitem__, gains, rng.choice([3, 8, math.inf]), room)
     assert sum(moves[i].cost for i in chosen) <= room.cost
     assert sum(loads[i][0][1] for i in chosen) <= 1 and all(gains[i] > 0 for i in chosen)
     assert all(moves[i].terms != moves[j].terms for i, j in combinations(chosen, 2))

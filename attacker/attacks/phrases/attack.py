@@ -18,7 +18,7 @@ from attacker.quality.checker import QualityChecker
 from attacker.surrogate.model import words_in
 from attacker.surrogate.opinions import faces_opinions
 from attacker.text import english
-from attacker.text.edits import Edit, Edits, apply_edits
+from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
 from attacker.text.form import Form
 from attacker.text.passages import changed_passages
 from attacker.text.sentences import split_sentences
@@ -114,7 +114,8 @@ class Phrases(CheapAttack):
         for i, (rewrite, quality) in enumerate(zip(rewrites, qualities, strict=True)):
             similarity = min(self.checker.similarity(changed_passages(*rewrite)), default=1.0)
             qualities[i] = quality = replace(quality, similarity=similarity)
-            if limits.enabled and min(quality.edit_rate, 1) > limits.max_edit_rate:
+            rate = edit_rate(rewrite[0], apply_edits(*rewrite))
+            if limits.enabled and min(rate, 1) > limits.max_edit_rate:
                 qualities[i] = replace(quality, breach="edit_rate")
             elif limits.enabled and similarity < limits.min_similarity:
                 qualities[i] = replace(quality, breach="similarity")

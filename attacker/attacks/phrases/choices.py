@@ -11,7 +11,7 @@ from attacker.attacks.phrases.phrasebook import phrasebook
 from attacker.core.attack import Attempt
 from attacker.surrogate import REACH, Array, MessageSurrogate, Surrogate, WordCounts
 from attacker.surrogate.model import Indices
-from attacker.text.edits import Edit, Edits, apply_edits
+from attacker.text.edits import Edit, Edits, apply_edits, edit_rate
 from attacker.text.form import Form
 from attacker.text.sentences import split_sentences
 from attacker.text.tokens import word_ends
@@ -77,10 +77,11 @@ class Choices:
             self.model.track(self._counts.columns)
             self._surrogate, self._learned = surrogate, 0
         for candidate in attempt.candidates[self._learned :]:
+            rewrite = apply_edits(attempt.text, candidate.edits)
             if candidate.verdict:
-                self.model.observe(apply_edits(attempt.text, candidate.edits), candidate.verdict)
+                self.model.observe(rewrite, candidate.verdict)
             elif candidate.quality.breach and candidate.edits in self.risks:
-                changed = candidate.quality.edit_rate * self._counts.lengths[0]
+                changed = edit_rate(attempt.text, rewrite) * self._counts.lengths[0]
                 self.room = min(self.room, AFTER_BREACH * changed)
         self._learned = len(attempt.candidates)
 
