@@ -139,10 +139,14 @@ def peer(folder: Path, task: str, messages: int = 200, caps: str = "10,30") -> N
     It runs once, without a cap. A flip counts under a cap if its first misspelt text that
     flipped came within that many distinct queries.
     """
-    from benchmarks.harness.deepwordbug import queries_to_flip
+    from benchmarks.harness.deepwordbug import flips_of
 
     loaded = load_task(task, folder, messages, tuning=False)
-    found = queries_to_flip(loaded.classify, loaded.attacked)
+    classes = [*loaded.classify(["hello"])[0]]
+    attacked = flips_of(
+        classes, lambda texts: [[*row.values()] for row in loaded.classify(texts)], loaded.attacked
+    )
+    found = [(bool(flips), min([spent, *flips.values()])) for flips, spent in attacked.values()]
     for cap in map(int, caps.split(",")):
         within = sum(flipped and queries <= cap for flipped, queries in found)
         print(f"At most {cap} queries: {within} of {len(found)}")

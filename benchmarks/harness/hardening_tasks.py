@@ -117,8 +117,8 @@ class Case:
         return self._stem.with_suffix(f".{name}.joblib")
 
 
-def logistic(messages: Sequence[Message], strength: float = 10, **features: Any) -> Any:
-    model = LogisticRegression(C=strength, max_iter=300)
+def logistic(messages: Sequence[Message], **features: Any) -> Any:
+    model = LogisticRegression(C=10, max_iter=300)
     pipeline = make_pipeline(TfidfVectorizer(**features), model)
     return pipeline.fit([m.text for m in messages], [m.label for m in messages])
 
@@ -134,6 +134,14 @@ class Bert:
             list(texts), padding=True, truncation=True, max_length=256, return_tensors="pt"
         )
         return self.network(**inputs).logits
+
+    def save(self, folder: Path) -> None:
+        """Write what `--model hf:FOLDER` loads."""
+        self.network.config.id2label = dict(enumerate(self.classes))
+        self.network.config.label2id = {name: i for i, name in enumerate(self.classes)}
+        self.tokenizer.model_max_length = 256
+        self.network.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
         import torch

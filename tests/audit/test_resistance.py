@@ -19,7 +19,7 @@ from tests.audit.test_gate import assert_inconclusive
 
 MISSED = [
     Message(f"nothing but a {a} and a {b}", "spam") for a, b in zip(toy.PLAIN, toy.PLAIN[14:])
-]  # noqa: B905
+]
 
 
 def rows():
