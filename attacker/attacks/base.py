@@ -20,7 +20,7 @@ FIRST_AIM = 3
 class CheapAttack(Attack):
     """An attack that needs no training. Subclasses provide `rewrite` and `makes`."""
 
-    shrinks = True
+    minimises = True
 
     def __init__(self, name: str, shared: SharedState, parts: Sequence["CheapAttack"] = ()) -> None:
         """`parts` are the attacks that this one combines."""

@@ -62,7 +62,7 @@ class Attempt:
     proposals: int = 0
     candidates: list[Candidate] = field(default_factory=list)
     flip: Candidate | None = None
-    """The flip with the least change. An attack that shrinks its flips goes on after one."""
+    """The flip with the least change. An attack that minimises its flips goes on after one."""
     to_beat: float = math.inf
     """The change of that flip, or of another attack's if this one is only to improve on it."""
     queries_to_flip: int | None = None
@@ -156,7 +156,7 @@ class Attack(ABC):
     """A source of rewrites. It only proposes: the runner checks them and asks the oracle."""
 
     name: str
-    shrinks = False
+    minimises = False
     """Whether the attack goes on after a flip, to find a smaller one."""
 
     @abstractmethod

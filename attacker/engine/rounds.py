@@ -36,7 +36,7 @@ SURVEY_SHARE = 0.15
 COMPARING_SHARE = 0.55
 """The share of the budget that compares the attacks. The rest goes to the least changes."""
 LAST_SHARE = 0.1
-"""The share of the budget that the hardest messages leave for shrinking every attack's flips."""
+"""The share of the budget that the hardest messages leave for minimising every attack's flips."""
 LEAST_COMPARING_SHARE = 0.3
 """The same share, if the budget is too small to try every attack on every message."""
 COMBINED_TRIES = 1.25
@@ -127,15 +127,15 @@ class Rounds:
         self._survey("second", min(STANDING_SURVEY * standing, spare), seed=1)
         self._rounds(self.combining, self._standing)
         self.shared.refit(now=True)
-        self._minimise()
+        self._minimise_least()
         self._rounds(self.plain, self._standing, keep=LAST_SHARE * budget if keep else None)
-        self._minimise()
+        self._minimise_least()
 
-        self._shrink(self._flipped)
+        self._minimise(self._flipped)
         self._rounds(self.plain, self._standing)
         self._rounds(self.plain, lambda: sample, keep=0)
-        self._minimise()
-        self._shrink(self._flipped)
+        self._minimise_least()
+        self._minimise(self._flipped)
         self.progress("Attacking", self._sent, self._sent)
         return {name: [*self._rows(name)] for name in self.runners}
 
@@ -244,13 +244,13 @@ class Rounds:
         blind = any(each.tactic == BLIND for each in attempt.candidates[:1])
         return self.max_queries - 1 - attempt.queries_left - blind
 
-    def _minimise(self) -> None:
+    def _minimise_least(self) -> None:
         """Make each message's least change smaller: by mixing all attacks, then by its best one."""
         for name in self.combining:
             for job, attempt in enumerate(self.attempts[name]):
                 attempt.to_beat = self._least(job)
-            self._shrink(lambda job: self.combining)
-        self._shrink(lambda job: self._flipped(job)[:1])
+            self._minimise(lambda job: self.combining)
+        self._minimise(lambda job: self._flipped(job)[:1])
 
     def _least(self, job: int) -> float:
         return min(attempts[job].to_beat for attempts in self.attempts.values())
@@ -260,7 +260,7 @@ class Rounds:
         names = [name for name in self.plain if self.attempts[name][job].flip]
         return sorted(names, key=lambda name: self.attempts[name][job].to_beat)
 
-    def _shrink(self, names: Callable[[int], Sequence[str]]) -> None:
+    def _minimise(self, names: Callable[[int], Sequence[str]]) -> None:
         """Let each message's attacks look for smaller flips. The largest flips go first."""
         while self._left and (
             due := [

@@ -185,7 +185,7 @@ class Runner:
             if self.confirmer:
                 self.confirmer.flipped.add(attempt.written())
         self.attack.observe(attempt, candidate)
-        if attempt.queries_left <= 0 or (attempt.flip and not self.attack.shrinks):
+        if attempt.queries_left <= 0 or (attempt.flip and not self.attack.minimises):
             attempt.end(_HELD)
 
     def _owner(self, attempt: Attempt) -> str:

@@ -18,7 +18,8 @@ from tests.audit.test_audit import figures
 from tests.audit.test_gate import assert_inconclusive
 
 MISSED = [
-    Message(f"nothing but a {a} and a {b}", "spam") for a, b in zip(toy.PLAIN, toy.PLAIN[14:])
+    Message(f"nothing but a {a} and a {b}", "spam")
+    for a, b in zip(toy.PLAIN[:6], toy.PLAIN[14:], strict=True)
 ]
 
 

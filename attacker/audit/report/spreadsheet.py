@@ -35,12 +35,12 @@ def render_csv(results: Sequence[Result]) -> str:
     # Quoted throughout, so that a reader that splits on ";" or tabs starts no new cell mid-text.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     scored = [f"{when}_{name}" for when in ("before", "after") for name in classes]
-    writer.writerow([*_FIELDS, *scored, *_AFTER_THE_SCORES])
+    writer.writerow([*_FIELDS, *scored, "change", *_AFTER_THE_SCORES])
     for result in results:
         cells = [getattr(result, field) for field in _FIELDS]
         for scores in (result.scores_before or {}, result.scores_after or {}):
             cells += [scores.get(name) for name in classes]
-        cells += [getattr(result, field) for field in _AFTER_THE_SCORES]
+        cells += [getattr(result, field) for field in ("change", *_AFTER_THE_SCORES)]
         writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in cells])
     return "\ufeff" + out.getvalue()
 
