@@ -147,7 +147,12 @@ class Minimiser:
             self._has_flipped = True
             return
         margin = attempt.goal.margin(verdict) if verdict.exact else None
-        if self._misses and not (self._has_flipped or self._has_stalled) and attempt.flip:
+        is_first_search = self._misses and not (self._has_flipped or self._has_stalled)
+        if (
+            is_first_search
+            and attempt.flip
+            and attempt.change(attempt.flip.edits) <= attempt.to_beat
+        ):
             before = self._misses[-1][1]
             if before is None or margin is None:
                 self._has_stalled = len(self._misses) >= UNSCORED_MISSES

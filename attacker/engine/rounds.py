@@ -35,12 +35,12 @@ SURVEY_SHARE = 0.15
 """The largest share of the budget that one survey takes."""
 COMPARING_SHARE = 0.55
 """The share of the budget that compares the attacks. The rest goes to the least changes."""
-LAST_SHARE = 0.1
-"""The share of the budget that the hardest messages leave for minimising every attack's flips."""
 LEAST_COMPARING_SHARE = 0.3
 """The same share, if the budget is too small to try every attack on every message."""
 COMBINED_TRIES = 1.25
 """The queries that are then kept for `combined`, for each message."""
+LAST_SHARE = 0.1
+"""The share of the budget that the hardest messages leave for minimising every attack's flips."""
 FIRST_HEAT = 12
 """All blind recipes are tried on this many messages. The better half goes on to as many again."""
 FEWEST_FOR_BLIND = 3
@@ -114,7 +114,7 @@ class Rounds:
         self._total = int(min(budget, most))
         self._race(everyone)
         spare = min(SURVEY_SHARE * budget, self._left - len(everyone) * len(self.runners))
-        self._survey("first", min(max(len(everyone), FEWEST_SURVEYED), spare), seed=0)
+        self._survey("first", everyone, min(max(len(everyone), FEWEST_SURVEYED), spare), seed=0)
 
         sample = everyone[: self._sample_size(len(everyone), budget)]
         self._rounds(self.plain, lambda: sample, most=1)
@@ -122,9 +122,9 @@ class Rounds:
         keep = max(keep, COMBINED_TRIES * (len(everyone) - len(sample)))
         self._rounds(self.plain, lambda: sample, keep=keep)
 
-        standing = len(self._standing())
-        spare = min(SURVEY_SHARE * budget, self._left - standing * self.max_queries)
-        self._survey("second", min(STANDING_SURVEY * standing, spare), seed=1)
+        standing = self._standing()
+        spare = min(SURVEY_SHARE * budget, self._left - len(standing) * self.max_queries)
+        self._survey("second", standing, min(STANDING_SURVEY * len(standing), spare), seed=1)
         self._rounds(self.combining, self._standing)
         self.shared.refit(now=True)
         self._minimise_least()
@@ -166,7 +166,7 @@ class Rounds:
 
     def _race(self, jobs: Sequence[int]) -> None:
         """Find the best blind recipe by successive halving, and try it on every message."""
-        names = [name for name, runner in self.runners.items() if entry_of(name).has_recipe]
+        names = [name for name in self.runners if entry_of(name).has_recipe]
         needed = _race_cost(len(names), len(jobs)) + fewest_queries(self.plain, len(jobs))
         if not names or self.max_queries < FEWEST_FOR_BLIND or self._left < needed:
             return
@@ -194,9 +194,9 @@ class Rounds:
             budget = max(LEAST_COMPARING_SHARE * budget, budget - COMBINED_TRIES * messages)
         return int(min(messages, budget / attacks))
 
-    def _survey(self, name: str, count: float, seed: int) -> None:
-        """Ask about variants of the standing messages, to learn which words matter."""
-        found, jobs = self.log.take_survey(name), [self.jobs[job] for job in self._standing()]
+    def _survey(self, name: str, about: Sequence[int], count: float, seed: int) -> None:
+        """Ask about variants of these messages, to learn which words matter."""
+        found, jobs = self.log.take_survey(name), [self.jobs[job] for job in about]
         if not found and jobs and count >= 1 and self.max_queries >= 2:
             rng = np.random.default_rng([self.shared.seed, seed])
             messages = [(job.text, job.goal) for job in jobs]
