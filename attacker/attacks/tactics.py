@@ -18,6 +18,8 @@ RETRY_DISCOUNT = 0.6
 """The factor on a tactic's reward for each time that it was tried on the same message."""
 PRIOR_STRENGTH, LEAST_STRENGTH, MOST_STRENGTH = 0.8, 0.02, 2.0
 PRIOR_COST = 1.5
+KIN_WEIGHT = 4
+"""The mean strength of a tactic's kin counts as this many answers about the tactic itself."""
 DOUBT = 0.8
 """A tactic's strength is doubted by this share over its count of answers, in case of a fluke."""
 REFRESH_GROWTH = 1.0
@@ -25,28 +27,32 @@ REFRESH_GROWTH = 1.0
 
 
 class _Means:
-    """A running mean for each tactic, which starts from a prior that counts as one observation."""
+    """A running mean for each tactic, which starts from a prior that counts as one answer."""
 
     def __init__(self, prior: float, *, pooled: bool = False) -> None:
-        """If `pooled`, a tactic's prior is the mean of all tactics of its attack."""
+        """If `pooled`, a tactic starts from the mean of its kin instead."""
         self._prior, self._pooled = prior, pooled
         self.sums: dict[str | None, tuple[float, float]] = {}
 
     def __getitem__(self, tactic: str | None) -> tuple[float, float]:
         """Return the mean and its weight."""
-        attack = self._attack(tactic)
-        prior = self[attack][0] if attack else self._prior
+        prior, count = (
+            (self[kin][0], KIN_WEIGHT) if (kin := self._kin(tactic)) else (self._prior, 1)
+        )
         total, weight = self.sums.get(tactic, (0, 0))
-        return (total + prior) / (weight + 1), weight + 1
+        return (total + count * prior) / (weight + count), weight + count
 
     def add(self, tactic: str | None, value: float, weight: float = 1) -> None:
         total, before = self.sums.get(tactic, (0, 0))
         self.sums[tactic] = total + value * weight, before + weight
-        if attack := self._attack(tactic):
-            self.add(attack, value, weight)
+        if kin := self._kin(tactic):
+            self.add(kin, value, weight)
 
-    def _attack(self, tactic: str | None) -> str | None:
-        return tactic.partition(":")[0] if self._pooled and tactic and ":" in tactic else None
+    def _kin(self, tactic: str | None) -> str | None:
+        """Name the tactics of the same attack that change about as much of a word."""
+        if not (self._pooled and tactic and ":" in tactic):
+            return None
+        return tactic.partition(":")[0] + " throughout" * ("throughout" in tactic)
 
 
 class Tactics:
