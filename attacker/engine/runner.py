@@ -58,7 +58,7 @@ class Runner:
             attempt.size_limit.observe(attempt.written(), answer)
             if not attempt.goal.holds(answer.verdict):
                 attempt.end(_MISCLASSIFIED)
-            elif not attempt.queries_left:
+            elif not attempt.queries_left or len(attempt.text) > attempt.job.max_length:
                 attempt.end(_HELD)
 
     def advance(self, attempts: Sequence[Attempt]) -> list[Attempt]:
