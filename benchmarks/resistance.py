@@ -4,12 +4,13 @@
     python -m benchmarks.resistance effort runs/resistance sms enron
     python -m benchmarks.resistance gate runs/resistance sms enron
     python -m benchmarks.resistance peer runs/resistance sms enron
+    python -m benchmarks.resistance flips runs/resistance sms enron
 
 Each scan is a whole `dancin scan` of unseen messages, against a served model. The models and the
 runs stay in the folder, so that the commands share them.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,7 @@ from attacker.audit.record import read_record
 from attacker.audit.resistance import least_changes
 from attacker.audit.summary import Summary, summarize
 from attacker.oracle.process import serving_oracle, train_oracle
-from attacker.store.results_file import read_results
+from attacker.store.results_file import read_results, write_results
 from attacker.text.edits import change_of
 from benchmarks.harness.hardening_tasks import FEATURES, Case, logistic, small_transformer
 from oracle_service.models.storage import load_classifier
@@ -152,6 +153,23 @@ def gate(folder: Path, corpora: list[str]) -> None:
                 f"{kind}: {later.name}: {found.rows[0].change}. {found.gate.sentence}", flush=True
             )
     print(dict(sorted(decisions.items())))
+
+
+@app.command()
+def flips(folder: Path, corpora: list[str], longest: int = 1000) -> None:
+    """Write each attack's flips of the six models, for `benchmarks.reading`.
+
+    Those of `combined` against the hardened ones, which change most, get a file of their own.
+    """
+    for corpus in corpora:
+        found = defaultdict(list)
+        for model in MODELS:
+            for row in read_results(Bench(folder, corpus).run(model)):
+                if row.status == "flipped" and len(row.original) <= longest:
+                    apart = row.attack == "combined" and "hardened" in model
+                    found[f"{row.attack}{'-hardened' * apart}"].append(row)
+        for attack, rows in found.items():
+            write_results(folder / f"flips-{corpus}-{attack}.jsonl", rows)
 
 
 @app.command()

@@ -112,7 +112,6 @@ def test_runs_on_other_messages_are_ranked_on_their_own_with_a_warning():
     [
         (WEAK, times(0.5, WEAK), "failed", "easier to fool: resistance changes by -0.01"),
         (HARD, times(0.5, HARD), "failed", "or -50% a flip"),
-        (HARD, [0.2] * 6 + HARD[6:], "failed", "gets through changes by +10.0"),
         (HARD, [0.2] * 12 + HARD[12:], "failed", "easier to fool: resistance changes by -0.160"),
         (times(2, WEAK), times(1.9, WEAK), "passed", "don't show"),
         ([1, *WEAK], [0.05, *times(0.95, WEAK)], "passed", "don't show"),
@@ -222,3 +221,9 @@ def test_released_runs_are_ranked_without_a_blind_level(dancin):
     for ranked in compare_runs(*runs).ranking:
         assert ranked.levels["blind"] is None
         assert ranked.resistance.total == ranked.levels["any"].total > 0
+
+
+def test_six_more_messages_through_fail_the_gate_although_resistance_barely_moves():
+    runs = run("before", HARD), run("after", [0.2] * 6 + HARD[6:])
+    sentence = compare_runs(*runs, no_worse=True).gate.sentence
+    assert sentence == "Gate failed: the share that gets through rose beyond chance."
