@@ -29,6 +29,8 @@ TYPICAL_TRIES = 3
 """The queries that an attack spends on a message on average, if it gets all that it can use."""
 FEWEST_SURVEYED = 60
 """The first survey asks one text for each message, and no fewer than this."""
+AMPLE_SURVEY = 8
+"""It asks up to this many for each message, from what is over twice the usual budget."""
 STANDING_SURVEY = 4
 """The second survey asks this many texts for each message that no attack has flipped."""
 SURVEY_SHARE = 0.15
@@ -114,7 +116,9 @@ class Rounds:
         self._total = int(min(budget, most))
         self._race(everyone)
         spare = min(SURVEY_SHARE * budget, self._left - len(everyone) * len(self.runners))
-        self._survey("first", everyone, min(max(len(everyone), FEWEST_SURVEYED), spare), seed=0)
+        ample = budget - 2 * queries_wanted([*self.runners], len(everyone), self.max_queries)
+        wanted = max(len(everyone), FEWEST_SURVEYED, min(ample, AMPLE_SURVEY * len(everyone)))
+        self._survey("first", everyone, min(wanted, spare), seed=0)
 
         sample = everyone[: self._sample_size(len(everyone), budget)]
         self._rounds(self.plain, lambda: sample, most=1)
@@ -126,6 +130,8 @@ class Rounds:
         spare = min(SURVEY_SHARE * budget, self._left - len(standing) * self.max_queries)
         self._survey("second", standing, min(STANDING_SURVEY * len(standing), spare), seed=1)
         self._rounds(self.combining, self._standing)
+        # What the single attacks learn here makes the most of `combined`'s few tries.
+        self._minimise(self._flipped, keep=2 * self.max_queries * len(everyone))
         self.shared.refit(now=True)
         self._minimise_least()
         self._rounds(self.plain, self._standing, keep=LAST_SHARE * budget if keep else None)
@@ -260,9 +266,9 @@ class Rounds:
         names = [name for name in self.plain if self.attempts[name][job].flip]
         return sorted(names, key=lambda name: self.attempts[name][job].to_beat)
 
-    def _minimise(self, names: Callable[[int], Sequence[str]]) -> None:
+    def _minimise(self, names: Callable[[int], Sequence[str]], keep: int = 0) -> None:
         """Let each message's attacks look for smaller flips. The largest flips go first."""
-        while self._left and (
+        while self._left > keep and (
             due := [
                 (name, attempt)
                 for job in range(len(self.jobs))
@@ -270,7 +276,8 @@ class Rounds:
                 if (attempt := self.attempts[name][job]).to_beat < math.inf and not attempt.ending
             ]
         ):
-            self._advance(sorted(due, key=lambda each: -each[1].to_beat))
+            due.sort(key=lambda each: -each[1].to_beat)
+            self._advance(due[: int(min(len(due), self._left - keep))] if keep else due)
 
     def unsettled(self) -> float:
         """Return the part of the mean least change that is from searches which were cut short."""
