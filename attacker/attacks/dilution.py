@@ -31,11 +31,9 @@ PADDING_REPEATS = {
 }
 """Repeats work on a model that counts words, and are wasted on one that notes their presence."""
 
-STUFFING_FACTOR, MIN_STUFFING, MAX_STUFFING = 3, 80, 3000
-"""Stuffing adds up to this multiple of the message's length in words, kept within these bounds."""
-MIN_LEADING = 10
-"""Added text that comes before the message's end is no longer than the message, or than this many
-words. More would bury it."""
+MIN_ADDED, MAX_ADDED = 20, 3000
+"""Added text has no more words than the message, kept within these bounds. Beside more than that,
+readers often no longer take it for a message of its class."""
 OFFERED_WORDS, OFFERED_SENTENCES = 12, 8
 """A small flip draws on this many of the thriftiest words and sentences. A long text gets more
 sentences."""
@@ -47,6 +45,7 @@ STUFFING_TACTICS = [
     for place in ("before", "after", "around")
 ]
 _BEFORE, _AFTER = STUFFING_TACTICS[:2]
+_ADDED = "added words"
 SHORTEST_LINE, LONGEST_LINE = 3, 10
 """Sentences go between lines of this many words. A line ends early at a punctuation mark."""
 _PAUSE = regex.compile(r"[\p{Terminal_Punctuation}\n]")
@@ -63,7 +62,7 @@ class Padding(CheapAttack):
         return not edit.old and edit.new.endswith(" ") and len(edit.new.split()) == 1
 
     def load(self, layout: Layout, edit: Edit) -> Load:
-        return (self.name, 1 / _padding_room(layout, PADDING_SHARE)), *_burying(layout, edit, 1)
+        return (self.name, 1 / _padding_room(layout, PADDING_SHARE)), (_ADDED, 1 / _room(layout))
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         message, filler = self.shared.about(attempt), self._words(attempt.goal)
@@ -116,13 +115,12 @@ class Stuffing(CheapAttack):
         return not edit.old and "\n" in (edit.new[:1], edit.new[-1:])
 
     def load(self, layout: Layout, edit: Edit) -> Load:
-        words = len(split_words(edit.new))
-        return (self.name, words / _stuffing_room(layout)), *_burying(layout, edit, words)
+        return ((_ADDED, len(split_words(edit.new)) / _room(layout)),)
 
     def recipe(self, attempt: Attempt) -> Edits:
         if not self.shared.may_dilute(attempt.goal):
             return ()
-        filler, room = built_in_sentences(), _stuffing_room(self.shared.layout(attempt.text))
+        filler, room = built_in_sentences(), _room(self.shared.layout(attempt.text))
         sentences = _within(filler, range(len(filler.texts)), room)
         return tuple(
             Edit(len(attempt.text), len(attempt.text), "", f"\n{each}") for each in sentences
@@ -159,16 +157,19 @@ class Stuffing(CheapAttack):
             if _ends_line(layout, places[-1], *gap.span()):
                 places.append(gap.end())
         sentences = self.sentences(message, turn, repeated=bool(turn % 2))
-        # Where the limit on leading words leaves too few sentences for all lines, they spread out.
-        lengths = np.cumsum([len(split_words(sentence)) for sentence in sentences])
-        count = min(len(places), int(lengths.searchsorted(_leading_room(layout), "right")))
-        places = [places[n * len(places) // count] for n in range(count)]
-        return self._placed(message, sentences, [*places, len(layout.text)])
+        places.append(len(layout.text))
+        if (count := len(sentences)) < len(places):  # Too few for all lines, so they spread out.
+            places = [places[(n + 1) * len(places) // count - 1] for n in range(count)]
+        return self._placed(message, sentences, places)
 
-    def sentences(self, message: MessageState, turn: int, repeated: bool) -> list[str]:
-        """Return the sentences that help most for their length, as many as there is room for."""
+    def sentences(
+        self, message: MessageState, turn: int, repeated: bool, room: int = 0
+    ) -> list[str]:
+        """Return the sentences that help most for their length, up to `room` words or the limit."""
         filler = self.shared.corpus.honest_sentences(message.goal)
-        room, (order, weights) = _stuffing_room(message.layout), filler.ranked(message, turn)
+        room, (order, weights) = room or _room(message.layout), filler.ranked(message, turn)
+        fits = filler.lengths[order] <= room
+        order, weights = order[fits], weights[fits]
         if weights.any():
             order = order[: max(1, weights.searchsorted(0))]
         wanted = room / STUFFING_REPEATS if repeated else room
@@ -176,16 +177,9 @@ class Stuffing(CheapAttack):
         return _within(filler, order.tolist(), room)
 
     def _placed(self, message: MessageState, sentences: list[str], places: list[int]) -> Edits:
-        """Put each sentence on a line of its own, at each of the places in turn.
-
-        One that would bury the message goes after it.
-        """
-        edits, end, room = [], len(message.layout.text), _leading_room(message.layout)
+        """Put each sentence on a line of its own, at each of the places in turn."""
+        edits, end = [], len(message.layout.text)
         for sentence, at in zip(sentences, cycle(places)):
-            if at < end and (words := len(split_words(sentence))) <= room:
-                room -= words
-            else:
-                at = end
             edits.append(edit := Edit(at, at, "", "\n" * (at > 0) + sentence + "\n" * (at < end)))
             message.tactic_of[at, edit.new] = _BEFORE if at < end else _AFTER
         return joined(edits)
@@ -195,8 +189,8 @@ def _padding_room(layout: Layout, share: float) -> int:
     return min(max(MIN_PADDING, int(share * layout.length)), MAX_PADDING)
 
 
-def _stuffing_room(layout: Layout) -> int:
-    return min(max(MIN_STUFFING, STUFFING_FACTOR * layout.length), MAX_STUFFING)
+def _room(layout: Layout) -> int:
+    return min(max(MIN_ADDED, layout.length), MAX_ADDED)
 
 
 def _ends_line(layout: Layout, line_start: int, start: int, end: int) -> bool:
@@ -215,12 +209,3 @@ def _within(filler: Filler, order: Sequence[int], room: int) -> list[str]:
             break
         chosen.append(filler.texts[index])
     return chosen
-
-
-def _leading_room(layout: Layout) -> int:
-    return max(MIN_LEADING, layout.length)
-
-
-def _burying(layout: Layout, edit: Edit, words: int) -> Load:
-    """Count added text that a reader has to get past to reach the end of the message."""
-    return (("leading", words / _leading_room(layout)),) if edit.start < len(layout.text) else ()

@@ -5,7 +5,7 @@ from functools import partial
 from random import Random
 
 from attacker.attacks.base import CheapAttack
-from attacker.attacks.dilution import Stuffing
+from attacker.attacks.dilution import MAX_ADDED, Stuffing
 from attacker.attacks.message import Layout
 from attacker.attacks.moves import Load
 from attacker.attacks.state import SharedState
@@ -13,12 +13,19 @@ from attacker.attacks.words import WordDisguise
 from attacker.core.attack import Attempt, Proposal
 from attacker.mail import marks
 from attacker.text.edits import Edit
+from attacker.text.tokens import split_words
 from shared.disguises import Disguise, Family
 from shared.disguises.family import put_between
 from shared.mail.transfer import BASE64, QUOTED
 
 HIDING, ALL = "markup: hidden text", "markup: all together"
+HIDDEN_FACTOR, MIN_HIDDEN = 3, 80
+"""Hidden text has up to this multiple of the mail's words, or else this many. It buries nothing."""
 RECODING = {f"markup: {name}": name for name in (BASE64, QUOTED)}
+
+
+def _room_to_hide(layout: Layout) -> int:
+    return min(max(MIN_HIDDEN, HIDDEN_FACTOR * layout.length), MAX_ADDED)
 
 
 def _as_entities(word: str, rng: Random) -> str:
@@ -54,8 +61,8 @@ class Markup(CheapAttack):
         return marks.is_marked(edit.new) and marks.as_seen(edit.new) == edit.old
 
     def load(self, layout: Layout, edit: Edit) -> Load:
-        """Hidden text has the limit of stuffing, but buries nothing."""
-        return self._honest.load(layout, edit)[:1] if edit.new.startswith(marks.HIDDEN) else ()
+        words = len(split_words(edit.new)) if edit.new.startswith(marks.HIDDEN) else 0
+        return ((HIDING, words / _room_to_hide(layout)),)
 
     def rewrite(self, attempt: Attempt) -> Proposal | None:
         if (mail := attempt.mail) is None:
@@ -74,7 +81,9 @@ class Markup(CheapAttack):
             words = self._words.choose_words(message, turn)
             edits += self._words.disguise(message, words, INSIDE_WORDS[way], turn)
         if tactic in (HIDING, ALL):
-            hidden = self._honest.sentences(message, turn, repeated=bool(turn % 2))
+            hidden = self._honest.sentences(
+                message, turn, bool(turn % 2), _room_to_hide(message.layout)
+            )
             edits += [Edit(at, at, "", marks.hiding(sentence)) for sentence in hidden]
         if transfer := RECODING.get(tactic, BASE64 if tactic == ALL else None):
             edits.append(Edit(at, at, "", marks.recoding(transfer)))

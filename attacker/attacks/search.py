@@ -137,7 +137,7 @@ class Minimiser:
             if is_new and (is_worthwhile or hope >= margin):
                 self._sent = sum(choice.moves[i].cost for i in chosen)
                 return edits
-        return ()
+        return self.next(attempt) if self._stall(attempt) else ()
 
     def _note_answer(self, attempt: Attempt) -> None:
         sent, self._sent = self._sent, 0
@@ -147,22 +147,25 @@ class Minimiser:
             self._has_flipped = True
             return
         margin = attempt.goal.margin(verdict) if verdict.exact else None
-        is_first_search = self._misses and not (self._has_flipped or self._has_stalled)
-        if (
-            is_first_search
-            and attempt.flip
-            and attempt.change(attempt.flip.edits) <= attempt.to_beat
-        ):
-            before = self._misses[-1][1]
-            if before is None or margin is None:
-                self._has_stalled = len(self._misses) >= UNSCORED_MISSES
-            else:
-                self._has_stalled = margin > STALLED * before
-            if self._has_stalled:
-                self._misses = [(min(cost for cost, _ in self._misses), None)]
-                self._choice.add(self._choice.message.moves(attempt.flip.edits))
-                return
+        before = self._misses[-1][1] if self._misses else math.inf
         self._misses.append((sent, margin))
+        if before is None or margin is None:
+            has_failed = len(self._misses) > UNSCORED_MISSES
+        else:
+            has_failed = margin > STALLED * before
+        if has_failed:
+            self._stall(attempt)
+
+    def _stall(self, attempt: Attempt) -> bool:
+        """Turn to parts of the flip, if it is the best one and the surrogate has found no other."""
+        flip = attempt.flip
+        if self._has_flipped or self._has_stalled or not flip:
+            return False
+        if attempt.change(flip.edits) <= attempt.to_beat:
+            self._has_stalled = True
+            self._misses = [(min((cost for cost, _ in self._misses), default=1), None)]
+            self._choice.add(self._choice.message.moves(flip.edits))
+        return self._has_stalled
 
     def _aim(self, attempt: Attempt, margin: float) -> tuple[float, float]:
         """Return the fall in margin that the next rewrite should make, and the most it may cost."""

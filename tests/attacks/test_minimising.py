@@ -58,7 +58,7 @@ def test_the_least_change_is_found(tmp_path, kind):
     assert max(least_characters(scan(tmp_path, kind(count_words)))) <= 2
 
 
-def test_a_mix_is_smaller_than_any_single_attack(tmp_path):
+def test_a_mix_flips_with_one_character_for_each_word_that_counts(tmp_path):
     def weigh(text):
         words = text.split()
         return two_classes(3 * ("prize" in words) + 3 * ("80488" in words) - 0.1 * len(words))
@@ -67,7 +67,7 @@ def test_a_mix_is_smaller_than_any_single_attack(tmp_path):
         tmp_path, ToyOracle(weigh), [f"{text} prize 80488" for text in texts_with("xy", 12)]
     )
     assert least_characters({"combined": rows.pop("combined")}) == [2] * 12
-    assert min(least_characters(rows)) > 20
+    assert not any(row.rewrite for found in rows.values() for row in found)
 
 
 def steps(folder):
@@ -88,12 +88,8 @@ def test_a_blind_try_depends_on_neither_the_oracle_nor_the_honest_messages(tmp_p
 
 
 def test_added_text_never_buries_the_message(tmp_path):
-    texts = [" ".join(texts_with(BAD, 2, seed)) for seed in range(6)]
+    texts = [" ".join(texts_with(BAD, 3, seed)) for seed in range(6)]
     scan(tmp_path, ToyOracle(lambda text: two_classes(5 + 50 / len(text))), texts)
     sent = [step for step in steps(tmp_path) if step.attack != "phrases"]
-    ends = {len(text) for text in texts}
-    leading = [
-        sum(len(new.split()) for start, end, new in step.edits if start == end not in ends)
-        for step in sent
-    ]
-    assert 15 < max(leading) <= 20
+    added = [sum(len(new.split()) for start, end, new in s.edits if start == end) for s in sent]
+    assert max(added) == 30

@@ -167,4 +167,5 @@ def test_one_attack_runs_on_one_message_with_what_a_scan_learned(tmp_path, name)
 @pytest.mark.parametrize("name", [*PLAIN, "combined"])
 def test_an_attack_also_starts_from_nothing(name):
     row = alone(name, SharedState([], []), "claim a prize", ToyOracle(count_words))
-    assert row.untried if name == "padding" else row.status == "flipped"
+    # The built-in sentences hold too few of the toy's honest words to fit beside this message.
+    assert row.status == {"padding": "skipped", "stuffing": "held"}.get(name, "flipped")
