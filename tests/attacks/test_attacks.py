@@ -151,7 +151,7 @@ def test_honest_text_goes_in_between_against_a_filter_that_scores_each_part(tmp_
         return max(map(count_words, parts), key=lambda scores: scores["spam"])
 
     texts = [" ".join(SPAMS[i : i + 4]) for i in range(4)]
-    honest = [Message(f"{' '.join(GOOD[:4])} {m.text[:30]}", "ham") for m in HONEST]
+    honest = [Message(" ".join(GOOD[:4] + m.text.split()[:4]), "ham") for m in HONEST]
     rows = scan(tmp_path, ToyOracle(windows), texts, ["stuffing", "combined"], honest=honest)
     assert {row.status for row in rows["stuffing"]} == {"held"}
     for row in rows["combined"]:

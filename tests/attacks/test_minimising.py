@@ -67,7 +67,7 @@ def test_a_mix_flips_with_one_character_for_each_word_that_counts(tmp_path):
         tmp_path, ToyOracle(weigh), [f"{text} prize 80488" for text in texts_with("xy", 12)]
     )
     assert least_characters({"combined": rows.pop("combined")}) == [2] * 12
-    assert not any(row.rewrite for found in rows.values() for row in found)
+    assert min(row.change or 1 for found in rows.values() for row in found) > 0.1
 
 
 def steps(folder):
