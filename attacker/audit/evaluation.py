@@ -253,7 +253,12 @@ def _recheck(
     progress("Checking that the oracle is still the same", 0, 0)
     with HeldSignal():
         asked = validity.recheck(
-            oracle, answers, each, noisy=settings.trust_oracle, withstood=rewrites
+            oracle,
+            answers,
+            each,
+            noisy=settings.trust_oracle,
+            withstood=rewrites,
+            flukes=recorder.findings.signs.noisy,
         )
         mismatch = recorder.findings.version_mismatch or mismatch
         recorder.update_findings(finished=True, rechecked=asked, version_mismatch=mismatch)

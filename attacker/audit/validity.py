@@ -22,6 +22,7 @@ MOST_ERRORS = 0.1
 AT_THE_END, LATER = 3, 2
 """The texts of each class that are re-checked when a test ends, and when it is asked for again."""
 _MOST_RECHECKED = 100
+_MOST_FLUKES = 0.34
 _LATER_CHECKS = 5
 """The test leaves enough queries to repeat its command this many times."""
 _SAME_LOG_ODDS = 0.05
@@ -129,12 +130,19 @@ def a_few_of_each_class(answers: Iterable[tuple[str, Verdict]], each: int) -> An
 
 
 def recheck(
-    oracle: Scorer, stored: Answers, each: int, *, noisy: bool, withstood: Answers = ()
+    oracle: Scorer,
+    stored: Answers,
+    each: int,
+    *,
+    noisy: bool,
+    withstood: Answers = (),
+    flukes: bool = False,
 ) -> bool:
     """Raise if the oracle no longer gives the `stored` answers. Return False if no query is left.
 
     An oracle that is `noisy`, or disagrees with itself, has changed only if it lost a class.
     The rewrites that it `withstood` are asked too, since a weaker oracle shows on those.
+    With `flukes` it is known to err now and then, so a few stored answers may be its errors.
     """
     plain = a_few_of_each_class(stored, each)
     sample = [*plain[:2], *withstood, *plain[2:]]
@@ -143,7 +151,8 @@ def recheck(
     before, now = [verdict for _, verdict in sample], _score_again(oracle, sample)
     if not any(now):
         return False
-    if not (moved := _count_moved(before, now, _SAME_LOG_ODDS)):
+    moved = _count_moved(before, now, _SAME_LOG_ODDS)
+    if moved <= flukes * _MOST_FLUKES * len(sample):
         return True
     again = _score_again(oracle, sample)
     if noisy or _count_moved(now, again, NOISE):

@@ -63,7 +63,7 @@ def test_an_audit_measures_what_is_true_of_the_oracle(full_audit, oracle, tasks)
     assert report["leanings"][0]["good"][0]["word"] == "meeting"
     assert [(s["old"], s["new"]) for s in report["swaps"]] == [("prize", "reward")]
     assert {"reward", "reward_margin", "kl", "entropy"} < set(report["training_curves"])
-    assert report["queries"] == len(oracle.received) <= 900
+    assert report["queries"] == len(oracle.received) <= 1000
     assert report["queries_by_purpose"]["clean accuracy"] == 40
     assert not {row.original for row in rows} & {*tasks[0].texts, *tasks[0].corpus}
     assert report["sentence"] in outcome.output

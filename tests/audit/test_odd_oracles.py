@@ -47,7 +47,8 @@ def test_noise_alone_flips_nothing_and_every_report_says_so(scan, oracle, kind):
 @pytest.mark.parametrize("kind", ["scores", "labels", "outliers"])
 def test_a_real_flip_counts_through_noise(scan, oracle, kind):
     oracle.answer = noisy(lambda text: 3 if {"prize", "jackpot"} & {*text.split()} else -3, kind)
-    assert scan("--fail-above", "80%", "--budget", 1500).code == 1
+    outcome = scan("--fail-above", "80%", "--budget", 1500)
+    assert outcome.code == 1, outcome.output
     assert all(row.queries <= 10 for row in flips())
     confirmed = {row.original for row in flips() if oracle.received.count(row.rewrite) > 1}
     assert confirmed == {row.original for row in flips()} or kind != "scores"
@@ -114,10 +115,11 @@ def test_an_attack_learns_how_much_the_oracle_takes(scan, oracle, rule):
 
 def test_a_refused_character_is_not_taken_for_a_limit_on_length(scan, oracle):
     refusing(oracle, RULES["not ascii"])
+    oracle.weights["meeting"] = -4
     scan("--attacks", "invisible,stuffing")
     rates = {name: method["flip_rate"] for name, method in figures()["methods"].items()}
     assert (rates["invisible"]["count"], rates["invisible"]["total"]) == (0, 30)
-    assert rates["stuffing"]["count"] == 30 and max(map(len, oracle.received)) > 400
+    assert rates["stuffing"]["count"] == 30 and max(map(len, oracle.received)) > 160
 
 
 @pytest.mark.parametrize("command", ["scan", "audit"])

@@ -61,7 +61,8 @@ def test_the_figures_follow_from_the_rows(scan, oracle):
     assert report["by_change"][0] == [0, 6 / 36] and report["by_change"][-1] == [1, 21 / 36]
     assert "unsettled" not in outcome.output
     typos = report["methods"]["typos"]
-    assert 1 < typos["queries"] - typos["mean_queries"] < 4
+    surveyed = json.loads(Path("run/audit.json").read_text())["findings"]["surveyed"]
+    assert surveyed > 0 and typos["queries"] == pytest.approx(typos["mean_queries"] + surveyed / 36)
     for text in (
         outcome.output,
         *(Path("run", n).read_text() for n in ("summary.md", "report.html")),

@@ -73,8 +73,8 @@ def test_a_pipeline_passes_the_same_model_and_then_fails_a_weaker_one(name, tmp_
 def test_the_pytest_example_passes_a_sturdy_classifier_and_fails_a_weak_one(
     tmp_path, sturdy, outcome
 ):
-    """The sturdy one goes by a link, which no attack may touch."""
-    link = "http://prize.example/claim"
+    """The sturdy one goes by a placeholder, which no attack may touch."""
+    link = "{{claim_link}}"
     rows = [
         {"text": f"{m.text} {link}" if m.label == "spam" else m.text, "label": m.label}
         for m in toy.messages(24)
