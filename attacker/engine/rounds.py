@@ -130,6 +130,8 @@ class Rounds:
         spare = min(SURVEY_SHARE * budget, self._left - len(standing) * self.max_queries)
         self._survey("second", standing, min(STANDING_SURVEY * len(standing), spare), seed=1)
         self._rounds(self.combining, self._standing)
+        if not self.combining:  # A first flip lowers a least change more than a smaller one does.
+            self._rounds(self.plain, self._standing, keep=LAST_SHARE * budget if keep else None)
         # What the single attacks learn here makes the most of `combined`'s few tries.
         self._minimise(self._flipped, keep=2 * self.max_queries * len(everyone))
         self.shared.refit(now=True)
