@@ -3,7 +3,7 @@
     python -m benchmarks.resistance table runs/resistance sms enron
     python -m benchmarks.resistance effort runs/resistance sms enron
     python -m benchmarks.resistance gate runs/resistance sms enron
-    python -m benchmarks.resistance peer runs/resistance sms enron
+    python -m benchmarks.resistance peer runs/resistance sms
     python -m benchmarks.resistance flips runs/resistance sms enron
 
 Each scan is a whole `dancin scan` of unseen messages, against a served model. The models and the
