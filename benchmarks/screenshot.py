@@ -32,7 +32,7 @@ def main(run: Path, out: Path = Path("docs/images/report.png")) -> None:
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1200, "height": 900}, device_scale_factor=1.5)
         page.goto((run / REPORT_FILE).resolve().as_uri(), timeout=0)
-        last = page.locator("#examples article").nth(2).bounding_box()
+        last = page.locator("#attacks").bounding_box()
         assert last is not None
         height = last["y"] + last["height"] + 8
         shot = page.screenshot(

@@ -20,7 +20,7 @@ from shared.terminal import printable
 logger = logging.getLogger(__name__)
 
 EXAMPLES = 5
-SCAN_QUERIES, SCAN_QUERIES_A_MESSAGE = 150, 25
+SCAN_QUERIES, SCAN_QUERIES_A_MESSAGE = 150, 32
 """A scan with this budget lets every attack make its full effort."""
 SHORT_TRAINING = {"paraphraser.updates": 12, "paraphraser.batch_size": 8}
 _STYLES = {"del": "red", "ins": "green", "lookalike": "yellow", "unseen": "reverse"}

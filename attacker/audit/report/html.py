@@ -90,6 +90,7 @@ def _flip_charts(summary: Summary, colours: dict[str, str]) -> dict[str, Chart]:
             "share of a message's characters changed, at most",
             {"worst": summary.by_change} | {name: m.by_change for name, m in methods.items()},
             shares="xy",
+            height=124,
         )
     if methods:
         charts["queries"] = Chart(
