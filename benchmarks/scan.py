@@ -24,7 +24,6 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 
 import typer
-from rapidfuzz.distance import Levenshtein
 
 from attacker.attacks import build_attack, choose_attacks
 from attacker.attacks.state import SharedState
@@ -38,6 +37,7 @@ from attacker.engine.runner import Runner
 from attacker.oracle.process import serving_oracle
 from attacker.store.log import LOG_FILE, Log
 from attacker.store.results_file import write_results
+from attacker.text.edits import edit_size
 from benchmarks.harness.scan_tasks import LocalOracle, Task, load_task
 from shared.messages import Message
 
@@ -104,7 +104,7 @@ def _report(task: Task, rows: Rows, to_flip: float) -> None:
         after = task.classify([str(row.rewrite) for row in flips]) if flips else []
         assert all(max(s, key=s.__getitem__) != r.label for s, r in zip(after, flips, strict=True))
         tried = len(flips) + sum(row.status == "held" for row in found)
-        sizes = [sum(Levenshtein.distance(e.old, e.new) for e in row.edits) for row in flips]
+        sizes = [edit_size(row.edits) for row in flips]
         queries = fmean([row.queries_to_flip or 0 for row in flips] or [0])
         print(
             f"| {attack} | {len(flips)} of {tried} | {queries:.1f} | {median(sizes or [0]):.0f} |"

@@ -28,7 +28,7 @@ class AttackEntry:
     """What a reader sees."""
     changes: str
     combines: bool = False
-    """Whether it joins the other attacks' edits, on the messages that those did not flip."""
+    """Whether it joins the other attacks' edits, to flip more messages or to change less."""
     borrows: bool = False
     """Whether it adds text from the user's honest messages, which its rewrites then quote."""
     rewords: bool = False

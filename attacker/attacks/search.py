@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from attacker.attacks.message import MessageState
 from attacker.attacks.moves import Load, Move, Room, cheapest, joined
 from attacker.core.attack import Attempt
 from attacker.surrogate import Array, MessageSurrogate
-from attacker.text.edits import Edit, Edits
+from attacker.text.edits import Edit, Edits, edit_size
 
 CUSHION, CUSHION_PER_MISS = 0.15, 0.25
 """A smaller rewrite aims this share of the margin past the boundary, and further after misses."""
@@ -196,5 +195,5 @@ def _cost_to_beat(attempt: Attempt) -> float:
     """A move's cost counts what a reader sees, and a mail's change also its encoding."""
     cost = attempt.to_beat * len(attempt.text)
     if attempt.mail and attempt.flip:
-        return min(cost, sum(Levenshtein.distance(e.old, e.new) for e in attempt.flip.edits))
+        return min(cost, edit_size(attempt.flip.edits))
     return cost

@@ -114,8 +114,8 @@ class SharedState:
         message.observe(attack, candidate, margin)
         moved = verdict != attempt.before or not any(edit.old for edit in candidate.edits)
         # Every blind try adds the same long filler, which would swamp the other answers.
-        is_short = message.layout.length <= LONGEST_OBSERVATION and tactic != BLIND
-        if moved and self.learns_words and is_short:
+        is_informative = message.layout.length <= LONGEST_OBSERVATION and tactic != BLIND
+        if moved and self.learns_words and is_informative:
             self.learn([(_without_disguised(attempt.text, candidate.edits), verdict)], attempt.text)
 
     def learn(self, answers: Iterable[tuple[str, Verdict]], source: str | None = None) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 from typing import get_args
 
-from rapidfuzz.distance import Levenshtein
-
 from attacker.attacks import ATTACKS, GENERATOR, entry_of
 from attacker.audit.rates import Rate, Tally, by_message, decided, flip_rate, rate_of
 from attacker.audit.record import CleanVerdict, Trial
@@ -16,6 +14,7 @@ from attacker.audit.resistance import least_changes, share_through
 from attacker.core.limits import Grade
 from attacker.core.results import Result
 from attacker.core.settings import Frozen
+from attacker.text.edits import edit_size
 
 _PAIRS_SHOWN = 12
 
@@ -132,7 +131,7 @@ def untried_rows(trials: Mapping[str, Trial]) -> dict[str, list[Result]]:
 
 
 def characters_changed(row: Result) -> int:
-    return sum(Levenshtein.distance(edit.old, edit.new) for edit in row.as_read().edits)
+    return edit_size(row.as_read().edits)
 
 
 def measure_classes(

@@ -9,11 +9,9 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Self
 
-from rapidfuzz.distance import Levenshtein
-
 from attacker.mail import marks
 from attacker.mail.alignment import differences
-from attacker.text.edits import Edit, apply_edits, merge_edits
+from attacker.text.edits import Edit, apply_edits, edit_size, merge_edits
 from shared.mail.charsets import codec_for, encode_charset
 from shared.mail.excerpt import Excerpt
 from shared.mail.transfer import (
@@ -120,7 +118,7 @@ class EditablePart(Part):
             data = apply_edits(self.decoded.text, in_bytes)
             longest = max(len(line.rstrip("\r")) for line in data.split("\n"))
             transfers = ["8bit"] * (longest <= LONGEST_LINE and "\0" not in data) + [QUOTED]
-        return head + min((self._sent_as(each, in_bytes) for each in transfers), key=_size)
+        return head + min((self._sent_as(each, in_bytes) for each in transfers), key=edit_size)
 
     def _sent_as(self, transfer: str, in_bytes: list[Edit]) -> list[Edit]:
         """Turn edits of the bytes into edits of `raw`, with the headers that `transfer` needs."""
@@ -265,10 +263,6 @@ class EditablePart(Part):
         """Where each line of `source` starts, and how many bytes it has."""
         starts = [0, *(match.end() for match in re.finditer("\n", self.source))]
         return starts, [len(self._bytes(line.rstrip("\r"))) for line in self.source.split("\n")]
-
-
-def _size(edits: Sequence[Edit]) -> int:
-    return sum(Levenshtein.distance(edit.old, edit.new, score_hint=32) for edit in edits)
 
 
 def _source_edits(excerpt: Excerpt, start: int, end: int, new: str) -> list[Edit] | None:

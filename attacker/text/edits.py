@@ -51,6 +51,11 @@ def edit_rate(original: str, rewrite: str) -> float:
     return Levenshtein.distance(words, split_words(rewrite)) / max(1, len(words))
 
 
+def edit_size(edits: Iterable[Edit]) -> int:
+    """Return the code points that the edits insert, delete or replace."""
+    return sum(Levenshtein.distance(edit.old, edit.new, score_hint=32) for edit in edits)
+
+
 def change_of(original: str, rewrite: str, length: int) -> float:
     """Return the code points inserted, deleted or replaced, as a share of `length`."""
     # With a hint, the time grows with the distance and not with the square of the length.

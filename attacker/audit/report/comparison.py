@@ -19,7 +19,7 @@ Table = list[Sequence[str]]
 """The headings, and then the rows."""
 
 _COLOURS = 8
-"""How many line colours the style sheet defines."""
+"""How many of the style sheet's line colours a comparison uses."""
 _MARKDOWN = re.compile(rb"### dancin compare\n(?:(?:\*\*|> |- `|\| ).*\n|\n)*")
 _PAGE = re.compile(rb"<!doctype html>\n(?:<.*\n)*?<title>dancin compare</title>(?s:.*)</html>\n?")
 MARKDOWN = OutputKind("a comparison", lambda path: bool(_MARKDOWN.fullmatch(path.read_bytes())))
