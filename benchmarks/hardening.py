@@ -1,7 +1,7 @@
 """Harden a classifier, then scan it afresh on messages that neither it nor hardening has seen.
 
-    python -m benchmarks.hardening rates runs/hardening sms-tfidf sms-nb enron-tfidf enron-nb
-    python -m benchmarks.hardening rates runs/hardening sms-tfidf --remedies left-out
+    python -m benchmarks.hardening rates runs/hardening sms-tfidf sms-nb sms-transformer enron-tfidf
+    python -m benchmarks.hardening rates runs/hardening sms-tfidf --remedies left-out,unmasked
     python -m benchmarks.hardening speed runs/hardening sms-tfidf enron-tfidf
     python -m benchmarks.hardening generator runs/hardening sms-tfidf
     python -m benchmarks.hardening transformer runs/hardening
@@ -10,28 +10,46 @@ The scan is the suite of `dancin scan`, with the classifier in this process. `--
 known messages in two, and leaves the unseen ones alone.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from time import process_time
+from timeit import repeat
 
 import joblib
+import numpy as np
 import typer
 
 from attacker.attacks import choose_attacks
-from attacker.audit.rates import wilson
+from attacker.audit.resistance import measure_levels
 from benchmarks.harness.hardening_tasks import FOREIGN, Case, small_transformer
 from benchmarks.harness.scan_tasks import HONEST, LocalOracle, Task
-from benchmarks.scan import default_budget, scan
-from oracle_service.guards.one_way import run_together
-from oracle_service.hardening.validation import LONG_CHARS
-from oracle_service.models.base import Classifier
-from shared.copies import ATTACKS, COMBINED
+from benchmarks.scan import scan
+from oracle_service.guards.estimators import GuardedClassifier
+from oracle_service.hardening.calibration import LONG_CHARS
+from oracle_service.hardening.validation import run_together
+from oracle_service.models.base import Classifier, Floats, evidence_of, softmax
+from shared.copies import COMBINED, WITH_NUMBERS
 from shared.messages import Message
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-MAX_QUERIES = 10
+MAX_QUERIES, QUERIES_EACH = 10, 32
+
+
+@dataclass
+class Unmasked:
+    """A hardened filter that always shows its stricter score, which helps an attack's search."""
+
+    hardened: GuardedClassifier
+    classes: list[str]
+
+    def probabilities(self, texts: Sequence[str]) -> Floats:
+        assert self.hardened.backstop
+        ham, spam = evidence_of(self.hardened.predict_proba(texts)).T
+        return softmax(
+            np.outer(np.maximum(spam - ham, self.hardened.backstop.leads(texts)), [0, 1])
+        )
 
 
 @dataclass(frozen=True)
@@ -46,34 +64,40 @@ class Judge:
             rows = model.probabilities(texts).tolist()
             return [dict(zip(model.classes, row, strict=True)) for row in rows]
 
-        def verdicts(texts: Sequence[str]) -> list[str]:
-            return [model.classes[i] for i in model.probabilities(texts).argmax(axis=1)]
-
         spam = list(dict.fromkeys(m for m in self.messages if m.label == "spam"))
         honest = [m for m in self.messages if m.label != "spam"]
         task = Task(classify, Random(0).sample(spam, min(self.count, len(spam))), honest[:HONEST])
-        names = choose_attacks(attacks)
-        oracle = LocalOracle(classify, default_budget(task, names, MAX_QUERIES))
-        rows, _ = scan(task, oracle, names, MAX_QUERIES)
-        passed = {
-            name: {i for i, r in enumerate(found) if r.status == "flipped" or r.misclassified}
-            for name, found in rows.items()
-        }
-        through, total = len(set().union(*passed.values())), len(task.attacked)
-        low, high = wilson(through, total)
-        print(f"\n{title}: {through} of {total} get through ({100 * low:.0f}–{100 * high:.0f}%)")
-        print("  " + ", ".join(f"{name} {len(found)}" for name, found in passed.items()))
+        oracle = LocalOracle(classify, QUERIES_EACH * len(task.attacked))
+        rows, _ = scan(task, oracle, choose_attacks(attacks), MAX_QUERIES)
+        levels = measure_levels([row for found in rows.values() for row in found], True)
+        rates = (
+            f"{name} {r.value:.1%} ({r.low:.0%}–{r.high:.0%})" for name, r in levels.items() if r
+        )
+        print(f"\n{title}, {len(task.attacked)} messages: {', '.join(rates)}")
+        flips = (
+            f"{name} {sum(r.status == 'flipped' for r in found)}" for name, found in rows.items()
+        )
+        print(f"  flips: {', '.join(flips)}", flush=True)
         if attacks is None:
-            said = verdicts([m.text for m in self.messages])
-            pairs = [(m.label, each) for m, each in zip(self.messages, said, strict=True)]
-            texts = [m.text for m in honest]
-            long = [*run_together(texts, LONG_CHARS), *(t for t in texts if len(t) >= LONG_CHARS)]
-            print(
-                f"  accuracy {sum(a == b for a, b in pairs) / len(pairs):.2%} of {len(pairs)}; "
-                f"false positives {pairs.count(('ham', 'spam'))} of {len(honest)}, "
-                f"long {verdicts(long).count('spam')} of {len(long)}, "
-                f"foreign {verdicts(FOREIGN).count('spam')} of {len(FOREIGN)}"
-            )
+            self._print_verdicts(model)
+
+    def _print_verdicts(self, model: Classifier) -> None:
+        spam = [m.text for m in self.messages if m.label == "spam"]
+        honest = [m.text for m in self.messages if m.label != "spam"]
+        groups = {
+            "spam": spam,
+            "short": [text for text in honest if len(text) < LONG_CHARS],
+            "long": [
+                *run_together(honest, LONG_CHARS),
+                *(t for t in honest if len(t) >= LONG_CHARS),
+            ],
+            "foreign": FOREIGN,
+        }
+        for name, texts in groups.items():
+            blocked = model.probabilities(texts).argmax(axis=1) == model.classes.index("spam")
+            print(f"  blocks {blocked.sum()} of {len(texts)} {name}")
+        if isinstance(hardened := getattr(model, "estimator", None), GuardedClassifier):
+            print(f"  proves {hardened.proved(spam).mean():.1%} of the spam", flush=True)
 
 
 @app.command()
@@ -81,60 +105,64 @@ def rates(
     folder: Path,
     tasks: list[str],
     remedies: str = "none,guard,augment,harden",
-    messages: int = 100,
+    messages: int = 200,
     tuning: bool = False,
 ) -> None:
-    """A task is sms or enron, with -tfidf or -nb. The remedy left-out hardens once without each
-    attack's copies, and scans with that attack."""
+    """A task is sms or enron, with -tfidf, -nb or -transformer. The remedy left-out hardens once
+    without each attack's copies, and scans with that attack."""
     for name in tasks:
         case = Case(folder, name, tuning)
         judge = Judge(case.unseen, messages)
         for remedy in remedies.split(","):
-            if remedy != "left-out":
+            if remedy == "left-out":
+                for attack in (each for each in WITH_NUMBERS if each != COMBINED):
+                    judge.report(f"{name}, without {attack}", case.hardened(attack), [attack])
+            elif remedy == "unmasked":
+                unmasked = Unmasked(joblib.load(case.hardened_file()), ["ham", "spam"])
+                judge.report(f"{name}, {remedy}", unmasked)
+            else:
                 judge.report(f"{name}, {remedy}", case.model(remedy))
-                continue
-            for attack in ATTACKS[:-1]:
-                others = [other for other in ATTACKS if other not in (attack, COMBINED)]
-                judge.report(f"{name}, hardened without {attack}", case.hardened(others), [attack])
 
 
 @app.command()
 def speed(folder: Path, tasks: list[str], messages: int = 500) -> None:
-    """Compare processor time with and without the guard, taking the best of three passes."""
+    """Compare each remedy's processor time with the bare model's, at the best of five passes."""
 
-    def seconds(model: Classifier, texts: Sequence[str]) -> float:
-        times = []
-        for _ in range(3):
-            began = time.process_time()
-            model.probabilities(texts)
-            times.append(time.process_time() - began)
-        return min(times)
+    def seconds(model: Classifier, calls: Sequence[Sequence[str]]) -> float:
+        passes = repeat(lambda: [*map(model.probabilities, calls)], timer=process_time, number=1)
+        return min(passes)
 
     for name in tasks:
         case = Case(folder, name, tuning=False)
-        bare, guard = case.model("none"), case.model("guard")
+        bare, *others = map(case.model, remedies := ["none", "guard", "harden"])
         texts = [m.text for m in Random(0).sample(case.unseen, messages)]
-        print(f"{name}: {seconds(guard, texts) / seconds(bare, texts):.1f} times the bare model's")
-        honest = "\n".join(m.text for m in case.unseen if m.label == "ham")
-        for size in (8_000, 80_000):
-            took = [1e6 * seconds(model, [honest[:size]]) / size for model in (bare, guard)]
-            print(f"  {size} honest characters: {took[0]:.2f} and {took[1]:.2f} microseconds each")
+        honest = "\n".join(m.text for m in case.unseen if m.label == "ham") * 9
+        loads = {"a batch": [texts], "one at a time": [[text] for text in texts[:100]]}
+        loads |= {f"{size:,} characters": [[honest[:size]]] for size in (8_000, 80_000, 800_000)}
+        for load, calls in loads.items():
+            own, *times = (seconds(model, calls) for model in (bare, *others))
+            ratios = (f"{r} {t / own:.1f} times" for r, t in zip(remedies[1:], times, strict=True))
+            print(f"{name}, {load}: {', '.join(ratios)}; hardened {1000 * times[-1]:.1f} ms")
 
 
 @app.command()
-def generator(folder: Path, task: str, budget: int = 5000, messages: int = 100) -> None:
-    """Train a fresh generator against the plain and the hardened model. It needs torch."""
+def generator(
+    folder: Path, task: str, remedies: str = "none,harden", budget: int = 5000, messages: int = 60
+) -> None:
+    """Train a fresh generator against the plain or the hardened model. It needs torch."""
     from attacker.api import run_audit
     from attacker.oracle.process import serving_oracle
 
     case = Case(folder, task, tuning=False)
-    for remedy, file in (("none", case.plain_file()), ("harden", case.hardened_file(ATTACKS))):
-        with serving_oracle(file) as url:
+    for remedy in remedies.split(","):
+        with serving_oracle(
+            case.hardened_file() if remedy == "harden" else case.plain_source()
+        ) as url:
             run = folder / f"{task}-{remedy}-audit"
             summary = run_audit(
                 url, case.known, run, budget, attacks=(), test_data=case.unseen, max_test=messages
             )
-        print(f"{task}, {remedy}: the generator flips {summary.flip_rate}")
+        print(f"{task}, {remedy}: the generator flips {summary.flip_rate}", flush=True)
 
 
 @app.command()

@@ -29,9 +29,8 @@ from attacker.audit.summary import Summary, summarize
 from attacker.oracle.process import serving_oracle, train_oracle
 from attacker.store.results_file import read_results, write_results
 from attacker.text.edits import change_of
-from benchmarks.harness.hardening_tasks import FEATURES, Case, logistic, small_transformer
+from benchmarks.harness.hardening_tasks import FEATURES, Case, logistic
 from oracle_service.models.storage import load_classifier
-from shared.copies import ATTACKS
 from shared.messages import Message
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -64,19 +63,14 @@ class Bench:
         """Train the model if need be, and return what `dancin-oracle serve --model` takes."""
         kind, _, change = model.partition("-")
         case, file = self._case(kind), self.folder / f"{self.corpus}-{model}.joblib"
-        if kind == "transformer":
-            if not (saved := file.with_suffix("")).exists():
-                small_transformer(case.known, steps=400).save(saved)
-            return [f"hf:{saved}"]
         if change in ("", "guarded"):
-            return [str(case.plain_file()), *["--guard"] * bool(change)]
+            return [case.plain_source(), *["--guard"] * bool(change)]
         if change == "hardened":
-            return [str(case.hardened_file(ATTACKS))]
+            return [str(case.hardened_file())]
         share = {"starved": STARVED_SHARE, "lax": 1}.get(change, RETRAINED_SHARE)
         known = Random(change).sample(case.known, int(share * len(case.known)))
         if change == "rehardened":
-            base = ["--base", str(case.plain_file())] * (kind in FEATURES)
-            train_oracle(known, file, "harden", *base)
+            train_oracle(known, file, "harden", "--base", case.plain_source())
         elif kind not in FEATURES:
             train_oracle(known, file, "train", "--model", kind)
         elif not file.exists():

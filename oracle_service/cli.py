@@ -1,6 +1,7 @@
 """The `dancin-oracle` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -50,6 +51,30 @@ def _finite(value: float | None) -> float | None:
     return value
 
 
+def _rate(given: str) -> float:
+    with suppress(ValueError):
+        if 0 < (rate := float(given[:-1]) / 100 if given.endswith("%") else float(given)) < 1:
+            return rate
+    raise typer.BadParameter(f"expected a share between 0 and 1, such as 0.01 or 1%, not {given}.")
+
+
+Classes = Annotated[
+    str | None,
+    Option(
+        help="Your names for the classes, in the model's order. A lone score is the last's.",
+        show_default="the model's own, or ham,spam",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    Option(
+        callback=_finite,
+        help="The model's own score from which the last of two classes wins.",
+        show_default="the model's own verdict, or 0.5",
+    ),
+]
+
+
 def train(
     data: Data,
     out: Out,
@@ -78,11 +103,30 @@ def harden(
     out: Out,
     reading: Reading,
     base: Annotated[
-        Path | None,
+        str | None,
         Option(
-            metavar="PIPELINE.joblib",
-            help="Your fitted scikit-learn pipeline. A pickle is code: load only your own files. "
-            "Default: train the classifier of --model.",
+            metavar="MODEL",
+            help="Your model: anything that `serve --model` takes. A pickle is code: load only "
+            "your own files. Default: train the classifier of --model.",
+        ),
+    ] = None,
+    unseen: Annotated[
+        str | None,
+        Option(
+            metavar="DATA",
+            help="Labelled messages that --base has not seen. It is judged on them, and never "
+            "fitted again.",
+        ),
+    ] = None,
+    classes: Classes = None,
+    threshold: Threshold = None,
+    target_fpr: Annotated[
+        float | None,
+        Option(
+            metavar="RATE",
+            parser=_rate,
+            help="The share of honest messages that the result may block, such as 0.005 or 0.5%.",
+            show_default="the model's own, and --max-loss more",
         ),
     ] = None,
     rewrites: Annotated[
@@ -108,38 +152,44 @@ def harden(
             min=0,
             max=1,
             callback=_finite,
-            help="How far validation accuracy may fall, and misses or false positives rise.",
+            help="How far validation accuracy may fall, and false positives rise.",
         ),
     ] = MAX_LOSS,
     overwrite: Overwrite = False,
 ) -> None:
     """Add the defences that measure well to a classifier, and print what each gained and cost."""
-    from oracle_service.hardening import selection, trainers, validation
-    from oracle_service.models.storage import HARDENED
-    from oracle_service.training import evaluate, print_figures, split_examples, warn_of_losses
-    from shared.copies import chosen_attacks
+    from oracle_service.hardening import bases, selection, validation
+    from oracle_service.hardening.progress import progress
+    from oracle_service.models.storage import HARDENED, save_pickle
+    from oracle_service.training import labelled_examples
+    from shared.copies import WITH_NUMBERS, chosen_attacks
 
     if unknown := set(without or ()) - set(OPTIONAL_DEFENCES):
         names = ", ".join(OPTIONAL_DEFENCES)
         raise InputError(f"--without takes {names}, and got {min(unknown)!r}.")
     if base and (model, preset) != ("nb", "default"):
         raise InputError("--base keeps your estimator: leave out --model and --preset.")
-    chosen = chosen_attacks(attacks)
-    claim_output(out, HARDENED, [data, base, rewrites], overwrite)
-    trainer = (
-        trainers.PipelineTrainer(base) if base else trainers.BundledTrainer(model, preset, seed)
-    )
-    splits = split_examples(reading.read(data), seed, trainer.original)
-    rows = validation.read_rows(rewrites, splits.training.classes) if rewrites else []
-    roles = selection.roles_for(splits.training.classes, label or (), rows)
-    print(printable(str(roles)), flush=True)
-    plan = validation.Plan(roles, max_loss, rows, chosen, without or (), seed)
-    result = selection.Selection(trainer, splits, plan).harden()
-    trainer.save(result.deployed, roles, out)
-    selection.print_steps(result.steps)
-    before, after = (evaluate(each, result.held_out) for each in (result.before, result.after))
-    print_figures({"before": before, "after": after}, roles)
-    warn_of_losses(before, after, roles, max_loss)
+    if not base and (unseen or classes):
+        raise InputError("--unseen and --classes are about your own model: give it with --base.")
+    if threshold is not None and target_fpr is not None:
+        raise InputError("--threshold and --target-fpr both set the threshold: give one of them.")
+    chosen = chosen_attacks(attacks, WITH_NUMBERS)
+    claim_output(out, HARDENED, [data, base, unseen, rewrites], overwrite)
+    with progress() as doing:
+        start = (
+            bases.open_base(base, _class_names(classes), threshold, seed)
+            if base
+            else bases.bundled_base(model, preset, seed, threshold)
+        )
+        examples = labelled_examples(reading.read(data), start.classes)
+        fresh = labelled_examples(reading.read(unseen), examples.classes) if unseen else None
+        rows = validation.read_rows(rewrites, examples.classes) if rewrites else []
+        roles = selection.roles_for(examples.classes, label or (), rows)
+        print(printable(str(roles)), flush=True)
+        plan = validation.Plan(roles, max_loss, target_fpr, rows, chosen, without or (), seed)
+        outcome = selection.Selection(start, examples, fresh, plan, doing).harden()
+    outcome.report()
+    save_pickle(outcome.hardened, out, "harden")
     print(f"Wrote {printable(str(out))}")
     print("Judge it with a new scan, on other messages: random copies and replays flatter it.")
 
@@ -154,21 +204,8 @@ def serve(
         ),
     ],
     settings: Annotated[ServiceSettings, LISTEN_FLAGS, _SERVICE_FLAGS],
-    classes: Annotated[
-        str | None,
-        Option(
-            help="Your names for the classes, in the model's order. A lone score is the last's.",
-            show_default="the model's own, or ham,spam",
-        ),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        Option(
-            callback=_finite,
-            help="The model's own score from which the last of two classes wins.",
-            show_default="the model's own verdict, or 0.5",
-        ),
-    ] = None,
+    classes: Classes = None,
+    threshold: Threshold = None,
     scores: Annotated[
         Literal["probabilities", "independent"],
         Option(help="With independent, each class is judged alone, as by a multi-label model."),

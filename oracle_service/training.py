@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from oracle_service.models import Kind, Preset
-from oracle_service.models.base import Classifier, Examples, Integers, evidence_of, lead
+from oracle_service.models.base import Classifier, Examples, Floats, Integers, evidence_of, lead
 from oracle_service.models.linear import fit_logistic, fit_naive_bayes
 from oracle_service.models.tokens import WordModel
 from shared.classes import ClassRoles
@@ -25,16 +25,23 @@ log = logging.getLogger(__name__)
 
 class Splits(NamedTuple):
     training: Examples
-    validation: Examples
-    """Hardening makes its choices on these."""
     held_out: Examples
     """The printed figures come from these."""
 
 
-def split_examples(
-    messages: Sequence[Message], seed: int, model: Classifier | None = None
-) -> Splits:
-    """Split labelled messages 80/10/10. The classes are sorted, or are those of `model`."""
+def split_examples(messages: Sequence[Message], seed: int) -> Splits:
+    """Take 80% of the labelled messages for training, and hold out 10%."""
+    examples = labelled_examples(messages)
+    first, _, last = split_messages(examples.messages(), SHARES, seed)
+    splits = Splits(Examples.of(first, examples.classes), Examples.of(last, examples.classes))
+    for label, name in enumerate(examples.classes):
+        if label not in splits.training.labels:
+            raise InputError(f"The class {name!r} has too few distinct messages to train on.")
+    return splits
+
+
+def labelled_examples(messages: Sequence[Message], order: list[str] | None = None) -> Examples:
+    """Keep the labelled messages. The classes are sorted, or follow a fitted model's `order`."""
     labelled = [message for message in messages if message.label is not None]
     classes = sorted({message.label for message in messages if message.label is not None})
     if len(classes) < 2:
@@ -47,26 +54,19 @@ def split_examples(
         )
     if unlabelled := len(messages) - len(labelled):
         log.warning("Left out %d messages that have no label.", unlabelled)
-    splits = Splits(*(Examples.of(p, classes) for p in split_messages(labelled, SHARES, seed)))
-    for label, name in enumerate(classes):
-        if label not in splits.training.labels:
-            raise InputError(f"The class {name!r} has too few distinct messages to train on.")
-    if not any(text.strip() for text in splits.training.texts):
+    if not any(message.text.strip() for message in labelled):
         raise InputError("Every training message is empty. Name their column with --text-column.")
-    return _in_order_of(model.classes, splits) if model else splits
-
-
-def _in_order_of(classes: list[str], splits: Splits) -> Splits:
-    """Renumber the labels to follow a fitted model's `classes`."""
-    found = splits.training.classes
-    matched = [match_label(name, classes) for name in found]
-    if None in matched or len(set(matched)) < len(classes):
+    examples = Examples.of(labelled, classes)
+    if order is None:
+        return examples
+    matched = [match_label(name, order) for name in classes]
+    if None in matched or len(set(matched)) < len(order):
         raise InputError(
-            f"The pipeline's classes are {', '.join(classes)}, and the data's labels are "
-            f"{', '.join(found)}. They have to be the same: map them with --rename-label OLD=NEW."
+            f"The model's classes are {', '.join(order)}, and the data's labels are "
+            f"{', '.join(classes)}. They have to be the same: map them with --rename-label OLD=NEW."
         )
-    places = np.array([classes.index(str(name)) for name in matched])
-    return Splits(*(Examples(part.texts, places[part.labels], classes) for part in splits))
+    places = np.array([order.index(str(name)) for name in matched])
+    return Examples(examples.texts, places[examples.labels], order)
 
 
 def fit(kind: Kind, examples: Examples, preset: Preset, seed: int) -> WordModel:
@@ -101,19 +101,23 @@ class Mistakes(NamedTuple):
 
 
 def evaluate(model: Classifier, examples: Examples) -> Evaluation:
-    texts, labels, columns = examples.texts, examples.labels, np.arange(len(model.classes))
-    confusion = np.zeros((len(columns), len(columns)), np.int64)
-    if not texts:
-        return Evaluation(None, None, confusion)
+    if not examples.texts:
+        return evaluation_of(np.empty((0, len(model.classes))), examples.labels)
     # The AUC ranks by logits where the model has them, since probabilities tie at 0 and 1.
-    logits = getattr(model, "evidence", None)
+    texts, logits = examples.texts, getattr(model, "evidence", None)
     evidence = logits(texts) if logits else evidence_of(model.probabilities(texts))
+    return evaluation_of(evidence, examples.labels)
+
+
+def evaluation_of(evidence: Floats, labels: Integers) -> Evaluation:
+    columns = np.arange(evidence.shape[1])
+    confusion = np.zeros((len(columns), len(columns)), np.int64)
     np.add.at(confusion, (labels, evidence.argmax(axis=1)), 1)
     auc = None
     if len(present := np.unique(labels)) > 1:
         areas = [roc_auc_score(labels == c, lead(evidence, columns == c)) for c in present]
         auc = float(np.mean(areas))
-    return Evaluation(float(confusion.trace() / len(texts)), auc, confusion)
+    return Evaluation(confusion.trace() / len(labels) if len(labels) else None, auc, confusion)
 
 
 def mistakes(confusion: Integers, roles: ClassRoles) -> list[Mistakes]:
@@ -131,28 +135,21 @@ def mistakes(confusion: Integers, roles: ClassRoles) -> list[Mistakes]:
     return found
 
 
-def print_figures(columns: Mapping[str, Evaluation], roles: ClassRoles) -> None:
+def print_figures(
+    columns: Mapping[str, Evaluation], roles: ClassRoles, more: Sequence[Sequence[Mistakes]] = ()
+) -> None:
+    """Print a column for each evaluation, with `more` rows of counts at the end."""
     figures = list(columns.values())
     table = [
         [f"On {figures[0].confusion.sum():,} held-out messages", *columns],
         ["Accuracy", *(_cell(each.accuracy, ".2%") for each in figures)],
         ["AUC", *(_cell(each.auc, ".4f") for each in figures)],
     ]
-    for row in zip(*(mistakes(each.confusion, roles) for each in figures), strict=True):
+    for row in [*zip(*(mistakes(each.confusion, roles) for each in figures), strict=True), *more]:
         table.append([f"{printable(row[0].title)}, of {row[0].total:,}", *map(str, row)])
     width = max(len(title) for title, *_ in table)
     for title, *cells in table:
         print((title.ljust(width) + "".join(cell.rjust(16) for cell in cells)).rstrip())
-
-
-def warn_of_losses(
-    before: Evaluation, after: Evaluation, roles: ClassRoles, max_loss: float
-) -> None:
-    rows = (mistakes(each.confusion, roles) for each in (before, after))
-    for old, new in zip(*rows, strict=True):
-        if new.wrong - old.wrong > max(1, max_loss * old.total):  # One message may be chance.
-            change = f"from {old.wrong:,} to {new.wrong:,} of {old.total:,} held out"
-            log.warning("%s rose %s. Check that before you deploy it.", old.title, change)
 
 
 def _cell(figure: float | None, spec: str) -> str:

@@ -22,9 +22,5 @@ class ModelOrigin:
 
     hardened: bool = False
     """Whether the guard stands in front of it, as in every model that `harden` makes."""
-    kind: str | None = None
-    """For a model file, `pipeline` or the `--model` that `train` made it with."""
-    preset: str | None = None
-    """The `--preset` that `train` made it with."""
     classes: dict[str, str] = field(default_factory=dict)
     """For a model file, its own name for each class that is served."""

@@ -5,6 +5,7 @@ from itertools import chain
 from random import Random
 
 from shared.disguises import FAMILIES, disguised_copy
+from shared.disguises.numbers import NUMBERS, disguised_numbers
 from shared.errors import InputError
 from shared.messages import Message
 
@@ -12,6 +13,8 @@ DISGUISES = tuple(FAMILIES)
 DILUTIONS = ("padding", "stuffing")
 COMBINED = "combined"
 ATTACKS = (*DISGUISES, *DILUTIONS, COMBINED)
+WITH_NUMBERS = (*ATTACKS, NUMBERS.name)
+"""The attacks of `harden`. The copies of `augment` keep their links and numbers whole."""
 PADDING_SHARE = 0.5
 """Padding adds this many words for each word of the message."""
 STUFFING_FACTOR = 3
@@ -23,12 +26,12 @@ LINE_WORDS = 8
 Protected = Callable[[int, int], bool]
 
 
-def chosen_attacks(names: str | None) -> tuple[str, ...]:
-    """Return the attacks in a list of names between commas. None means all of them."""
-    wanted = ATTACKS if names is None else [name.strip().lower() for name in names.split(",")]
-    if unknown := [name for name in wanted if name not in ATTACKS]:
-        raise InputError(f"There is no attack {unknown[0]!r}. Choose from {', '.join(ATTACKS)}.")
-    return tuple(name for name in ATTACKS if name in wanted)
+def chosen_attacks(names: str | None, known: Sequence[str] = ATTACKS) -> tuple[str, ...]:
+    """Return the attacks in a list of names between commas. None means all that are known."""
+    wanted = known if names is None else [name.strip().lower() for name in names.split(",")]
+    if unknown := [name for name in wanted if name not in known]:
+        raise InputError(f"There is no attack {unknown[0]!r}. Choose from {', '.join(known)}.")
+    return tuple(name for name in known if name in wanted)
 
 
 class Copier:
@@ -63,9 +66,12 @@ class Copier:
         if attack in FAMILIES:
             return disguised_copy(text, attack, seed, protected)
         rng = Random(f"{seed} {attack} {text!a}")
+        if attack == NUMBERS.name:
+            return disguised_numbers(text, rng)
         if attack == COMBINED:
             family = rng.choice([name for name in self.attacks if name in FAMILIES] or DISGUISES)
             text = disguised_copy(text, family, f"{seed} {attack}", protected)
+            text = disguised_numbers(text, rng) if NUMBERS.name in self.attacks else text
         if not text.strip() or (attack == COMBINED and "stuffing" not in self.attacks):
             return text
         honest = self._honest.get(message.label, self._any_honest)

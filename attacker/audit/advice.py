@@ -13,12 +13,10 @@ from attacker.oracle.secrets import HIDDEN
 from attacker.store.results_file import ATTACKS_FILE
 from shared.bridging import ModelOrigin
 from shared.classes import ClassRoles
+from shared.copies import WITH_NUMBERS
 
 NEARLY_AS_MANY = 0.9
 """An attack with this share of the best one's flips is as good, and may be cheaper."""
-GUARD_STOPS = ("lookalikes", "invisible", "splitting", "padding", "stuffing", "combined")
-HARDENING_STOPS = (*GUARD_STOPS, "typos")
-"""Against any other attack, a model has to learn from the flips themselves."""
 
 _TRAINING = "TRAINING is the data that it was trained on, and not the messages tested here."
 
@@ -78,8 +76,8 @@ def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, str]:
             f"{fix} This command saves the mails that got through.",
             _command(f"dancin export {_word(flips)}", eml=[f"{record.folder}-flipped"]),
         )
-    can_harden = origin.kind and not independent
-    if origin.hardened or attack not in HARDENING_STOPS:
+    can_harden = model and not independent
+    if origin.hardened or attack not in WITH_NUMBERS:  # Nothing but the flips will teach it.
         teach = (
             "Your model is hardened already, so teach it" if origin.hardened else "Teach your model"
         )
@@ -98,19 +96,6 @@ def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, str]:
             f"added text, and use it instead. {_TRAINING}",
             _harden(record, roles, origin),
         )
-    if model and attack in GUARD_STOPS and not independent:
-        classes = _served_names(oracle.get("classes", ()), record)
-        return (
-            "Put the guard in front of your model: it undoes disguised words, and checks each part "
-            "of a long message. This command serves both, so send your messages to its address.",
-            _command(
-                "dancin-oracle serve --guard",
-                model=["cmd:COMMAND" if HIDDEN in model else model],
-                classes=[",".join(classes)],
-                threshold=[oracle.get("threshold")],
-                guard_label=_served_names(roles.guarded, record),
-            ),
-        )
     return (
         "Train your model again, with the disguised copies of its messages that this command "
         f"writes. {_TRAINING}",
@@ -119,15 +104,23 @@ def _remedy(attack: str, record: Record, findings: Findings) -> tuple[str, str]:
 
 
 def _harden(record: Record, roles: ClassRoles, origin: ModelOrigin) -> str:
-    """Return the command that hardens a model file, whose data has the model's own class names."""
-    model = Path(record.oracle["model"])
+    """Return the command that hardens a model, whose data has the model's own class names."""
+    oracle, is_file = record.oracle, bool(origin.classes)
+    model, own = oracle["model"], [*origin.classes.values()]
     unwanted = _served_names(roles.classes if roles.undecided else roles.unwanted, record)
-    source = f"--base {_word(model)}" if origin.kind == "pipeline" else f"--model {origin.kind}"
+    out = Path(model).with_name(f"{Path(model).stem}-hardened.joblib") if is_file else None
     return _command(
-        f"dancin-oracle harden {source} --data TRAINING",
-        preset=[origin.preset] if origin.preset != "default" else [],
+        "dancin-oracle harden",
+        base=["cmd:COMMAND" if HIDDEN in model else model],
+        data=["TRAINING"],
+        classes=[] if is_file else [",".join(_served_names(oracle.get("classes", ()), record))],
+        # A threshold is that of the last class, which --classes may have moved.
+        threshold=[oracle.get("threshold")] * (own == sorted(own)),
+        rename_label=[]
+        if is_file
+        else [f"{b}={a}" for a, b in oracle.get("label_map", {}).items()],
         label=[origin.classes.get(name, name) for name in unwanted],
-        out=[model.with_name(f"{model.stem}-hardened.joblib")],
+        out=[out or "hardened.joblib"],
     )
 
 

@@ -14,11 +14,12 @@ from sklearn.pipeline import make_pipeline
 
 from attacker.augment import augment
 from attacker.core.files import write_lines
+from oracle_service.bridges.spec import ModelSpec
 from oracle_service.cli import app as oracle_app
 from oracle_service.guards import guarded
 from oracle_service.models.base import Classifier, Floats
 from oracle_service.models.storage import load_classifier
-from shared.copies import ATTACKS
+from shared.copies import COMBINED, WITH_NUMBERS
 from shared.data import load_messages, split_messages
 from shared.messages import Message
 
@@ -59,10 +60,13 @@ FOREIGN = [  # Honest and model-written.
 
 
 class Case:
-    """A corpus and a kind of classifier, as in sms-tfidf. What it trains stays in `folder`."""
+    """A corpus and a kind of classifier, as in sms-tfidf. What it trains stays in `folder`.
+
+    A third part, as in enron-tfidf-4900, is the number of messages that the classifier is given.
+    """
 
     def __init__(self, folder: Path, name: str, tuning: bool) -> None:
-        corpus, self._kind = name.split("-")
+        corpus, self._kind, *size = name.split("-")
         folder.mkdir(parents=True, exist_ok=True)
         if not (stored := folder / f"{corpus}.split").exists():
             messages = load_messages(corpus)
@@ -71,28 +75,34 @@ class Case:
         known: list[Message]
         unseen: list[Message]
         known, unseen = joblib.load(stored)
-        known = known[: KNOWN[corpus]]
+        known = known[: int(size[0]) if size else KNOWN[corpus]]
         self.known, self.unseen = split_messages(known, [3, 1], 1) if tuning else (known, unseen)
         self._stem = folder / (name + "-tuning" * tuning)
 
     def model(self, remedy: str) -> Classifier:
         if remedy == "harden":
-            return self.hardened(ATTACKS)
+            return self.hardened()
         if remedy == "augment":
             return load_classifier(str(self._trained("augment", self.augmented(self.known))))
-        plain = load_classifier(str(self.plain_file()))
+        plain = ModelSpec(self.plain_source()).open()
         return {"none": plain, "guard": guarded(plain)}[remedy]
 
-    def hardened(self, attacks: Sequence[str]) -> Classifier:
-        return load_classifier(str(self.hardened_file(attacks)))
+    def hardened(self, but: str = "") -> Classifier:
+        return load_classifier(str(self.hardened_file(but)))
 
-    def plain_file(self) -> Path:
-        return self._trained("plain", self.known)
+    def plain_source(self) -> str:
+        """Return what `--model` takes for the classifier as it was trained."""
+        if self._kind != "transformer":
+            return str(self._trained("plain", self.known))
+        if not self._stem.exists():
+            small_transformer(self.known, steps=400).save(self._stem)
+        return f"hf:{self._stem}"
 
-    def hardened_file(self, attacks: Sequence[str]) -> Path:
-        file = self._file("-".join(["hardened", *(a for a in ATTACKS if a not in attacks)]))
-        base = ["--base", str(self.plain_file())] if self._kind in FEATURES else []
-        self._run(file, self.known, "harden", *base, "--attacks", ",".join(attacks))
+    def hardened_file(self, but: str = "") -> Path:
+        """Harden with every attack's copies, or without those of one and of `combined`."""
+        file = self._file(f"hardened-{but}".strip("-"))
+        attacks = ",".join(a for a in WITH_NUMBERS if not but or a not in (but, COMBINED))
+        self._run(file, self.known, "harden", "--base", self.plain_source(), "--attacks", attacks)
         return file
 
     def augmented(self, messages: Sequence[Message]) -> list[Message]:

@@ -8,7 +8,7 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -106,8 +106,14 @@ def recording_reads() -> Iterator[set[Path]]:
     reads -= writes
 
 
-def digest_of(source: str, reads: Iterable[Path]) -> str | None:
-    """Hash the files of a `--model`, given the `reads` of its loading. spamd has no digest."""
+def digest_of(source: str, reads: Collection[Path], behind: Sequence[str] = ()) -> str | None:
+    """Hash the files of a `--model`, given the `reads` of its loading. spamd has no digest.
+
+    A hardened file may only name the model `behind` it, whose files then count too.
+    """
+    if behind:
+        parts = [digest_of(each, reads) or "" for each in (source, *behind)]
+        return _hash(parts) if all(parts) else None
     kind, _, target = source.partition(":")
     if kind == "spamd":
         return None

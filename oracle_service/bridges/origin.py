@@ -21,13 +21,15 @@ def origin_of(model: Classifier) -> ModelOrigin:
     # A function may call a guard that its module has loaded.
     named = [f.__globals__.get(n) for f in filter(isfunction, layers) for n in f.__code__.co_names]
     guards = (isinstance(x, Guarded) or is_exactly(x, "GuardedClassifier") for x in layers + named)
-    inner: Any = next((x for x in layers if isinstance(x, Estimator | WordModel)), None)
-    if inner is None or isinstance(layers[0], Function):
-        return ModelOrigin(any(guards))
-    kind, preset = (
-        ("pipeline", None) if isinstance(inner, Estimator) else (inner.kind, inner.preset)
-    )
-    return ModelOrigin(any(guards), kind, preset, own_classes(model))
+    is_file = any(isinstance(x, Estimator | WordModel) for x in layers)
+    is_file &= not isinstance(layers[0], Function)
+    return ModelOrigin(any(guards), own_classes(model) if is_file else {})
+
+
+def sources_behind(model: Classifier) -> list[str]:
+    """Return the `--model` that a hardened file stores by name, if it does."""
+    wrappers = (layer for layer in _layers(model) if is_exactly(layer, "Wrapped"))
+    return [each.model for each in wrappers if isinstance(each.model, str)]
 
 
 def _layers(model: Any) -> Iterator[Any]:

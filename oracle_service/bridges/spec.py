@@ -1,8 +1,6 @@
 """From `--model` and its options to a classifier."""
 
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from oracle_service.bridges.base import NoScore
 from oracle_service.bridges.command import Command
@@ -17,6 +15,8 @@ from oracle_service.models.storage import load_classifier
 from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
 
+NAMED = ("hf:", "py:", *ONE_TEXT_AT_A_TIME)
+"""The sources that are no model file."""
 _SOME_TEXTS = ("A first text.", "Win a free prize now!", "You are a stupid idiot.", "")
 
 
@@ -66,11 +66,6 @@ class ModelSpec:
             return (IndependentFunction if self.independent else Function)(target, *reading)
         if kind == "hf":
             return adapted(HuggingFaceModel(target, self.independent), *reading)
-        if Path(self.source).is_dir():
-            raise InputError(
-                f"{self.source} is a folder. For a Hugging Face model, give hf:{self.source}."
-            )
-        sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
         model = adapted(load_classifier(self.source), *reading)
         if self.independent and sum_to_one(model.probabilities(_SOME_TEXTS)):
             raise InputError(

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
 from oracle_service import migrations
+from oracle_service.guards.backstop import Backstop
 from oracle_service.guards.folding import fold
 from oracle_service.guards.guard import WINDOW, Guarded, guarded_classes
 from oracle_service.guards.one_way import OneWay
-from oracle_service.models.base import Floats
-from oracle_service.models.estimator import Estimator
+from oracle_service.models.base import Classifier, Floats, Mask
+from oracle_service.models.wrapped import classifier_of
 
 __all__ = ["FoldDisguises", "GuardedClassifier"]
 
@@ -52,9 +53,13 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
     `labels` are the classes that windows are searched for: by default, those named like spam.
     The other arguments are those of `Guarded`, and `dancin-oracle harden` sets them.
 
-    The guard starts from the estimator's own `predict`. Any threshold of that is built into
-    `predict_proba`, whose highest class is always the verdict.
+    The guard starts from the estimator's own `predict`, or from `threshold` on the score of the
+    last class. Either is built into `predict_proba`, whose highest class is always the verdict.
     """
+
+    # Pickles of format 1 and 2 have neither of these.
+    guesses = True
+    threshold: float | None = None
 
     def __init__(
         self,
@@ -63,10 +68,13 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
         window: int = WINDOW,
         margin: float | None = None,
         logit_bias: float = 0.0,
-        backstop: OneWay | None = None,
+        backstop: Backstop | OneWay | None = None,
+        guesses: bool = True,
+        threshold: float | None = None,
     ) -> None:
         self.estimator, self.labels, self.window = estimator, labels, window
         self.margin, self.logit_bias, self.backstop = margin, logit_bias, backstop
+        self.guesses, self.threshold = guesses, threshold
 
     def fit(self, texts: Iterable[str], y: Any) -> Self:
         self.estimator_ = clone(self.estimator).fit(FoldDisguises().transform(texts), y)
@@ -84,6 +92,10 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
         chosen: NDArray[Any] = self.classes_[self.predict_proba(texts).argmax(axis=1)]
         return chosen
 
+    def proved(self, texts: Iterable[str]) -> Mask:
+        """Mark the texts for which `predict` gives a guarded class with any lines around them."""
+        return self._guard().proved(_listed(texts))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self._fitted, "classes_")
 
@@ -94,17 +106,19 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
     def _guard(self) -> Guarded:
         """Return the guard. It indexes the vocabulary, so it is kept until a parameter changes."""
         labels = None if self.labels is None else list(map(str, self.labels))
-        key = self._fitted, labels, self.window, self.margin, self.logit_bias, self.backstop
+        settings = self.window, self.margin, self.logit_bias, self.guesses, self.threshold
+        key = self._fitted, labels, self.backstop, settings
         if getattr(self, "_cache", [None])[0] != key:
             self._cache = key, self._new_guard(labels)
         return self._cache[1]
 
     def _new_guard(self, labels: list[str] | None) -> Guarded:
         classes = list(map(str, self.classes_))
+        model: Classifier
         if self._format == 1:
             model, guarded = migrations.format_1_guard(self, classes, labels)
         else:
-            model = Estimator(classes=classes, estimator=self._fitted)
+            model = classifier_of(self._fitted, self.threshold)
             guarded = guarded_classes(classes, labels)
         return Guarded(
             model=model,
@@ -113,6 +127,7 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
             margin=self.margin,
             logit_bias=self.logit_bias,
             backstop=self.backstop,
+            guesses=self.guesses,
             as_written=self._format > 1,
         )
 

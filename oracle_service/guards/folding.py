@@ -29,6 +29,8 @@ def fold(text: str) -> str:
 
     Honest text in any script comes back as it is, and so does whatever may be honest.
     """
+    if not _SUSPECT.search(_unusual(text)):  # Nearly every honest text in Latin letters
+        return _join_spelt(text) if _has_spelt_word(text) else text
     if _has_hidden_characters(text):
         text = _remove_invisible(text)
     if _has_styled_word(text):
@@ -42,6 +44,15 @@ def fold(text: str) -> str:
 def fold_doubtful(text: str, is_word: Callable[[str], bool]) -> str:
     """Also undo what may be honest. Single letters are joined if `is_word` accepts the result."""
     return _restore_letters(limit_marks(_join_spelt(_unstyle(_remove_invisible(text)), is_word)))
+
+
+_USUAL_BYTES = bytes([*range(9, 14), *range(32, 127)])
+
+
+def _unusual(text: str) -> str:
+    """Return the characters that aren't printable ASCII, far more quickly than a pattern does."""
+    rest = text.encode(errors="surrogatepass").translate(None, _USUAL_BYTES)
+    return rest.decode(errors="surrogatepass")
 
 
 # Invisible characters. Scripts need some of them, and typesetting adds others.
@@ -105,7 +116,7 @@ def _remove_invisible(text: str) -> str:
 
 
 def _has_unseen(text: str) -> bool:
-    return not (text.isascii() and text.isprintable()) and bool(_HAS_UNSEEN.search(text))
+    return bool(_HAS_UNSEEN.search(_unusual(text)))
 
 
 # Styled letters: bold, wide, boxed and the like.
@@ -126,6 +137,11 @@ _STYLED_WORD = regex.compile(
     rf"|[a-z][{_DECORATIVE}--{_ITALIC}][a-z]",
     regex.VERSION1,
 )
+_SUSPECT = regex.compile(
+    rf"[{_UNSEEN}{_DECORATIVE}{_TECHNICAL}{_SMALL_CAPITAL}\p{{M}}[\p{{L}}--\p{{Latin}}]]",
+    regex.VERSION1,
+)
+"""Every disguise that `fold` undoes has one of these characters, except for spelt words."""
 
 
 def _has_styled_word(text: str) -> bool:
@@ -168,7 +184,9 @@ _IN_NO_LIST = frozenset("*_")
 
 def may_be_spelt(text: str) -> bool:
     """Whether a text may have three single letters in a row. This is far quicker than a pattern."""
-    return not text.isascii() or b" a a a " in f" {text} ".encode().translate(_OUTLINE)
+    if not text.isascii() and any(map(str.isalnum, _unusual(text))):
+        return True
+    return b" a a a " in f" {text} ".encode("ascii", "replace").translate(_OUTLINE)
 
 
 def _has_spelt_word(text: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from oracle_service.guards.backstop import Backstop
 from oracle_service.guards.folding import fold
 from oracle_service.guards.guessing import Guesser
 from oracle_service.guards.one_way import OneWay
@@ -58,9 +59,14 @@ class Guarded:
     """The log-odds that a window must reach. With None, `_default_margin` sets it for each text."""
     logit_bias: float = 0.0
     """Log-odds added to the guarded classes, which moves the model's threshold."""
-    backstop: OneWay | None = None
+    backstop: Backstop | OneWay | None = None
+    guesses: bool = True
+    """Whether doubtful disguises are undone too, in a reading of their own."""
     as_written: bool = True
-    """Also score a text before folding, so that the guard catches all that the bare model does."""
+    """Also score a text before folding, so that the guard catches all that the bare model does.
+
+    Guards that were stored by a release without this keep their verdicts, and guess no numbers.
+    """
 
     def __post_init__(self) -> None:
         self.classes = self.model.classes
@@ -76,30 +82,38 @@ class Guarded:
         evidence = evidence_of(scores) + self.logit_bias * self.guarded
         if self.logit_bias:
             scores = softmax(evidence)
-        rows = np.flatnonzero(lead(evidence, self.guarded) <= 0).tolist()  # Those that pass so far
-        strictest = self._strictest_reading(
+        rows = np.flatnonzero(~self.guarded[scores.argmax(axis=1)]).tolist()  # They pass so far.
+        strictest = self.strictest_reading(
             [texts[row] for row in rows], [folded[row] for row in rows], evidence[rows]
         )
         caught = lead(strictest, self.guarded) > 0
         scores[rows] = np.where(caught[:, None], softmax(strictest), scores[rows])
         return scores
 
+    def proved(self, texts: Sequence[str]) -> Mask:
+        """Mark the texts that stay in a guarded class, whatever lines are put around them."""
+        if not isinstance(self.backstop, Backstop) or not takes_sides(self.guarded):
+            return np.zeros(len(texts), bool)
+        return self.backstop.proved(texts)
+
     def guess_and_window(self, folded: Sequence[str], evidence: Floats) -> tuple[Floats, Floats]:
         """Return the evidence of each text's guess, and of its strictest window less the margin.
 
         A text keeps its own `evidence` in place of a guess that adds too little.
         """
-        guesses, best = list(map(self._guesser.guess, folded)), evidence.copy()
+        guesses, best = self._guesses(folded), evidence.copy()
         if rows := _differing(guesses, folded):
             first, second = evidence[rows], self._evidence([guesses[row] for row in rows])
             counts = lead(second, self.guarded) - lead(first, self.guarded) >= MIN_GUESS_GAIN
             best[rows] = np.where(counts[:, None], second, first)
         return best, self._strictest_windows(guesses)
 
-    def _strictest_reading(self, texts: list[str], folded: list[str], evidence: Floats) -> Floats:
-        readings = list(self.guess_and_window(folded, evidence))
+    def strictest_reading(self, texts: list[str], folded: list[str], evidence: Floats) -> Floats:
+        """Return the evidence of each text's strictest reading, given that of its folded form."""
+        reads_more = self.guesses or self.window
+        readings = list(self.guess_and_window(folded, evidence)) if reads_more else [evidence]
         if self.backstop:  # The backstop says that a text is guarded, and the model in which class.
-            gap = self.backstop.leads(folded) - lead(evidence, self.guarded)
+            gap = self.backstop.leads(texts) - lead(evidence, self.guarded)
             readings.append(evidence + np.outer(gap, self.guarded))
         if self.as_written and (rows := _differing(texts, folded)):
             readings.append(written := evidence.copy())
@@ -122,7 +136,7 @@ class Guarded:
 
     def _with_surer_guesses(self, folded: Sequence[str], scores: Floats) -> Floats:
         """Let a guess win where the model is surer of it, since no class is the stricter one."""
-        guesses = list(map(self._guesser.guess, folded))
+        guesses = self._guesses(folded)
         if rows := _differing(guesses, folded):
             first, second = scores[rows], self.model.probabilities([guesses[row] for row in rows])
             differs = second.argmax(axis=1) != first.argmax(axis=1)
@@ -135,9 +149,12 @@ class Guarded:
         scores = np.vstack(list(map(self.model.probabilities, batches)))
         return evidence_of(scores) + self.logit_bias * self.guarded
 
+    def _guesses(self, folded: Sequence[str]) -> Sequence[str]:
+        return list(map(self._guesser.guess, folded)) if self.guesses else folded
+
     @cached_property
     def _guesser(self) -> Guesser:
-        return Guesser(known_words(self.model))
+        return Guesser(known_words(self.model), numbers=self.as_written)
 
 
 def _differing(first: Sequence[str], second: Sequence[str]) -> list[int]:

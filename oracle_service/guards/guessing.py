@@ -23,6 +23,7 @@ from oracle_service.guards.characters import (
     word_cache,
 )
 from oracle_service.guards.folding import fold_doubtful, may_be_spelt
+from oracle_service.guards.numbers import undo_numbers
 from shared.words import UNSPACED
 
 LONGEST_WORD = 24
@@ -52,12 +53,14 @@ _THREE_SPELT = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 class Guesser:
     """Undoes doubtful disguises. Given a model's `words`, it makes no word that isn't one."""
 
-    def __init__(self, words: Iterable[str] = ()) -> None:
+    def __init__(self, words: Iterable[str] = (), numbers: bool = True) -> None:
+        self._numbers = numbers
         self._words = dict.fromkeys(word.lower() for word in words if word.isalnum())
         self._mend = word_cache(self._mended)
 
     def guess(self, text: str) -> str:
         text = fold_doubtful(text, self._is_word)
+        text = undo_numbers(text) if self._numbers else text
         in_latin = text.isascii() or len(_LATIN.findall(text)) >= len(_OTHER.findall(text))
         if not in_latin:
             text = _UNSPACED_GAP.sub("", text)

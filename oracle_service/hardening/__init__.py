@@ -2,9 +2,8 @@
 
 DEFENCES = {
     "guard": "Guard",
-    "pairs": "Naive Bayes on word pairs",
-    "limit": "Limit on a word's weight",
     "backstop": "One-way backstop",
+    "readings": "Guesses and windows",
     "copies": "Training on attacked copies",
     "ngrams": "Character n-grams",
     "threshold": "Stricter threshold",

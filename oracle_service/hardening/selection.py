@@ -1,63 +1,51 @@
 """Trying each defence in turn on any classifier, and keeping those that measure well."""
 
 import logging
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import cache, cached_property
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oracle_service.guards.backstop import Backstop
+from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.guards.folding import fold
-from oracle_service.guards.guard import WINDOW, Guarded, known_words
-from oracle_service.guards.one_way import OneWay, fit_one_way
+from oracle_service.guards.guard import WINDOW, Guarded
 from oracle_service.hardening import DEFENCES
-from oracle_service.hardening.calibration import OFF, Calibrator, Figures, Scored, Thresholds
-from oracle_service.hardening.trainers import Trainer
-from oracle_service.hardening.validation import (
-    Plan,
-    Row,
-    make_folds,
-    rewrites_in,
-    unrelated_examples,
-)
-from oracle_service.models.base import Classifier, Examples, Floats, evidence_of, lead, takes_sides
-from oracle_service.training import Splits
+from oracle_service.hardening.bases import Base
+from oracle_service.hardening.calibration import Calibrator, Choice, Moves, Probes, Scored
+from oracle_service.hardening.fitting import fit_backstop, mean_backstop, span_for
+from oracle_service.hardening.outcome import Outcome, Step
+from oracle_service.hardening.progress import Doing
+from oracle_service.hardening.validation import Plan, Row, make_folds, rewrites_in
+from oracle_service.models.base import Examples, Floats, evidence_of, lead, stricter, takes_sides
 from shared.classes import ClassRoles, class_roles
 from shared.copies import DISGUISES, Copier
 from shared.errors import InputError
 
-MIN_GAIN = 0.005
-"""A defence that stops a smaller share of the attacked copies is not worth its time and risk."""
+MIN_GAIN = 0.01
+"""A defence that lowers the weakness by less is not worth its risk."""
+SLOW, MIN_GAIN_IF_SLOW = ("readings", "ngrams"), 0.2
+"""These defences multiply the time to score, so beside a good backstop they have to gain more."""
+GOOD_BACKSTOP = 0.5
+"""A good backstop proves at least this share of the guarded messages."""
+REFITTING = frozenset({"copies", "ngrams"})
 MAX_WINDOW = 4 * WINDOW
 """A window is as long as the median guarded message, between `WINDOW` and this."""
-NEED_SIDES = ("limit", "backstop", "threshold")
-"""The defences that favour the guarded classes, and so need some classes that are not guarded."""
-MIN_KNOWN_SHARE = 0.8
-"""If the data has less of a model's vocabulary, the model was fitted on other data too."""
+WINDOW_SLACK = 1.1
+"""A window has to lead by this many times as much as any window of an honest text did."""
+SURE = 50.0
 
 log = logging.getLogger(__name__)
 
 
-class Step(NamedTuple):
-    """One defence that was tried, and whether it was kept."""
+class _Read(NamedTuple):
+    """The model's evidence on the validation texts, and the margin that its windows got."""
 
-    title: str
-    figures: Figures
-    verdict: str
-
-
-@dataclass(frozen=True)
-class Hardening:
-    deployed: Guarded
-    """The result, fitted on all the messages."""
-    before: Classifier
-    after: Guarded
-    """`before` and `after` are fitted on the training split alone, and judged on `held_out`."""
-    held_out: Examples
-    steps: list[Step]
+    evidence: Floats
+    margin: float | None = None
 
 
 def roles_for(classes: Sequence[str], labels: Sequence[str], rows: Sequence[Row]) -> ClassRoles:
@@ -78,178 +66,218 @@ def roles_for(classes: Sequence[str], labels: Sequence[str], rows: Sequence[Row]
 
 
 class Selection:
-    """One run of `harden`. A set of defences that change how the model is fitted is a *recipe*."""
+    """One run of `harden`. A set of defences that change how the model is fitted is a *recipe*.
 
-    def __init__(self, trainer: Trainer, splits: Splits, plan: Plan) -> None:
-        self._trainer, self._splits, self._plan = trainer, splits, plan
-        self._folds = make_folds(splits, plan, trainer.cross_validates)
+    The model is judged on `unseen`, or else through twins that are fitted without each fold. If
+    neither is possible, it is taken to be right about every message and fooled by every attack.
+    """
+
+    def __init__(
+        self, base: Base, examples: Examples, unseen: Examples | None, plan: Plan, doing: Doing
+    ) -> None:
+        self._base, self._plan, self._doing = base, plan, doing
         self._guarded, self._sides = plan.guarded, takes_sides(plan.guarded)
-        guarded_texts = splits.training.where(plan.guarded[splits.training.labels]).texts
-        usual_length = median(map(len, guarded_texts or [""]))
-        self._window = int(min(max(usual_length, WINDOW), MAX_WINDOW))
-        self._copies: dict[str, str] = {}
-        self._fold, self._prepared = cache(fold), cache(self._prepare)
-        self._tried = cache(self._try_recipe)
-
-    def harden(self) -> Hardening:
-        """Choose the defences, and fit the classifier with them."""
-        training, validation, held_out = self._splits
-        rewrites = rewrites_in(self._plan.rows, training.classes)
-        unrelated = unrelated_examples(held_out, self._plan.rows)
-        if rewrites.texts:
-            log.info("Adding %d rewrites.", len(rewrites.texts))
-        if related := len(held_out.texts) - len(unrelated.texts):
-            log.info("Leaving %d held-out messages that resemble them out of the figures.", related)
-        before = self._trainer.fit(training, (), self._guarded)
-        if original := self._trainer.original:
-            _warn_if_frozen(original, before, validation)
-        recipe, thresholds, steps = self._choose(before)
-
-        everything = training + validation + held_out
-        if original and not recipe and not rewrites.texts:
-            model = original
-        else:
-            _warn_of_forgotten_words(known_words(original), everything)
-            prepared = self._prepared(everything, rewrites, "copies" in recipe)
-            model = self._trainer.fit(prepared, recipe, self._guarded)
-        has_backstop = thresholds.backstop < OFF
-        backstop = self._fit_backstop(everything, rewrites) if has_backstop else None
-        deployed = self._guard(model, backstop, thresholds)
-        backstop = self._backstops[0] if has_backstop else None
-        after = self._guard(self._tried(recipe)[0], backstop, thresholds)
-        return Hardening(deployed, before, after, unrelated, steps)
-
-    def _choose(self, before: Classifier) -> tuple[frozenset[str], Thresholds, list[Step]]:
-        """Add each defence to those kept so far, and keep it if it helps. The guard is first."""
-        calibrator = self._calibrator(before)
-        steps = [Step("Undefended", calibrator.undefended, "")]
-        refitting = frozenset({"copies", *self._trainer.defences})
-        skipped = {*self._plan.without, *(() if self._sides else NEED_SIDES)}
-        offered = (refitting | {"guard", "backstop", "threshold"}) - skipped
-        kept, chosen = frozenset[str](), Thresholds()
-        least_excess, least_passed = np.inf, 1.0
-        for defence, title in DEFENCES.items():
-            if defence not in offered:
-                continue
-            log.info("Trying: %s.", title)
-            wanted = kept | {defence}
-            _, scored = self._tried(wanted & refitting)
-            if "backstop" in wanted:
-                scored = scored._replace(backstop=self._backstop_leads)
-            # A limit on the weights moves the threshold anyway, so both directions are tried.
-            stricter = "threshold" in wanted or "limit" in wanted
-            thresholds, figures = calibrator.best(scored, stricter)
-            excess = calibrator.excess(figures)
-            if (excess, figures.passed + MIN_GAIN) <= (least_excess, least_passed):
-                kept, chosen, verdict = wanted, thresholds, "kept"
-                least_excess, least_passed = excess, figures.passed
-            else:
-                verdict = "costs too much" if excess > least_excess else "buys too little"
-            steps.append(Step(f"+ {title}", figures, verdict))
-        if least_excess:
-            log.warning("In validation it costs %.1f points more than it may.", 100 * least_excess)
-        return kept & refitting, chosen, steps
-
-    def _calibrator(self, before: Classifier) -> Calibrator:
-        folds, plan = self._folds, self._plan
-        scores = [before.probabilities(folds[0].probes.texts)]
-        for each in folds[1:]:
-            model = self._trainer.fit(each.training, (), self._guarded)
-            scores.append(model.probabilities(each.probes.texts))
-        labels = np.concatenate([each.probes.labels for each in folds])
-        kinds = np.concatenate([each.kinds for each in folds])
-        undefended = evidence_of(np.vstack(scores))
-        return Calibrator(labels, kinds, plan.guarded, undefended, plan.max_loss)
-
-    def _try_recipe(self, recipe: frozenset[str]) -> tuple[Classifier, Scored]:
-        """Fit a model for each fold. Return the first one, and the scores of all the probes."""
-        first, evidence, windows = None, [], []
-        for each in self._folds:
-            prepared = self._prepared(each.training, each.rewrites, "copies" in recipe)
-            model = self._trainer.fit(prepared, recipe, self._guarded)
-            first = first or model
-            guard = Guarded(model=model, guarded=self._guarded, window=self._window, margin=0)
-            if not self._sides:
-                evidence.append(evidence_of(guard.probabilities(each.probes.texts)))
-                continue
-            folded = list(map(self._fold, each.probes.texts))
-            guess, window = guard.guess_and_window(folded, evidence_of(model.probabilities(folded)))
-            evidence.append(guess)
-            windows.append(lead(window, self._guarded))
-        assert first
-        return first, Scored(np.vstack(evidence), np.concatenate(windows) if windows else None)
-
-    @cached_property
-    def _backstops(self) -> list[OneWay]:
-        return [self._fit_backstop(each.training, each.rewrites) for each in self._folds]
-
-    @cached_property
-    def _backstop_leads(self) -> Floats:
-        pairs = zip(self._backstops, self._folds, strict=True)
-        return np.concatenate([b.leads(list(map(self._fold, f.probes.texts))) for b, f in pairs])
-
-    def _fit_backstop(self, examples: Examples, rewrites: Examples) -> OneWay:
-        prepared = self._prepared(examples, rewrites, "copies" not in self._plan.without)
-        is_guarded = self._guarded[prepared.labels]
-        guarded, honest = prepared.where(is_guarded), prepared.where(~is_guarded)
-        return fit_one_way(guarded.texts, honest.texts, self._plan.seed)
-
-    def _guard(self, model: Classifier, backstop: OneWay | None, at: Thresholds) -> Guarded:
-        has_windows = at.window < OFF
-        return Guarded(
-            model=model,
-            guarded=self._guarded,
-            window=self._window if has_windows else 0,
-            # The guard adds the bias to a window before it takes the margin off.
-            margin=at.window + at.logit_bias if has_windows else 0.0,
-            logit_bias=at.logit_bias,
-            backstop=backstop and replace(backstop, bias=backstop.bias - at.backstop),
+        if plan.target_fpr is not None and not self._sides:
+            raise InputError("--target-fpr needs a guarded class, and an honest one. See --label.")
+        if unseen:
+            again = set(unseen.texts)
+            examples = examples.where(np.array([t not in again for t in examples.texts])) + unseen
+        self._examples = examples
+        self._folds = make_folds(examples, unseen, plan, None if unseen else base.folds)
+        self._probes = Probes(
+            *map(np.concatenate, zip(*(f.probes for f in self._folds), strict=True))
         )
+        self._guarded_texts = examples.where(self._guarded[examples.labels]).texts
+        usual_length = median(map(len, self._guarded_texts or [""]))
+        self._window = int(min(max(usual_length, WINDOW), MAX_WINDOW))
+        self._fold, self._twin, self._read = cache(fold), cache(self._fit), cache(self._score)
+        self._copies: dict[str, str] = {}
+        self._refits = not unseen and self._can_refit()
+        self._judged = self._refits or bool(unseen)
+        if plan.target_fpr is not None and not self._judged:
+            raise InputError(
+                "--target-fpr is measured on messages that the model has not seen. Give them "
+                "with --unseen, which may name the same file as --data."
+            )
 
-    def _prepare(self, examples: Examples, rewrites: Examples, with_copies: bool) -> Examples:
-        """Add attacked copies and the rewrites, and fold everything, as the guard will.
+    def harden(self) -> Outcome:
+        """Choose the defences, and fit the classifier with them."""
+        plan, before = self._plan, self._before
+        if rewrites := rewrites_in(plan.rows, self._examples.classes).texts:
+            log.info("Adding %d rewrites.", len(rewrites))
+        calibrator = Calibrator(self._probes, self._guarded, before, plan.max_loss, plan.target_fpr)
+        kept, choice, steps = self._choose(calibrator)
+        after, proved = calibrator.held_out(self._scored(kept), self._moves(kept))
+        if choice.excess:
+            log.warning("In validation it costs %.1f points more than it may.", 100 * choice.excess)
+        hardened = self._deployed(kept, choice)
+        return Outcome(hardened, plan, steps, self._judged, self._probes, before, after, proved)
 
-        Every class gets copies, or the model would learn that a typo means spam.
-        """
+    def _can_refit(self) -> bool:
+        if self._base.fit is None:
+            return False
+        first = self._folds[0]
+        try:
+            reason = self._base.why_unlike(self._twin(first.training, None, False), first.texts)
+        except InputError as error:
+            if self._base.estimator is None:
+                raise
+            reason = f"{error}"
+        if reason:
+            log.warning("The model stays as it is. %s", reason)
+        return not reason
+
+    def _choose(self, calibrator: Calibrator) -> tuple[frozenset[str], Choice, list[Step]]:
+        """Add each defence to those kept so far, and keep it if it helps. The guard is first."""
+        offered = {
+            "backstop": self._sides,
+            "readings": self._sides and self._judged,
+            "copies": self._refits,
+            "ngrams": self._refits and self._base.fit_with_ngrams is not None,
+            "threshold": self._sides and self._judged,
+        }
+        kept = frozenset({"guard"})
+        best = calibrator.best(self._scored(kept), self._moves(kept))
+        steps = [
+            Step("Undefended", calibrator.undefended, ""),
+            Step("+ Guard", best.figures, "kept"),
+        ]
+        for defence in (
+            name for name in offered if offered[name] and name not in self._plan.without
+        ):
+            log.info("Trying: %s.", DEFENCES[defence])
+            wanted = kept | {defence}
+            choice = calibrator.best(self._scored(wanted), self._moves(wanted))
+            needed = MIN_GAIN_IF_SLOW if defence in SLOW and _proves_most(best) else MIN_GAIN
+            if (choice.excess, choice.figures.weakness + needed) <= (
+                best.excess,
+                best.figures.weakness,
+            ):
+                kept, best, verdict = wanted, choice, "kept"
+            else:
+                verdict = "costs too much" if choice.excess > best.excess else "buys too little"
+            steps.append(Step(f"+ {DEFENCES[defence]}", choice.figures, verdict))
+        return kept, best, steps
+
+    def _moves(self, defences: frozenset[str]) -> Moves:
+        return "both" if "threshold" in defences else "lenient" if self._judged else "no"
+
+    def _scored(self, defences: frozenset[str]) -> Scored:
+        read = self._read(defences & REFITTING, "readings" in defences)
+        return Scored(read.evidence, self._backstop_scores if "backstop" in defences else None)
+
+    @cached_property
+    def _before(self) -> Floats:
+        if not self._judged:
+            labels, honest = self._probes.labels, np.argmin(self._guarded)
+            return SURE * np.eye(len(self._guarded))[np.where(self._probes.is_copy, honest, labels)]
+        scores = []
+        for number, each in enumerate(self._folds, 1):
+            plain = self._twin(each.training, None, False) if self._refits else self._base.estimator
+            self._doing(f"Scoring fold {number} of {len(self._folds)}")
+            scores.append(self._base.classifier(plain).probabilities(each.texts))
+        return evidence_of(np.vstack(scores))
+
+    def _score(self, recipe: frozenset[str], readings: bool) -> _Read:
+        """Score every fold behind the guard. With `readings`, add the guesses and the windows."""
+        if not self._judged:
+            return _Read(self._before)
+        evidence, windows = [], []
+        for number, each in enumerate(self._folds, 1):
+            estimator = self._estimator(each.training, each.rewrites, recipe)
+            self._doing(f"Scoring fold {number} of {len(self._folds)} behind the guard")
+            model = self._base.classifier(estimator)
+            guard = Guarded(model=model, guarded=self._guarded, window=0, guesses=not self._sides)
+            folded = list(map(self._fold, each.texts))
+            if not self._sides:
+                evidence.append(evidence_of(guard.probabilities(each.texts)))
+            elif not readings:
+                first = evidence_of(model.probabilities(folded))
+                evidence.append(guard.strictest_reading(each.texts, folded, first))
+            else:
+                start = sum(map(len, evidence))
+                first = self._read(recipe, False).evidence[start : start + len(folded)]
+                guard = replace(guard, window=self._window, margin=0, guesses=True)
+                guess, window = guard.guess_and_window(folded, first)
+                evidence.append(guess)
+                windows.append(window)
+        if not windows:
+            return _Read(np.vstack(evidence))
+        guess, window, guarded = np.vstack(evidence), np.vstack(windows), self._guarded
+        passes = ~guarded[self._probes.labels] & (lead(guess, guarded) <= 0)
+        margin = float(WINDOW_SLACK * lead(window, guarded)[passes].max(initial=0))
+        return _Read(stricter(guess, window - margin * guarded, guarded), margin)
+
+    def _estimator(self, examples: Examples, rewrites: Examples, recipe: frozenset[str]) -> Any:
+        if not self._refits:
+            return self._base.estimator
+        more = rewrites + self._copies_of(examples) if "copies" in recipe else rewrites
+        return self._twin(examples, more if more.texts else None, "ngrams" in recipe)
+
+    def _fit(self, examples: Examples, more: Examples | None, ngrams: bool) -> Any:
+        """Fit a model like the user's. With `more`, fold every text, as the guard will."""
+        fit = self._base.fit_with_ngrams if ngrams else self._base.fit
+        assert fit
+        if more:
+            examples += more
+            examples = replace(examples, texts=list(map(self._fold, examples.texts)))
+        self._doing(f"Fitting the model on {len(examples.texts):,} texts")
+        return fit(examples)
+
+    def _copies_of(self, examples: Examples) -> Examples:
+        """Disguise every message of every class, or the model would learn that a typo is spam."""
         # Folding leaves nothing of invisible characters to learn from.
         attacks = [a for a in self._plan.attacks if a in DISGUISES and a != "invisible"]
-        if with_copies and attacks:
-            copier = Copier((), (), attacks, self._plan.seed)
-            for message in examples.messages():
-                if message.text not in self._copies:
-                    attack = attacks[len(self._copies) % len(attacks)]
-                    self._copies[message.text] = copier.copy(message, attack)
-            examples += replace(examples, texts=[self._copies[text] for text in examples.texts])
-        examples += rewrites
-        return replace(examples, texts=list(map(self._fold, examples.texts)))
+        if not attacks:
+            return examples.where(np.zeros(len(examples.texts), bool))
+        copier = Copier((), (), attacks, self._plan.seed)
+        for message in examples.messages():
+            if message.text not in self._copies:
+                attack = attacks[len(self._copies) % len(attacks)]
+                self._copies[message.text] = copier.copy(message, attack)
+        return replace(examples, texts=[self._copies[text] for text in examples.texts])
 
+    @cached_property
+    def _backstops(self) -> list[Backstop]:
+        span, fitted = span_for(self._guarded_texts), []
+        for number, each in enumerate(self._folds):
+            self._doing(f"Fitting the backstop of fold {number + 1} of {len(self._folds)}")
+            examples = each.training + each.rewrites
+            guarded, honest = (
+                examples.where(s[examples.labels]).texts for s in (self._guarded, ~self._guarded)
+            )
+            seed = self._plan.seed + number
+            fitted.append(fit_backstop(guarded, honest, span, self._plan.attacks, seed))
+        return fitted
 
-def _warn_if_frozen(original: Classifier, refitted: Classifier, validation: Examples) -> None:
-    scores = original.probabilities(validation.texts)
-    is_graded = len(np.unique(scores)) > 2
-    if is_graded and np.array_equal(scores, refitted.probabilities(validation.texts)):
-        log.warning(
-            "Fitting the pipeline again changes none of its scores. If it has seen these "
-            "messages, the figures flatter it: give messages that it has not seen."
+    @cached_property
+    def _backstop_scores(self) -> Floats:
+        pairs = zip(self._backstops, self._folds, strict=True)
+        return np.concatenate([backstop.scores(each.texts) for backstop, each in pairs])
+
+    def _deployed(self, kept: frozenset[str], choice: Choice) -> GuardedClassifier:
+        """Put the guard around the user's own model, or around one that is fitted on all data."""
+        estimator, recipe, at = self._base.estimator, kept & REFITTING, choice.thresholds
+        rewrites = rewrites_in(self._plan.rows, self._examples.classes)
+        if estimator is None or recipe or rewrites.texts:
+            estimator = self._estimator(self._examples, rewrites, recipe)
+        backstop = mean_backstop(self._backstops) if min(at.margins) < np.inf else None
+        margin = self._read(recipe, "readings" in kept).margin
+        hardened = GuardedClassifier(
+            estimator,
+            labels=np.asarray(estimator.classes_)[self._guarded].tolist(),
+            window=0 if margin is None else self._window,
+            margin=margin,
+            logit_bias=at.logit_bias,
+            backstop=backstop and replace(backstop, margins=at.margins),
+            guesses="readings" in kept
+            or not self._sides
+            or not (self._judged or _proves_most(choice)),
+            threshold=self._base.threshold,
         )
+        hardened.class_roles_ = asdict(self._plan.roles)
+        return hardened
 
 
-def _warn_of_forgotten_words(vocabulary: Sequence[str], examples: Examples) -> None:
-    if not (words := [word.lower() for word in vocabulary if word.isalpha()]):
-        return
-    seen = set(re.findall(r"\w+", " ".join(examples.texts).lower()))
-    if sum(word in seen for word in words) < MIN_KNOWN_SHARE * len(words):
-        log.warning(
-            "The pipeline knows many words that the data lacks, and fitting it again forgets them. "
-            "Give all the data that it was fitted on, or add --without copies --without ngrams."
-        )
-
-
-def print_steps(steps: Sequence[Step]) -> None:
-    columns = "Accuracy  False positives  In long texts   Missed  Copies that pass"
-    print(f"{'In validation':<30}{columns}")
-    for title, figures, verdict in steps:
-        cells = ("-" if share is None else f"{share:.2%}" for share in figures)
-        row = "".join(map(str.rjust, cells, (8, 17, 15, 9, 18)))
-        print(f"{title:<30}{row}  {verdict}".rstrip())
-    print()
+def _proves_most(choice: Choice) -> bool:
+    return (choice.figures.proved or 0) >= GOOD_BACKSTOP

@@ -1,4 +1,4 @@
-"""The messages that defences are chosen on, and keeping a scan's rewrites out of them."""
+"""The folds that defences are chosen on, and keeping a scan's rewrites out of them."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -10,25 +10,23 @@ from random import Random
 import numpy as np
 from pydantic import BaseModel
 
-from oracle_service.guards.one_way import run_together, sample_within
 from oracle_service.hardening import MAX_LOSS
-from oracle_service.hardening.calibration import CLEAN, LONG
+from oracle_service.hardening.calibration import LONG_CHARS, Probes
 from oracle_service.models.base import Examples, Mask, takes_sides
-from oracle_service.training import Splits
 from shared import results
 from shared.classes import ClassRoles
-from shared.copies import ATTACKS, Copier
+from shared.copies import WITH_NUMBERS, Copier
 from shared.data import match_label, split_messages
 from shared.data.splits import without_duplicates
 from shared.errors import InputError
 from shared.messages import Message
 
-ENOUGH_TO_CALIBRATE = 3_000
-"""With fewer validation messages, a threshold would rest on one or two false positives."""
-PARTS = 4
-MAX_ATTACKED, MAX_ATTACKED_CHARS = 300, 60_000
+ENOUGH_TO_CALIBRATE = 10_000
+"""Folds are added until they hold this many messages, as a threshold rests on the top few."""
+PARTS = 5
+ENOUGH_LONG, MAX_ORDERS = 400, 3
+MAX_ATTACKED, MAX_ATTACKED_CHARS = 300, 120_000
 """Limits on the messages that each attack is tried on, over all folds."""
-LONG_CHARS = 1_000
 
 
 class Row(BaseModel):
@@ -45,9 +43,10 @@ class Plan:
 
     roles: ClassRoles
     max_loss: float = MAX_LOSS
+    target_fpr: float | None = None
     rows: Sequence[Row] = ()
     """Results whose rewrites are trained on."""
-    attacks: Sequence[str] = ATTACKS
+    attacks: Sequence[str] = WITH_NUMBERS
     """The attacks that copies are made with, for training and for validation."""
     without: Collection[str] = ()
     seed: int = 0
@@ -64,48 +63,65 @@ class Fold:
     training: Examples
     rewrites: Examples
     """More to fit on: the rewrites that resemble no validation message."""
-    probes: Examples
+    texts: list[str]
     """The validation messages, their attacked copies and long honest texts."""
-    kinds: list[str]
-    """For each probe: `CLEAN`, `LONG` or the name of an attack."""
+    probes: Probes
 
 
-def make_folds(splits: Splits, plan: Plan, cross_validate: bool) -> list[Fold]:
-    """Return the validation split's fold, then for a small corpus more from the training split."""
-    training, validation, _ = splits
-    if not validation.texts:
+def make_folds(
+    examples: Examples, unseen: Examples | None, plan: Plan, most: int | None
+) -> list[Fold]:
+    """Return up to `most` folds. With `unseen`, only those of the examples are validated on."""
+    classes, pairs, total = examples.classes, [], 0
+    parts = split_messages(examples.messages(), [1] * PARTS, plan.seed)
+    eligible = set((unseen or examples).texts)
+    for index, part in enumerate(parts):
+        rest = Examples.of(list(chain(*parts[:index], *parts[index + 1 :])), classes)
+        part = [message for message in part if message.text in eligible]
+        if part and len(np.unique(rest.labels)) == len(classes):
+            pairs.append((rest, part))
+            total += len(part)
+        if total >= ENOUGH_TO_CALIBRATE or len(pairs) == most:
+            break
+    if not pairs:
         raise InputError("There are too few distinct messages to set the defences by. Give more.")
-    pairs, classes = [(training, validation)], training.classes
-    missing = ENOUGH_TO_CALIBRATE - len(validation.texts)
-    if cross_validate and missing > 0:
-        parts = split_messages(training.messages(), [1] * PARTS, plan.seed)
-        for index, part in enumerate(parts[: math.ceil(missing * PARTS / len(training.texts))]):
-            rest = Examples.of(list(chain(*parts[:index], *parts[index + 1 :])), classes)
-            if part and len(np.unique(rest.labels)) == len(classes):
-                pairs.append((rest, Examples.of(part, classes)))
-    total = sum(len(part.texts) for _, part in pairs)
-    return [_fold(rest, part, plan, len(part.texts) / total) for rest, part in pairs]
+    return [_fold(rest, part, plan, len(part) / total) for rest, part in pairs]
 
 
-def _fold(training: Examples, validation: Examples, plan: Plan, share: float) -> Fold:
+def _fold(training: Examples, messages: list[Message], plan: Plan, share: float) -> Fold:
     """Make a fold that has this `share` of all the validation messages."""
-    messages, classes, sides = validation.messages(), validation.classes, takes_sides(plan.guarded)
+    classes, sides = training.classes, takes_sides(plan.guarded)
     diluted = plan.roles.guarded if sides else ()
     copier, rng = Copier(messages, diluted, plan.attacks, plan.seed), Random(plan.seed)
     targets = {m.text: m for m in messages if m.label in diluted or not sides}
     some = rng.sample(list(targets), min(len(targets), math.ceil(share * MAX_ATTACKED)))
     attacked = [targets[t] for t in sample_within(some, int(share * MAX_ATTACKED_CHARS), rng)]
-    probes = [(message, CLEAN) for message in messages]
-    for attack in copier.attacks:
-        probes += [(Message(copier.copy(m, attack), m.label), attack) for m in attacked]
-    for name in sorted(set(classes) - set(diluted)) if sides else ():
-        honest = [message.text for message in messages if message.label == name]
-        probes += [(Message(text, name), LONG) for text in run_together(honest, LONG_CHARS)]
+    long = _long_texts([m for m in messages if m.label not in diluted and sides], share, rng)
+    copies = [Message(copier.copy(m, name), m.label) for m in attacked for name in copier.attacks]
+    examples = Examples.of([*messages, *long, *copies], classes)
+    kinds = np.repeat([0, 1, 2], [len(messages), len(long), len(copies)])
+    is_long = np.array([len(text) >= LONG_CHARS for text in examples.texts]) & (kinds < 2)
+    opens = np.ones(len(kinds), bool)
+    opens[kinds == 2] = np.arange(len(copies)) % max(1, len(copier.attacks)) == 0
+    probes = Probes(examples.labels, kinds == 0, is_long, kinds == 2, opens)
 
-    unrelated = set(without_duplicates(_trained_texts(plan.rows), of=validation.texts))
+    unrelated = set(without_duplicates(_trained_texts(plan.rows), of=[m.text for m in messages]))
     rows = [row for row in plan.rows if unrelated.issuperset(_trained_texts([row]))]
-    examples = Examples.of([message for message, _ in probes], classes)
-    return Fold(training, rewrites_in(rows, classes), examples, [kind for _, kind in probes])
+    return Fold(training, rewrites_in(rows, classes), examples.texts, probes)
+
+
+def _long_texts(honest: Sequence[Message], share: float, rng: Random) -> list[Message]:
+    """Run short honest messages of one class together, in several orders if long ones are few."""
+    long: list[Message] = []
+    wanted = share * ENOUGH_LONG - sum(len(m.text) >= LONG_CHARS for m in honest)
+    for _ in range(MAX_ORDERS):
+        for name in sorted({str(m.label) for m in honest}):
+            texts = [m.text for m in honest if m.label == name]
+            rng.shuffle(texts)
+            long += [Message(text, name) for text in run_together(texts, LONG_CHARS)]
+        if len(long) >= wanted:
+            break
+    return long
 
 
 def read_rows(path: Path, classes: Sequence[str]) -> list[Row]:
@@ -127,13 +143,21 @@ def rewrites_in(rows: Sequence[Row], classes: list[str]) -> Examples:
     return Examples.of(list(rewrites), classes)
 
 
-def unrelated_examples(examples: Examples, rows: Sequence[Row]) -> Examples:
-    """Return the examples that a model may be tested on after it has trained on `rows`."""
-    if not (trained_on := _trained_texts(rows)):
-        return examples
-    unrelated = set(without_duplicates(examples.texts, of=trained_on))
-    return examples.where(np.array([text in unrelated for text in examples.texts], bool))
-
-
 def _trained_texts(rows: Sequence[Row]) -> list[str]:
     return [text for row in rows if row.rewrite for text in (row.original, row.rewrite)]
+
+
+def run_together(texts: Sequence[str], size: int) -> list[str]:
+    """Join the short ones among `texts` into long texts of about `size` characters."""
+    long, current = [], ""
+    for text in texts:
+        if 2 * len(text) < size and len(current := f"{current}{text}\n") >= size:
+            long.append(current)
+            current = ""
+    return long
+
+
+def sample_within(texts: Sequence[str], chars: int, rng: Random) -> list[str]:
+    """Take a random sample of at most about `chars` characters in all."""
+    total = sum(map(len, texts))
+    return list(texts) if total <= chars else rng.sample(texts, 1 + len(texts) * chars // total)

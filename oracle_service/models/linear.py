@@ -18,7 +18,6 @@ from oracle_service.models.base import Examples, Floats, Integers, Mask, softmax
 from oracle_service.models.tokens import Documents, WordModel, choose_vocabulary, split_corpus
 
 _MAX_BAYES_WORDS = 100_000
-_MIN_PAIR_COUNT = 2
 _MAX_LOGISTIC_WORDS = _MAX_NGRAMS = 50_000
 _NGRAM_SIZES = (3, 4)
 _INVERSE_REGULARISATION = 30.0
@@ -44,7 +43,10 @@ class Linear(WordModel):
 
 @dataclass(kw_only=True)
 class NaiveBayes(Linear):
-    """Multinomial Naive Bayes. Its features are the vocabulary's words, then the pairs."""
+    """Multinomial Naive Bayes. Its features are the vocabulary's words, then the pairs.
+
+    Only stored hardened models of format 1 and 2 have pairs, or count a word once.
+    """
 
     kind = "nb"
 
@@ -69,25 +71,13 @@ class NaiveBayes(Linear):
         return np.where(usable, first * len(self.vocabulary) + second, -1)
 
 
-def fit_naive_bayes(examples: Examples, preset: Preset, with_pairs: bool = False) -> NaiveBayes:
-    """With `with_pairs`, also count each feature once in a text, and read every digit as 0."""
-    texts = split_corpus(examples.texts, preset, number_shapes=with_pairs)
-    model = NaiveBayes(
-        classes=examples.classes,
-        preset=preset,
-        number_shapes=with_pairs,
-        count_once=with_pairs,
-        vocabulary=choose_vocabulary(texts, examples.labels, preset, _MAX_BAYES_WORDS),
-    )
-    if with_pairs:
-        found = model.pairs_at(_rows(texts), model.columns(chain.from_iterable(texts)))
-        pairs, occurrences = np.unique(found[found >= 0], return_counts=True)
-        model.pairs = pairs[occurrences >= _MIN_PAIR_COUNT]
+def fit_naive_bayes(examples: Examples, preset: Preset) -> NaiveBayes:
+    texts = split_corpus(examples.texts, preset)
+    vocabulary = choose_vocabulary(texts, examples.labels, preset, _MAX_BAYES_WORDS)
+    model = NaiveBayes(classes=examples.classes, preset=preset, vocabulary=vocabulary)
     membership = np.eye(len(examples.classes))[examples.labels]  # (texts, classes)
     counts = model.features(texts).T @ membership + 1  # Laplace smoothing, alpha 1
-    # Words and pairs are two distributions, so each is normalised alone.
-    parts = np.split(counts, [len(model.vocabulary)])
-    model.weights = np.vstack([np.log(part / part.sum(axis=0)) for part in parts])
+    model.weights = np.log(counts / counts.sum(axis=0))
     model.bias = np.log(membership.mean(axis=0))
     return model
 
@@ -151,7 +141,7 @@ def fit_logistic(examples: Examples, preset: Preset) -> Logistic:
 
 @dataclass(kw_only=True)
 class Ensemble:
-    """A model with a Naive Bayes beside it. The stricter one answers, so both have to be fooled."""
+    """In a stored hardened model, a model with a Naive Bayes beside it. The stricter answers."""
 
     kind = "ensemble"
 

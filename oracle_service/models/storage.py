@@ -7,11 +7,12 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import cloudpickle
 import joblib
 import numpy as np
 
@@ -22,7 +23,6 @@ from oracle_service.models.base import Classifier
 from oracle_service.models.estimator import Estimator
 from oracle_service.models.linear import Ensemble, Logistic, NaiveBayes
 from shared.bridging import VERSION_MISMATCH
-from shared.classes import ClassRoles
 from shared.errors import InputError
 from shared.outputs import OutputKind, replacing
 from shared.terminal import printable
@@ -37,12 +37,9 @@ _GZIP_HEADER = re.compile(rb"\x1f\x8b\x08\x08.{6}dancin-oracle (\w+)\x00", re.DO
 log = logging.getLogger(__name__)
 
 
-def save_model(model: Classifier, path: Path, hardened_for: ClassRoles | None = None) -> None:
-    """Write a bundled model from `train`, or one from `harden` with the roles of its classes."""
-    contents = {"format": _FORMAT, "version": _VERSION, "model": _to_arrays(model)}
-    if hardened_for:
-        contents["class_roles"] = asdict(hardened_for)
-    save_pickle(contents, path, "harden" if hardened_for else "train")
+def save_model(model: Classifier, path: Path) -> None:
+    """Write a bundled model from `train`."""
+    save_pickle({"format": _FORMAT, "version": _VERSION, "model": to_arrays(model)}, path, "train")
 
 
 def save_pickle(contents: Any, path: Path, command: Command) -> None:
@@ -51,7 +48,7 @@ def save_pickle(contents: Any, path: Path, command: Command) -> None:
         replacing(path) as file,
         gzip.GzipFile(f"dancin-oracle {command}", "wb", 1, file, mtime=0) as packed,
     ):
-        joblib.dump(contents, packed)
+        cloudpickle.dump(contents, packed)  # A pipeline may hold a lambda or a closure.
 
 
 def _written_by(command: Command, path: Path) -> bool:
@@ -65,9 +62,13 @@ TRAINED = OutputKind("a trained model", partial(_written_by, "train"))
 HARDENED = OutputKind("a hardened model", partial(_written_by, "harden"))
 
 
-def load_classifier(source: str) -> Classifier:
+def load_classifier(source: str, refuse_other_versions: bool = False) -> Classifier:
     """Load a model file or a pickled scikit-learn pipeline. Opening a file can run code."""
-    with _checking_versions(source, refuse=False):
+    if Path(source).is_dir():
+        raise InputError(f"{source} is a folder. For a Hugging Face model, give hf:{source}.")
+    if str(Path.cwd()) not in sys.path:  # A pickle may name the user's own steps.
+        sys.path.append(str(Path.cwd()))
+    with _checking_versions(source, refuse_other_versions):
         contents = _read(Path(source))
         if isinstance(contents, dict) and contents.get("format") == _FORMAT:
             return _open_model(contents, source)
@@ -77,21 +78,6 @@ def load_classifier(source: str) -> Classifier:
             f"{source} holds a {type(contents).__name__}, not a model from `dancin-oracle train` "
             "or a scikit-learn pipeline."
         )
-
-
-def load_pipeline(path: Path) -> Any:
-    """Load a fitted classifier of texts that this scikit-learn saved. It can run code."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Save your pipeline with `joblib.dump`.")
-    sys.path.append(str(Path.cwd()))  # A pickle may name the user's own steps.
-    with _checking_versions(str(path), refuse=True):
-        if not hasattr(contents := _read(path), "predict"):
-            raise InputError(
-                f"{path} is not a scikit-learn pipeline. For a model from `dancin-oracle train`, "
-                "leave out --base: `harden` then trains it again from the data."
-            )
-        _open_pipeline(contents, str(path))
-    return contents
 
 
 @contextmanager
@@ -135,7 +121,9 @@ def _read(path: Path) -> Any:
         try:
             return joblib.load(file)
         except (ImportError, AttributeError) as error:
-            raise InputError(f"{path} needs code that can't be imported here: {error}") from error
+            remedy = " Move it to a module, and save again." * ("'__main__'" in str(error))
+            cause = f"{path} needs code that can't be imported here: {error}."
+            raise InputError(cause + remedy) from error
         except Exception as error:  # Unpickling broken bytes can raise anything.
             raise InputError(
                 f"{path} is not a model file, or it is cut short or damaged ({error!r:.200})."
@@ -151,7 +139,7 @@ def _open_model(contents: dict[str, Any], source: str) -> Classifier:
         )
     try:
         stored = contents["model"]
-        model: Classifier = _from_arrays(
+        model: Classifier = from_arrays(
             stored if version == _VERSION else migrations.upgrade_model(stored)
         )
         _try_out(model)
@@ -165,6 +153,8 @@ def _open_pipeline(estimator: Any, source: str) -> Estimator:
     try:
         pipeline = Estimator(classes=list(map(str, estimator.classes_)), estimator=estimator)
         _try_out(pipeline)
+    except InputError as error:
+        raise InputError(f"{source} needs the model that it was made from. {error}") from error
     except Exception as error:  # The user's own steps can raise anything.
         raise InputError(
             f"{source} can't classify a list of texts ({error!r:.200}). "
@@ -179,18 +169,18 @@ def _try_out(classifier: Classifier) -> None:
         raise ValueError("it does not give one finite score for each class")
 
 
-def _to_arrays(value: Any) -> Any:
+def to_arrays(value: Any) -> Any:
     """Turn a model, and each model inside it, into a dictionary of its kind and its fields."""
     if not hasattr(value, "kind"):
         return value
-    arrays = {field.name: _to_arrays(getattr(value, field.name)) for field in fields(value)}
+    arrays = {field.name: to_arrays(getattr(value, field.name)) for field in fields(value)}
     return {"kind": value.kind} | arrays
 
 
-def _from_arrays(value: Any) -> Any:
+def from_arrays(value: Any) -> Any:
     if not isinstance(value, dict) or "kind" not in value:
         return value
-    arrays = {name: _from_arrays(each) for name, each in value.items() if name != "kind"}
+    arrays = {name: from_arrays(each) for name, each in value.items() if name != "kind"}
     if value["kind"] == "lstm":
         from oracle_service.models.lstm import Lstm  # It needs torch.
 

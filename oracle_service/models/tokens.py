@@ -9,11 +9,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, compress, repeat
+from typing import ClassVar
 
 import numpy as np
 
 from oracle_service.guards.characters import limit_marks
-from oracle_service.models import Preset
+from oracle_service.models import Kind, Preset
 from oracle_service.models.base import Floats, Integers, softmax
 
 START, END, UNKNOWN, PADDING = MARKS = ("<SOS>", "<EOS>", "<UNK>", "<PAD>")
@@ -32,6 +33,8 @@ Documents = Sequence[Sequence[str]]
 @dataclass(kw_only=True)
 class WordModel(ABC):
     """A bundled classifier. Its fields are plain values and arrays, which a model file stores."""
+
+    kind: ClassVar[Kind]
 
     classes: list[str]
     preset: Preset
@@ -71,9 +74,9 @@ def split_words(text: str, preset: Preset = "default", number_shapes: bool = Fal
     return _any_word().findall(unicodedata.normalize("NFKC", limit_marks(text)).casefold())
 
 
-def split_corpus(texts: Iterable[str], preset: Preset, number_shapes: bool = False) -> Documents:
+def split_corpus(texts: Iterable[str], preset: Preset) -> Documents:
     """Split training texts, keeping one copy of each distinct word in memory."""
-    return [list(map(sys.intern, split_words(text, preset, number_shapes))) for text in texts]
+    return [list(map(sys.intern, split_words(text, preset))) for text in texts]
 
 
 def choose_vocabulary(texts: Documents, labels: Integers, preset: Preset, limit: int) -> list[str]:

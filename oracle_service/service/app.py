@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from oracle_service.bridges.base import NoScore, Unavailable, failing_as
 from oracle_service.bridges.digest import digest_of, recording_reads
-from oracle_service.bridges.origin import origin_of
+from oracle_service.bridges.origin import origin_of, sources_behind
 from oracle_service.bridges.spec import ModelSpec
 from oracle_service.models.base import Classifier
 from oracle_service.service.budget import Budget
@@ -167,7 +167,7 @@ def run_server(model: ModelSpec, settings: ServiceSettings) -> None:
         # Loaded here even when each worker loads its own, so that a bad file is one clear error.
         with recording_reads() as reads:
             classifier = model.open()
-        digest = digest_of(model.source, reads)
+        digest = digest_of(model.source, reads, sources_behind(classifier))
         if settings.workers > 1 and settings.usage_file is None:
             folder = stack.enter_context(TemporaryDirectory(prefix="dancin-oracle-"))
             settings = settings.model_copy(update={"usage_file": Path(folder) / "usage.sqlite"})

@@ -39,7 +39,7 @@ def other_than(label: str) -> str:
 
 
 def match_label(label: str, classes: Iterable[str]) -> str | None:
-    """Return the one class that `label` names, ignoring case, spacing and underscores."""
+    """Return the one class that `label` names, ignoring case, spacing, underscores and `.0`."""
     names = set(classes)
     if label in names:
         return label
@@ -48,7 +48,8 @@ def match_label(label: str, classes: Iterable[str]) -> str | None:
 
 
 def _bare(label: str) -> str:
-    return re.sub("[ _]", "", tidy_label(label) or "").casefold()
+    bare = re.sub("[ _]", "", tidy_label(label) or "").casefold()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", bare)
 
 
 def final_labels(

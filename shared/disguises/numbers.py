@@ -8,15 +8,18 @@ import regex
 
 from shared.disguises.family import Disguise, Family, characters
 
-_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_SCALES = {1_000_000: "million", 1000: "thousand", 100: "hundred"}
-_CURRENCIES = {"£": "pounds", "$": "dollars", "€": "euros"}
+TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+SCALES = {1_000_000: "million", 1000: "thousand", 100: "hundred"}
+CURRENCIES = {"£": "pounds", "$": "dollars", "€": "euros"}
 _AMOUNT = regex.compile(r"([£$€]) ?([2-9]|[1-9][0-9]{1,8}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,2})")
 _DIALLED = regex.compile(r"\+?(?:\d[ -]?){4,}\d")
 """A phone number or a short code. Gaps in any other number would change how it is read."""
 _DOT = regex.compile(r"(?<=\p{L} ?)\.(?= ?\p{L})|(?<=\d)\.(?=\p{L}{2})")
+_NUMBER_OR_LINK = regex.compile(
+    rf"{_AMOUNT.pattern}\b|{_DIALLED.pattern}|\b[\w-]{{1,63}}(?:[.@][\w-]{{2,63}}){{1,9}}|\d+"
+)
 _LETTERS = str.maketrans("01", "Ol")
 _STYLES = {
     "full width": "FULLWIDTH",
@@ -26,8 +29,8 @@ _STYLES = {
     "circled": "CIRCLED",
 }
 _UNSEEN = "\u200b\u2060\u00ad"
-_AS_WORD = regex.compile(rf"(?<!\p{{L}})(?:{'|'.join(_SMALL[:10])}|dot|at)(?!\p{{L}})")
-_SIGNS = {word: str(n) for n, word in enumerate(_SMALL[:10])} | {"dot": ".", "at": "@"}
+_AS_WORD = regex.compile(rf"(?<!\p{{L}})(?:{'|'.join(SMALL[:10])}|dot|at)(?!\p{{L}})")
+_SIGNS = {word: str(n) for n, word in enumerate(SMALL[:10])} | {"dot": ".", "at": "@"}
 _FILLER = regex.compile(rf"[ \[\]\-{_UNSEEN}]")
 
 
@@ -77,23 +80,23 @@ def _write_letters(text: str, rng: Random) -> str:
 def _spell(every: int, text: str, rng: Random) -> str:
     """Write an amount in words, or every so many digits of a phone number."""
     if amount := _AMOUNT.fullmatch(text):
-        return f"{_in_words(int(amount[2].replace(',', '')))} {_CURRENCIES[amount[1]]}"
+        return f"{_in_words(int(amount[2].replace(',', '')))} {CURRENCIES[amount[1]]}"
     if not _DIALLED.fullmatch(text):
         return text
     digits = regex.sub("[ -]", "", text)
     spelt = (
-        f" {_SMALL[int(c)]} " if c != "+" and (i + 1) % every == 0 else c
+        f" {SMALL[int(c)]} " if c != "+" and (i + 1) % every == 0 else c
         for i, c in enumerate(digits)
     )
     return " ".join("".join(spelt).split())
 
 
 def _in_words(number: int) -> str:
-    if number < len(_SMALL):
-        return _SMALL[number]
-    scale = next((scale for scale in _SCALES if number >= scale), 10)
+    if number < len(SMALL):
+        return SMALL[number]
+    scale = next((scale for scale in SCALES if number >= scale), 10)
     count, rest = divmod(number, scale)
-    head = f"{_in_words(count)} {_SCALES[scale]}" if scale > 10 else _TENS[count - 2]
+    head = f"{_in_words(count)} {SCALES[scale]}" if scale > 10 else TENS[count - 2]
     return f"{head} {_in_words(rest)}" if rest else head
 
 
@@ -132,3 +135,8 @@ NUMBERS = Family(
     ],
     _readable,
 )
+
+
+def disguised_numbers(text: str, rng: Random) -> str:
+    """Put each number and link of the text into a random disguise, if that fits it."""
+    return str(_NUMBER_OR_LINK.sub(lambda m: rng.choice(NUMBERS.disguises).change(m[0], rng), text))

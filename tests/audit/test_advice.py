@@ -85,11 +85,9 @@ def follow(dancin):
     return run
 
 
-def guarded_verdict(command):
-    """Serve as advised, and return the class of spam with an invisible character."""
-    _, *words = shlex.split(command)
-    assert words[:3] == ["serve", "--guard", "--model"]
-    with serving_oracle(words[3], "--guard", *words[4:]) as url:
+def hardened_verdict():
+    """Serve what the advised command wrote, and return the class of spam in disguise."""
+    with serving_oracle("hardened.joblib") as url:
         [scores] = httpx.post(url, json={"texts": ["a pri\u200bze"]}).json()["scores"]
     return max(scores, key=scores.get)
 
@@ -110,12 +108,12 @@ def test_a_pipeline_is_hardened_under_its_own_class_names(advised, follow):
     save_pipeline({"ham": 0, "spam": 1})
     advice = advised("--model", "my filter.joblib", "--classes", "ham,spam", "--threshold", "0.6")
     assert advice["command"] == (
-        "dancin-oracle harden --base 'my filter.joblib' --data TRAINING --label 1 "
+        "dancin-oracle harden --base 'my filter.joblib' --data TRAINING --threshold 0.6 --label 1 "
         "--out 'my filter-hardened.joblib'"
     )
     follow(advice["command"])
     assert origin("my filter-hardened.joblib").hardened and not origin("my filter.joblib").hardened
-    command = advice_against("numbers").command
+    command = advice_against("phrases").command
     assert command.startswith("dancin export")  # The flips' labels are not the pipeline's.
     follow(command)
 
@@ -132,14 +130,18 @@ def test_a_bundled_model_is_trained_again_as_it_was(advised, follow):
         *shlex.split("train --data training.jsonl --model logistic --preset paper --out m")
     )
     follow(advised("--model", "m")["command"])
-    made = origin("m-hardened.joblib")
-    assert (made.hardened, made.kind, made.preset) == (True, "logistic", "paper")
+    made = joblib.load("m-hardened.joblib").estimator.model
+    assert (made.kind, made.preset) == ("logistic", "paper") and origin(
+        "m-hardened.joblib"
+    ).hardened
 
 
 @pytest.mark.parametrize("base", [["--base", "my filter.joblib"], []], ids=["pipeline", "bundled"])
 def test_a_hardened_model_learns_from_the_flips(advised, follow, base):
     save_pipeline()
-    weak = [f"--without={name}" for name in ("backstop", "copies", "ngrams", "threshold", "limit")]
+    weak = [
+        f"--without={name}" for name in ("backstop", "copies", "ngrams", "threshold", "readings")
+    ]
     dancin_oracle("harden", *base, *weak, "--data", "training.jsonl", "--out", "hardened.joblib")
     before = Path("hardened.joblib").read_bytes()
     advice = advised("--model", "hardened.joblib", attack="typos")
@@ -149,24 +151,23 @@ def test_a_hardened_model_learns_from_the_flips(advised, follow, base):
     assert Path("hardened.joblib").read_bytes() == before
 
 
-@pytest.mark.parametrize("attack", ["generator", "numbers"])
+@pytest.mark.parametrize("attack", ["generator", "phrases"])
 def test_a_pipeline_learns_the_flips_that_no_guard_undoes(advised, follow, attack):
     save_pipeline()
     advised("--model", "my filter.joblib")
     assert "rewrites." in follow(advice_against(attack).command)
 
 
-def test_a_function_gets_the_guard_or_more_to_train_on(advised, follow):
+def test_a_function_is_hardened_or_gets_its_flips_to_train_on(advised, follow):
     save_pipeline()
     Path("mine.py").write_text(FUNCTION)
     options = ("--classes", "ok,junk", "--label-map", "0=ok,1=junk", "--threshold", "0.6")
     names = {"ham": "ok", "spam": "junk"}
     command = advised("--model", "py:mine:score", *options, names=names)["command"]
-    assert command.endswith("--classes 0,1 --threshold 0.6 --guard-label 1")
-    assert guarded_verdict(command) == "1"
+    assert "--classes 0,1 --threshold 0.6 --rename-label ok=0 --rename-label junk=1" in command
     write("training.jsonl", TRAINING, names)
-    follow(advice_against("typos").command)
-    assert Path("copies.jsonl").stat().st_size
+    follow(command)
+    assert hardened_verdict() == "1"
     own = advice_against("py:Mine:Attack")
     assert "py:Mine:Attack," in own.sentence and title("py:Mine:Attack") == "py:Mine:Attack"
     follow(own.command)
@@ -197,20 +198,22 @@ def test_a_users_lazy_model_is_not_loaded_to_learn_its_origin(advised):
     assert origin("py:lazy_one:lazy.score") == ModelOrigin()
 
 
-def test_a_commands_arguments_stay_secret(advised):
+def test_a_commands_arguments_stay_secret(advised, follow):
     Path("filter.sh").write_text("grep -qE 'prize|jackpot' && echo 0.9 || echo 0.1")
     command = advised("--model", "cmd:sh filter.sh s3cret")["command"]
     assert "s3cret" not in command
-    assert guarded_verdict(command.replace("cmd:COMMAND", "'cmd:sh filter.sh'")) == "spam"
+    follow(command.replace("cmd:COMMAND", "'cmd:sh filter.sh'"))
+    assert hardened_verdict() == "spam"
 
 
-def test_spamd_gets_the_guard_and_with_whole_mails_the_mails(advised, follow, fake_spamd):  # noqa: F811
+def test_spamd_is_hardened_and_with_whole_mails_gets_the_mails(advised, follow, fake_spamd):  # noqa: F811
     def reply(mail):
         is_spam = b"prize" in mail or b"jackpot" in mail
         return b"SPAMD/1.1 0 EX_OK\r\nSpam: %r ; %d / 5\r\n\r\n" % (is_spam, 1 + 8 * is_spam)
 
     url, _ = fake_spamd(reply)
-    assert guarded_verdict(advised("--model", url)["command"]) == "spam"
+    follow(advised("--model", url)["command"])
+    assert hardened_verdict() == "spam"
     for n, each in enumerate(toy.messages(24)):
         Path("mail", each.label).mkdir(parents=True, exist_ok=True)
         Path("mail", each.label, f"{n}.eml").write_text(f"{HEAD}\n{each.text}\n")
@@ -220,14 +223,15 @@ def test_spamd_gets_the_guard_and_with_whole_mails_the_mails(advised, follow, fa
     assert len([*Path("raw-flipped").glob("*.eml")]) == 12
 
 
-def test_a_hugging_face_model_gets_the_guard(advised, oracle):
+def test_a_hugging_face_model_is_hardened(advised, follow, oracle):
     from tests.oracle_service.bridges.test_hugging_face import save
 
     save("tiny")
     advised("--oracle", oracle.url, "--classes", "ham,spam")  # Random weights can't be scanned.
     record = read_record(Path("run"))
     record = record.model_copy(update={"oracle": record.oracle | {"model": "hf:tiny"}})
-    assert guarded_verdict(summarize(record).advice.command) in ("ham", "spam")
+    follow(summarize(record).advice.command)
+    assert joblib.load("hardened.joblib").estimator.model == "hf:tiny"
 
 
 def test_a_url_gets_copies_to_train_on(advised, follow, oracle):

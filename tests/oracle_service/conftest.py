@@ -7,11 +7,11 @@ import pytest
 
 from oracle_service.cli import main
 from oracle_service.hardening import OPTIONAL_DEFENCES
+from oracle_service.hardening.bases import bundled_base
 from oracle_service.hardening.selection import Selection, roles_for
-from oracle_service.hardening.trainers import BundledTrainer
 from oracle_service.hardening.validation import Plan
 from oracle_service.models.storage import save_model
-from oracle_service.training import fit, split_examples
+from oracle_service.training import fit, labelled_examples, split_examples
 from shared.data import load_messages
 from shared.messages import Message
 
@@ -78,7 +78,29 @@ def command(monkeypatch, capsys):
 GUARD_ONLY = [f"--without={name}" for name in OPTIONAL_DEFENCES]
 
 
-def harden(kind, splits, rows=(), without=()):
+@pytest.fixture
+def one_fold(monkeypatch):
+    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
+
+
+def spam_and_ham(count, seed):
+    """Messages that a backstop can tell apart after a few dozen. Half of them are spam."""
+    rng = random.Random(seed)
+    everyday = "see you at the station after lunch and bring my notes for our meeting".split()  # noqa: SIM905
+    offers = "prize claim winner urgent voucher ringtone guaranteed bonus".split()  # noqa: SIM905
+    messages = []
+    for number in range(count):
+        words = rng.choices(everyday, k=rng.randint(9, 14))
+        if number % 2:
+            words[:6] = [*rng.sample(offers, 6), f"0906{rng.randrange(10**7):07}"]
+        messages.append(Message(" ".join(words), "spam" if number % 2 else "ham"))
+    return messages
+
+
+def harden(kind, messages, rows=(), without=()):
     """Harden a bundled classifier as `dancin-oracle harden` does."""
-    plan = Plan(roles_for(splits.training.classes, (), rows), rows=rows, without=without)
-    return Selection(BundledTrainer(kind, "default", seed=0), splits, plan).harden()
+    examples = labelled_examples(messages)
+    plan = Plan(roles_for(examples.classes, (), rows), rows=rows, without=without)
+    return Selection(
+        bundled_base(kind, "default", 0), examples, None, plan, lambda _: None
+    ).harden()

@@ -32,8 +32,8 @@ def test_train_takes_options_from_the_environment_and_prints_its_figures(
     assert load_classifier(str(tmp_path / "new" / "model")).kind == "logistic"
 
 
-@pytest.mark.parametrize(("flags", "tries_pairs"), [([], True), (GUARD_ONLY, False)])
-def test_harden_prints_before_and_after(command, tmp_path, flags, tries_pairs):
+@pytest.mark.parametrize(("flags", "tries_more"), [([], True), (GUARD_ONLY, False)])
+def test_harden_prints_before_and_after(command, tmp_path, flags, tries_more):
     results, model = tmp_path / "results.jsonl", tmp_path / "model"
     results.write_text(json.dumps({"original": "Win", "label": "spam", "rewrite": "Get"}))
     code, out, err = command(
@@ -42,9 +42,8 @@ def test_harden_prints_before_and_after(command, tmp_path, flags, tries_pairs):
     assert code == 0
     assert re.search(r"before +after\nAccuracy +\S+% +\S+%", out)
     assert "Adding 1 rewrites" in err
-    stored = load_classifier(str(model))
-    assert ("word pairs" in out) == tries_pairs
-    assert bool(len(stored.model.pairs)) == bool(re.search("word pairs.*kept", out))
+    assert ("One-way backstop" in out) == tries_more
+    assert load_classifier(str(model)).classes == ["ham", "spam"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import unicodedata
+from random import Random
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from sklearn.pipeline import make_pipeline
 from oracle_service.guards import fold, guarded
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.guards.guessing import Guesser
+from oracle_service.guards.numbers import undo_numbers
 from shared.disguises import disguised_copy
+from shared.disguises.numbers import NUMBERS
 from tests.oracle_service.honest_texts import HONEST
 from tests.oracle_service.test_guard import spam_filter, verdicts
 
@@ -124,3 +127,16 @@ def test_with_a_vocabulary_a_guess_makes_only_known_words():
     assert guess("fr ee, freeprize\nw i n pr!z3 to day naïve") == (
         "free, free prize\nwin prize to day naïve"
     )
+
+
+@pytest.mark.parametrize("disguise", NUMBERS.disguises, ids=lambda each: each.name)
+@pytest.mark.parametrize("plain", ["09061701461", "87121", "£1250", "win@prize.example"])
+def test_the_guess_reads_a_disguised_number_or_link_as_it_was(disguise, plain):
+    assert Guesser().guess(f"call {disguise.change(plain, Random(0))} now") == f"call {plain} now"
+
+
+@pytest.mark.parametrize(
+    "text", ["see you at 5 or 6", "won 4-1 at home", "one of two", "a 10l can"]
+)
+def test_the_guess_leaves_small_numbers_alone(text):
+    assert undo_numbers(text) == text

@@ -9,16 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from oracle_service.guards.one_way import fit_one_way
-from oracle_service.hardening.calibration import CLEAN, OFF, Calibrator, Scored
-from oracle_service.hardening.trainers import _with_ngrams
+from oracle_service.hardening.bases import _with_ngrams
 from oracle_service.models.storage import load_classifier
-from tests.oracle_service.conftest import GUARD_ONLY
 
-
-@pytest.fixture(autouse=True)
-def _one_fold(monkeypatch):
-    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
+pytestmark = pytest.mark.usefixtures("one_fold")
 
 
 def of_class(examples, label):
@@ -42,7 +36,7 @@ def test_a_pipeline_keeps_its_estimator_and_classes_and_resists_stuffing(command
     )
     code, said, _ = command("harden", *options, "--label=1", "--max-loss=0.03", "--out", out)
     assert code == 0
-    assert re.search(r"\+ One-way backstop( +\d+\.\d\d%){5} +\w", said), said
+    assert re.search(r"\+ One-way backstop( +\d+\.\d\d%){7} +\w", said), said
     hardened = joblib.load(out)
     assert hardened.classes_.tolist() == [0, 1] and hardened.estimator[-1].C == 7
     ham, spam = (of_class(splits.held_out, label) for label in (0, 1))
@@ -62,12 +56,12 @@ def test_an_svm_of_topics_is_hardened_against_disguises_alone(command, topics, t
     assert hardened.predict(["br\u200bead", "кoмaндa"]).tolist() == ["FOOD", "SPORT"]
 
 
-def test_mistakes_are_named_and_nothing_is_written(command, model_file, tmp_path):
+def test_mistakes_are_named_and_nothing_is_written(command, tmp_path):
     _, options = save(tmp_path, LogisticRegression(), ["win cash", "see you"], [1, 0])
     for more, cause in [
         (["--data=sample"], "classes are 0, 1.*labels are ham, spam.*--rename-label"),
-        (["--base", model_file], "leave out --base"),
-        (["--base", tmp_path / "none"], "There is no file"),
+        (["--classes=a,b"], "keeps its classes"),
+        (["--base", tmp_path / "none"], "There is no model file"),
         (["--model=lstm"], "keeps your estimator"),
         (["--without=guard"], "--without takes"),
         (["--attacks=magic"], "no attack 'magic'"),
@@ -84,37 +78,3 @@ def test_character_ngrams_join_the_vectorizer_with_its_settings():
     first, second = (step for _, step in union.transformer_list)
     assert first.get_params() == words.get_params() and estimator.C == 7
     assert second.analyzer == "char_wb" and second.sublinear_tf
-
-
-def test_nothing_that_is_added_lowers_the_backstops_score(splits):
-    ham, spam = (of_class(splits.training, label)[:120] for label in (0, 1))
-    backstop = fit_one_way(spam, ham, seed=0)
-    alone = backstop.leads(spam[:20])
-    assert alone.mean() > 0 > backstop.leads(ham[:20]).mean()
-    assert (backstop.leads([f"{ham[0]} {text} {ham[1]}" for text in spam[:20]]) >= alone).all()
-    assert backstop.leads(["", "a"]).max() < 0
-
-
-@pytest.mark.parametrize(("max_loss", "margin", "passed"), [(0, 7, 0.5), (0.5, 4, 0)])
-def test_a_threshold_is_the_strictest_within_the_allowance(max_loss, margin, passed):
-    labels, kinds = np.array([0, 0, 0, 0, 1, 1]), np.array([CLEAN] * 4 + ["stuffing"] * 2)
-    fooled = np.tile([1.0, 0.0], (6, 1))
-    calibrator = Calibrator(labels, kinds, np.array([False, True]), fooled, max_loss)
-    leads = np.array([-3, -1, 2, 6, 5, 9.0])
-    at, figures = calibrator.best(Scored(fooled, backstop=leads))
-    assert (at.backstop, at.window, figures.passed) == (pytest.approx(margin, abs=0.3), OFF, passed)
-
-
-def test_a_backstop_with_nothing_to_learn_catches_nothing():
-    assert fit_one_way(["win"], ["see you"], seed=0).leads(["win", ""]).max() < -OFF
-
-
-def test_a_pipeline_that_was_fitted_on_other_words_gets_a_warning(command, splits, tmp_path):
-    texts, labels = splits.training.texts[::4], splits.training.labels[::4].tolist()
-    base, options = save(tmp_path, LogisticRegression(), texts, labels)
-    row = {"original": "Win", "label": "1", "rewrite": "Get"}
-    (tmp_path / "flips").write_text(json.dumps(row))
-    options += [f"--rewrites={tmp_path}/flips", f"--out={tmp_path}/hard", *GUARD_ONLY]
-    assert "forgets them" not in command("harden", *options)[2]
-    joblib.dump(base.fit(splits.training.texts, splits.training.labels), tmp_path / "base")
-    assert "forgets them" in command("harden", *options)[2]

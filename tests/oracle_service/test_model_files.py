@@ -44,9 +44,8 @@ class Unloadable:
 
 
 @pytest.fixture(autouse=True)
-def pipeline(tmp_path, monkeypatch):
+def pipeline(tmp_path, monkeypatch, one_fold):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
     lines = (json.dumps({"text": m.text, "label": m.label}) for m in MESSAGES)
     Path("data.jsonl").write_text("\n".join(lines))
     Path("flips").write_text(json.dumps({"original": "Win", "label": "spam", "rewrite": "Get"}))

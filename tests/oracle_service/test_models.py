@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 from oracle_service.models.base import Examples, softmax
-from oracle_service.models.linear import fit_naive_bayes
+from oracle_service.models.linear import NaiveBayes
 from oracle_service.models.storage import load_classifier, save_model
 from oracle_service.models.tokens import split_words
 from oracle_service.training import evaluate, fit, split_examples
@@ -44,9 +44,13 @@ def test_naive_bayes_agrees_with_scikit_learn(splits, naive_bayes):
 
 
 def test_pairs_stay_within_a_text_and_count_once():
-    examples = Examples(["a b a b", "c", "a b c", "c"], np.array([0, 1, 0, 1]), ["x", "y"])
-    model = fit_naive_bayes(examples, "default", with_pairs=True)
-    assert (model.vocabulary, model.pairs.tolist()) == (["a", "b", "c"], [0 * 3 + 1])
+    model = NaiveBayes(
+        classes=["x", "y"],
+        preset="default",
+        vocabulary=["a", "b", "c"],
+        count_once=True,
+        pairs=np.array([0 * 3 + 1]),
+    )
     features = model.features(model.split(["a b a b", "a", "b", "a new b"]))
     assert features.toarray().tolist() == [[1, 1, 0, 1], [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0]]
 

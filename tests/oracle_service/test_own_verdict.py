@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier as Fixed
@@ -21,14 +20,16 @@ from oracle_service.bridges.spec import ModelSpec
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.guards.guard import known_words
 from oracle_service.guards.guessing import Guesser
-from oracle_service.hardening.calibration import CLEAN, Calibrator, Scored
-from oracle_service.hardening.trainers import _unfitted, _with_ngrams
+from oracle_service.hardening.bases import _unfitted, _with_ngrams
 from oracle_service.models.estimator import own_confidences
-from oracle_service.training import split_examples
 from shared.data import load_messages, split_messages
 from shared.errors import InputError
+from tests.oracle_service.conftest import GUARD_ONLY
 
-pytestmark = pytest.mark.filterwarnings("ignore:The `probability` parameter:FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The `probability` parameter:FutureWarning"),
+    pytest.mark.usefixtures("one_fold"),
+]
 
 
 class Cautious(LogisticRegression):
@@ -96,11 +97,6 @@ MODELS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _one_fold(monkeypatch):
-    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
-
-
 @pytest.fixture(scope="module")
 def halves():
     return split_messages(load_messages("sample"), [1, 1], seed=0)
@@ -151,18 +147,19 @@ def test_the_service_and_the_guard_start_from_predict(name, halves, texts, tmp_p
 @pytest.mark.parametrize("name", MODELS)
 def test_hardening_starts_from_predict(name, halves, texts, command, tmp_path):
     model = fitted(name, halves[0])
-    without = [f"--without={each}" for each in ("backstop", "copies", "ngrams", "threshold")]
-    code, said, err = command("harden", *options(tmp_path, model, halves[0]), *without)
-    assert code == 0 and "flatter it: give" not in err
+    code, said, err = command("harden", *options(tmp_path, model, halves[0]), *GUARD_ONLY)
+    assert code == 0 and "stays as it is" not in err
     hardened = joblib.load(tmp_path / "hard")
     own, after = model.predict(texts), hardened.predict(texts)
     assert hardened.logit_bias == 0 and (after[own == "spam"] == "spam").all()
     assert (after != own)[[len(text) <= 160 for text in texts]].mean() < 0.02
     assert served(tmp_path / "hard", texts) == after.tolist()
 
-    training, _, held_out = split_examples(halves[0], 0)
-    twin = _unfitted(model).fit(training.texts, model.classes_[training.labels])
-    caught, spam = twin.predict(held_out.texts) == "spam", held_out.labels == 1
+    first, *rest = split_messages(halves[0], [1] * 5, 0)
+    training = [message for part in rest for message in part]
+    twin = _unfitted(model).fit([m.text for m in training], [m.label for m in training])
+    caught = twin.predict([m.text for m in first]) == "spam"
+    spam = np.array([m.label == "spam" for m in first])
     assert f"'spam' missed, of {spam.sum()} {(spam & ~caught).sum()} " in " ".join(said.split())
     assert f"as 'spam', of {(~spam).sum()} {(~spam & caught).sum()} " in " ".join(said.split())
 
@@ -216,20 +213,3 @@ def test_the_guard_catches_a_disguise_that_the_bare_model_has_learnt():
     model = words(logistic()).fit(texts, ["spam", "ham", "ham"])
     assert model.predict(["ｏｆｆｅｒ", "offer"]).tolist() == ["spam", "ham"]
     assert GuardedClassifier(model).predict(["ｏｆｆｅｒ", "offer"]).tolist() == ["spam", "ham"]
-
-
-def test_a_frozen_model_is_said_to_be_flattered(halves, command, tmp_path):
-    model = Fixed(FrozenEstimator(fitted("high", halves[0])), threshold=0.85)
-    code, _, err = command("harden", *options(tmp_path, model, halves[0]), "--without=backstop")
-    assert code == 0 and "give messages that it has not seen" in err
-
-
-def test_fewer_false_positives_do_not_pay_for_more_misses():
-    labels, kinds = np.array([0, 0, 1, 1, 1]), np.array([*[CLEAN] * 4, "typos"])
-    before, after = (
-        np.outer(leads, [0.0, 1.0]) for leads in ([1, -1, 1, 1, -1], [-1, -1, -1, 1, 1])
-    )
-    calibrator = Calibrator(labels, kinds, np.array([False, True]), before, max_loss=0)
-    _, figures = calibrator.best(Scored(after))
-    assert (figures.accuracy, figures.missed) == (calibrator.undefended.accuracy, 0.5)
-    assert calibrator.excess(figures) == 0.25

@@ -11,11 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from oracle_service.bridges.spec import ModelSpec
-from oracle_service.guards.guard import Guarded
-from oracle_service.guards.one_way import fit_one_way
-from oracle_service.hardening.trainers import BundledTrainer
 from oracle_service.hardening.validation import Row
-from oracle_service.models.storage import load_classifier, save_model
+from oracle_service.models.storage import load_classifier, save_model, save_pickle
 from oracle_service.training import fit, split_examples
 from shared.errors import InputError
 from tests.oracle_service.conftest import harden
@@ -34,25 +31,14 @@ def is_plain(value):
 
 
 @pytest.mark.parametrize("kind", ["nb", "logistic", "lstm"])
-def test_a_hardened_model_is_stored_as_plain_arrays(kind, topics, tmp_path):
+def test_a_hardened_model_holds_the_bundled_one_as_plain_arrays(kind, topics, tmp_path, one_fold):
     rows = [Row(original="soup", label="food", rewrite="soup гол")]
-    model = harden(kind, split_examples(topics, 0), rows).deployed
-    save_model(model, tmp_path / "model")
-    assert is_plain(stored := joblib.load(tmp_path / "model")) and stored["version"] == 3
+    hardened = harden(kind, topics, rows).hardened
+    save_pickle(hardened, tmp_path / "model", "harden")
+    assert is_plain(hardened.estimator.__getstate__())
+    assert hardened.__getstate__()["_format"] == 3 and b"sklearn" not in pickle.dumps(hardened)
     loaded = load_classifier(str(tmp_path / "model"))
-    np.testing.assert_array_equal(loaded.probabilities(TEXTS), model.probabilities(TEXTS))
-
-
-def test_every_defence_of_a_bundled_model_survives_its_file(splits, tmp_path):
-    guarded, training = np.array([False, True]), splits.training
-    ensemble = BundledTrainer("logistic", "default", 0).fit(training, ["pairs", "limit"], guarded)
-    spam, ham = (training.where(training.labels == label).texts[:50] for label in (1, 0))
-    backstop = fit_one_way(spam, ham, seed=0)
-    model = Guarded(model=ensemble, guarded=guarded, margin=2.0, logit_bias=-1.0, backstop=backstop)
-    save_model(model, tmp_path / "model")
-    assert is_plain(joblib.load(tmp_path / "model"))
-    texts, loaded = splits.held_out.texts, load_classifier(str(tmp_path / "model"))
-    np.testing.assert_array_equal(loaded.probabilities(texts), model.probabilities(texts))
+    np.testing.assert_array_equal(loaded.probabilities(TEXTS), hardened.predict_proba(TEXTS))
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9, 0.999])
@@ -94,7 +80,7 @@ def test_a_failed_write_keeps_the_earlier_model(naive_bayes, tmp_path, monkeypat
         raise OSError(28, "No space left on device")
 
     (tmp_path / "model").write_text("earlier")
-    monkeypatch.setattr(joblib, "dump", fill_the_disk)
+    monkeypatch.setattr("cloudpickle.dump", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         save_model(naive_bayes, tmp_path / "model")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from oracle_service.guards import guarded
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.models.storage import load_classifier
-from oracle_service.training import Evaluation, mistakes, warn_of_losses
+from oracle_service.training import mistakes
 from shared.classes import class_roles
 from shared.data import load_messages
 from tests.oracle_service.conftest import GUARD_ONLY
@@ -22,9 +22,8 @@ MESSAGES = load_messages("sample")[::2]
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder_with_one_fold(monkeypatch, tmp_path):
+def _in_an_empty_folder_with_one_fold(monkeypatch, tmp_path, one_fold):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("oracle_service.hardening.validation.ENOUGH_TO_CALIBRATE", 1)
 
 
 @pytest.fixture
@@ -64,7 +63,7 @@ def test_rewrites_settle_it_only_by_one_class(command, named, tmp_path, names, a
     assert code == (0 if unwanted else 2)
     if unwanted:
         assert said.startswith(f"Unwanted: {unwanted!r}")
-        assert joblib.load("hard")["class_roles"]["unwanted"] == (unwanted,)
+        assert joblib.load("hard").class_roles_["unwanted"] == (unwanted,)
 
 
 def test_naming_both_classes_guards_neither(command, named):
@@ -114,13 +113,3 @@ def test_one_unwanted_class_taken_for_another_is_not_missed():
         ("Messages of 'spam' missed", 2, 20),
         ("Honest messages blocked as 'spam'", 7, 100),
     ]
-
-
-def test_a_held_out_loss_gets_a_warning(caplog):
-    before, after = (
-        Evaluation(None, None, np.array([[300 - missed, missed], [blocked, 600 - blocked]]))
-        for missed, blocked in [(110, 20), (125, 5)]
-    )
-    warn_of_losses(before, after, class_roles(["abuse", "other"]), max_loss=0.003)
-    [warning] = caplog.messages
-    assert "'abuse' missed rose from 110 to 125 of 300" in warning

@@ -12,6 +12,7 @@ import joblib
 import pytest
 
 from oracle_service.bridges.spec import ModelSpec
+from oracle_service.hardening.bases import open_base
 from oracle_service.models.storage import HARDENED, TRAINED
 
 PIPELINES = ["logistic", "threshold", "svm", "opinion"]
@@ -45,3 +46,10 @@ def test_each_command_knows_its_own_files():
 
     assert of_kind(TRAINED) == {"trained"}
     assert of_kind(HARDENED) == {*PIPELINES, "nb"}
+
+
+@pytest.mark.parametrize("name", ["logistic", "nb"])
+def test_it_proves_nothing_until_it_is_hardened_again(stored, name):
+    assert not joblib.load("logistic.joblib").proved(stored["texts"]).any()
+    base = open_base(f"{name}.joblib", (), None, seed=0)
+    assert base.fit and base.classes == ModelSpec(f"{name}.joblib").open().classes
