@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from oracle_service.guards.characters import DIGITS_AS_LETTERS, SHAPES, UNSTYLED, Table
 from oracle_service.models.base import Integers, Mask
+from shared.words import SMALL
 
 BITS = 20
 SIGNS = "£$€¥%!@|"
 """These are kept because they mark an amount, or stand for a letter."""
-DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 NUMBER_SIZES = (2, 3, 5, 7, 11)
 """The sizes of n-grams in which every digit is 0, so that a new phone number is still evidence."""
 MAX_LETTERS = 6
@@ -75,7 +75,7 @@ def canonical(texts: Sequence[str]) -> str:
         for text in texts
     ]
     joined = _END.join([*forms, ""])
-    for digit, word in enumerate(DIGIT_WORDS):
+    for digit, word in enumerate(SMALL[:10]):
         joined = joined.replace(word, str(digit))
     return joined.replace("dot", "")
 

@@ -6,7 +6,7 @@ Honest text writes numbers in these ways too, so this belongs to the guess and n
 import re
 import unicodedata
 
-from shared.disguises.numbers import CURRENCIES, SCALES, SMALL, TENS
+from shared.words import CURRENCIES, SCALES, SMALL, TENS
 
 MIN_DIALLED = 5
 """Fewer digits with gaps between them are more often a date, a score or a list."""

@@ -85,6 +85,8 @@ class Outcome:
         sides, first = takes_sides(self.plan.guarded), self.steps[0].figures
         last = [step.figures for step in self.steps if step.verdict == "kept"][-1]
         helps = last.copies <= (1 - MIN_HELP) * first.copies or (last.proved or 0) >= MIN_HELP
+        # A model that blocks honest messages nearly as often as attacked ones stops them by chance.
+        helps &= 1 - last.copies >= 1.5 * (last.false_positives or 0)
         # With every other defence ruled out, the user has asked for the guard as it is.
         if self.judged and not helps and not set(self.plan.without) >= {*OPTIONAL_DEFENCES}:
             raise NothingHelps(

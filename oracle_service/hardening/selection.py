@@ -13,16 +13,16 @@ from oracle_service.guards.backstop import Backstop
 from oracle_service.guards.estimators import GuardedClassifier
 from oracle_service.guards.folding import fold
 from oracle_service.guards.guard import WINDOW, Guarded
-from oracle_service.hardening import DEFENCES
+from oracle_service.hardening import DEFENCES, OPTIONAL_DEFENCES
 from oracle_service.hardening.bases import Base
 from oracle_service.hardening.calibration import Calibrator, Choice, Moves, Probes, Scored
 from oracle_service.hardening.fitting import fit_backstop, mean_backstop, span_for
 from oracle_service.hardening.outcome import Outcome, Step
 from oracle_service.hardening.progress import Doing
+from oracle_service.hardening.twins import REFITTING, Twins
 from oracle_service.hardening.validation import Plan, Row, make_folds, rewrites_in
 from oracle_service.models.base import Examples, Floats, evidence_of, lead, stricter, takes_sides
 from shared.classes import ClassRoles, class_roles
-from shared.copies import DISGUISES, Copier
 from shared.errors import InputError
 
 MIN_GAIN = 0.01
@@ -31,12 +31,12 @@ SLOW, MIN_GAIN_IF_SLOW = ("readings", "ngrams"), 0.2
 """These defences multiply the time to score, so beside a good backstop they have to gain more."""
 GOOD_BACKSTOP = 0.5
 """A good backstop proves at least this share of the guarded messages."""
-REFITTING = frozenset({"copies", "ngrams"})
 MAX_WINDOW = 4 * WINDOW
 """A window is as long as the median guarded message, between `WINDOW` and this."""
 WINDOW_SLACK = 1.1
 """A window has to lead by this many times as much as any window of an honest text did."""
 SURE = 50.0
+"""The log-odds that stand in for those of a model that is not judged."""
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def roles_for(classes: Sequence[str], labels: Sequence[str], rows: Sequence[Row]
 
 
 class Selection:
-    """One run of `harden`. A set of defences that change how the model is fitted is a *recipe*.
+    """One run of `harden`.
 
     The model is judged on `unseen`, or else through twins that are fitted without each fold. If
     neither is possible, it is taken to be right about every message and fooled by every attack.
@@ -90,9 +90,8 @@ class Selection:
         self._guarded_texts = examples.where(self._guarded[examples.labels]).texts
         usual_length = median(map(len, self._guarded_texts or [""]))
         self._window = int(min(max(usual_length, WINDOW), MAX_WINDOW))
-        self._fold, self._twin, self._read = cache(fold), cache(self._fit), cache(self._score)
-        self._copies: dict[str, str] = {}
-        self._refits = not unseen and self._can_refit()
+        self._twins, self._read = Twins(base, plan, doing), cache(self._score)
+        self._refits = not unseen and self._twins.can_stand_in(self._folds[0])
         self._judged = self._refits or bool(unseen)
         if plan.target_fpr is not None and not self._judged:
             raise InputError(
@@ -113,20 +112,6 @@ class Selection:
         hardened = self._deployed(kept, choice)
         return Outcome(hardened, plan, steps, self._judged, self._probes, before, after, proved)
 
-    def _can_refit(self) -> bool:
-        if self._base.fit is None:
-            return False
-        first = self._folds[0]
-        try:
-            reason = self._base.why_unlike(self._twin(first.training, None, False), first.texts)
-        except InputError as error:
-            if self._base.estimator is None:
-                raise
-            reason = f"{error}"
-        if reason:
-            log.warning("The model stays as it is. %s", reason)
-        return not reason
-
     def _choose(self, calibrator: Calibrator) -> tuple[frozenset[str], Choice, list[Step]]:
         """Add each defence to those kept so far, and keep it if it helps. The guard is first."""
         offered = {
@@ -142,17 +127,15 @@ class Selection:
             Step("Undefended", calibrator.undefended, ""),
             Step("+ Guard", best.figures, "kept"),
         ]
-        for defence in (
-            name for name in offered if offered[name] and name not in self._plan.without
-        ):
+        for defence in filter(offered.get, OPTIONAL_DEFENCES):
+            if defence in self._plan.without:
+                continue
             log.info("Trying: %s.", DEFENCES[defence])
             wanted = kept | {defence}
             choice = calibrator.best(self._scored(wanted), self._moves(wanted))
             needed = MIN_GAIN_IF_SLOW if defence in SLOW and _proves_most(best) else MIN_GAIN
-            if (choice.excess, choice.figures.weakness + needed) <= (
-                best.excess,
-                best.figures.weakness,
-            ):
+            gain = best.figures.weakness - choice.figures.weakness
+            if (choice.excess, needed) <= (best.excess, gain):
                 kept, best, verdict = wanted, choice, "kept"
             else:
                 verdict = "costs too much" if choice.excess > best.excess else "buys too little"
@@ -173,7 +156,7 @@ class Selection:
             return SURE * np.eye(len(self._guarded))[np.where(self._probes.is_copy, honest, labels)]
         scores = []
         for number, each in enumerate(self._folds, 1):
-            plain = self._twin(each.training, None, False) if self._refits else self._base.estimator
+            plain = self._twins.plain(each.training) if self._refits else self._base.estimator
             self._doing(f"Scoring fold {number} of {len(self._folds)}")
             scores.append(self._base.classifier(plain).probabilities(each.texts))
         return evidence_of(np.vstack(scores))
@@ -188,7 +171,7 @@ class Selection:
             self._doing(f"Scoring fold {number} of {len(self._folds)} behind the guard")
             model = self._base.classifier(estimator)
             guard = Guarded(model=model, guarded=self._guarded, window=0, guesses=not self._sides)
-            folded = list(map(self._fold, each.texts))
+            folded = list(map(fold, each.texts))
             if not self._sides:
                 evidence.append(evidence_of(guard.probabilities(each.texts)))
             elif not readings:
@@ -211,31 +194,7 @@ class Selection:
     def _estimator(self, examples: Examples, rewrites: Examples, recipe: frozenset[str]) -> Any:
         if not self._refits:
             return self._base.estimator
-        more = rewrites + self._copies_of(examples) if "copies" in recipe else rewrites
-        return self._twin(examples, more if more.texts else None, "ngrams" in recipe)
-
-    def _fit(self, examples: Examples, more: Examples | None, ngrams: bool) -> Any:
-        """Fit a model like the user's. With `more`, fold every text, as the guard will."""
-        fit = self._base.fit_with_ngrams if ngrams else self._base.fit
-        assert fit
-        if more:
-            examples += more
-            examples = replace(examples, texts=list(map(self._fold, examples.texts)))
-        self._doing(f"Fitting the model on {len(examples.texts):,} texts")
-        return fit(examples)
-
-    def _copies_of(self, examples: Examples) -> Examples:
-        """Disguise every message of every class, or the model would learn that a typo is spam."""
-        # Folding leaves nothing of invisible characters to learn from.
-        attacks = [a for a in self._plan.attacks if a in DISGUISES and a != "invisible"]
-        if not attacks:
-            return examples.where(np.zeros(len(examples.texts), bool))
-        copier = Copier((), (), attacks, self._plan.seed)
-        for message in examples.messages():
-            if message.text not in self._copies:
-                attack = attacks[len(self._copies) % len(attacks)]
-                self._copies[message.text] = copier.copy(message, attack)
-        return replace(examples, texts=[self._copies[text] for text in examples.texts])
+        return self._twins.defended(examples, rewrites, recipe)
 
     @cached_property
     def _backstops(self) -> list[Backstop]:

@@ -1,4 +1,7 @@
-"""A model that is no scikit-learn estimator, held as one. Stored pickles name this module."""
+"""A model that is no scikit-learn estimator, held as one. Stored pickles name this module.
+
+A hardened pipeline loads without the command line's packages, so what needs those is imported late.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracle_service.bridges.fitted import adapted
-from oracle_service.bridges.spec import ModelSpec
 from oracle_service.models.base import Classifier, Floats
 from oracle_service.models.estimator import Estimator
-from oracle_service.models.storage import from_arrays, to_arrays
 
 
 @dataclass(eq=False)
@@ -39,13 +40,19 @@ class Wrapped:
         if not isinstance(self.model, str):
             return adapted(self.model, (), threshold)
         if threshold not in self.loaded:
+            from oracle_service.bridges.spec import ModelSpec
+
             self.loaded[threshold] = ModelSpec(self.model, tuple(self.classes), threshold).open()
         return self.loaded[threshold]
 
     def __getstate__(self) -> dict[str, Any]:
+        from oracle_service.models.storage import to_arrays
+
         return {"model": to_arrays(self.model), "classes": self.classes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        from oracle_service.models.storage import from_arrays
+
         self.model, self.classes, self.loaded = from_arrays(state["model"]), state["classes"], {}
 
 

@@ -7,12 +7,8 @@ from random import Random
 import regex
 
 from shared.disguises.family import Disguise, Family, characters
+from shared.words import CURRENCIES, SCALES, SMALL, TENS
 
-SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-    fifteen sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
-TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-SCALES = {1_000_000: "million", 1000: "thousand", 100: "hundred"}
-CURRENCIES = {"£": "pounds", "$": "dollars", "€": "euros"}
 _AMOUNT = regex.compile(r"([£$€]) ?([2-9]|[1-9][0-9]{1,8}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,2})")
 _DIALLED = regex.compile(r"\+?(?:\d[ -]?){4,}\d")
 """A phone number or a short code. Gaps in any other number would change how it is read."""

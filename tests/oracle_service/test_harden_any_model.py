@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 from random import Random
@@ -208,3 +209,14 @@ def test_if_no_defence_helps_nothing_is_written(harden):
 def test_mistakes_are_named(harden, options, cause):
     code, _, err = harden(*options)
     assert code == 2 and cause in " ".join(err.split()) and not Path("hard").exists(), err
+
+
+def test_a_hardened_pipeline_loads_without_the_packages_of_the_commands(harden):
+    joblib.dump(fitted(), "base")
+    harden("--base=base")
+    script = """
+import joblib, sys
+assert joblib.load("hard").predict(["a prіze"])
+assert not {"typer", "pydantic", "rapidfuzz", "fastapi", "filelock"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -137,3 +137,8 @@ def test_letters_that_look_alike_have_one_form(disguised):
 def test_other_scripts_keep_their_letters_and_vowel_signs():
     forms = canonical(["ทำกำไร", "ทกร", "免费", "免税", "무료", "मुफ़्त", "मफ़त"]).split("\0")[:-1]
     assert len(set(forms)) == 7 and all(regex.search(r"\p{L}", form) for form in forms)
+
+
+def test_the_buckets_that_stored_backstops_rely_on_stay_the_same():
+    buckets = ngrams_of(["Win £900, call zero 8OO! 免费 ᴘʀɪᴢᴇ пpиз"]).buckets
+    assert (len(buckets), buckets.sum()) == (101, 50230755)
