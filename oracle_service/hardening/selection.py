@@ -121,8 +121,13 @@ class Selection:
             "ngrams": self._refits and self._base.fit_with_ngrams is not None,
             "threshold": self._sides and self._judged,
         }
-        kept = frozenset({"guard"})
-        best = calibrator.best(self._scored(kept), self._moves(kept))
+
+        def tried(defences: frozenset[str]) -> Choice:
+            scored = self._scored(defences)
+            self._doing("Setting the thresholds")
+            return calibrator.best(scored, self._moves(defences))
+
+        best = tried(kept := frozenset({"guard"}))
         steps = [
             Step("Undefended", calibrator.undefended, ""),
             Step("+ Guard", best.figures, "kept"),
@@ -131,8 +136,7 @@ class Selection:
             if defence in self._plan.without:
                 continue
             log.info("Trying: %s.", DEFENCES[defence])
-            wanted = kept | {defence}
-            choice = calibrator.best(self._scored(wanted), self._moves(wanted))
+            choice = tried(wanted := kept | {defence})
             needed = MIN_GAIN_IF_SLOW if defence in SLOW and _proves_most(best) else MIN_GAIN
             gain = best.figures.weakness - choice.figures.weakness
             if (choice.excess, needed) <= (best.excess, gain):
