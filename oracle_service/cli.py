@@ -1,14 +1,14 @@
 """The `dancin-oracle` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import math
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
-from oracle_service.hardening import MAX_LOSS, OPTIONAL_DEFENCES
+from oracle_service.bridges.settings import ScoreSettings
+from oracle_service.hardening.settings import HardenSettings
 from oracle_service.models import Kind, Preset
 from oracle_service.service.settings import ServiceSettings
 from shared.bridging import ONE_TEXT_AT_A_TIME
@@ -37,6 +37,15 @@ Seed = Annotated[
     int, Option(min=0, max=2**32, help="Sets the 80/10/10 split and the LSTM's start.")
 ]
 _SERVICE_FLAGS = Flags(..., label_only="--label-only/--no-label-only")
+_SCORE_FLAGS = Flags(..., classes="--classes A,B")
+_HARDEN_FLAGS = Flags(
+    ...,
+    classes="--classes A,B",
+    target_fpr="--target-fpr RATE",
+    label="--label CLASS",
+    attacks="--attacks A,B",
+    without="--without DEFENCE",
+)
 
 
 def main() -> None:
@@ -49,30 +58,6 @@ def _finite(value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter(f"expected a finite number, not {value}.")
     return value
-
-
-def _rate(given: str) -> float:
-    with suppress(ValueError):
-        if 0 < (rate := float(given[:-1]) / 100 if given.endswith("%") else float(given)) < 1:
-            return rate
-    raise typer.BadParameter(f"expected a share between 0 and 1, such as 0.01 or 1%, not {given}.")
-
-
-Classes = Annotated[
-    str | None,
-    Option(
-        help="Your names for the classes, in the model's order. A lone score is the last's.",
-        show_default="the model's own, or ham,spam",
-    ),
-]
-Threshold = Annotated[
-    float | None,
-    Option(
-        callback=_finite,
-        help="The model's own score from which the last of two classes wins.",
-        show_default="the model's own verdict, or 0.5",
-    ),
-]
 
 
 def train(
@@ -118,94 +103,31 @@ def harden(
             "fitted again.",
         ),
     ] = None,
-    classes: Classes = None,
-    threshold: Threshold = None,
-    target_fpr: Annotated[
-        float | None,
-        Option(
-            metavar="RATE",
-            parser=_rate,
-            help="The share of honest messages that the result may block, such as 0.005 or 0.5%.",
-            show_default="the model's own, and --max-loss more",
-        ),
-    ] = None,
-    rewrites: Annotated[
-        Path | None, Option(help="Train on the flips in this attacks.jsonl or results.jsonl too.")
-    ] = None,
-    label: Annotated[
-        list[str] | None,
-        Option(help="An unwanted class, to guard. Repeatable. Default: those named like spam."),
-    ] = None,
-    attacks: Annotated[
-        str | None, Option(metavar="A,B", help="Make copies with these attacks. Default: all.")
-    ] = None,
-    without: Annotated[
-        list[str] | None,
-        Option(metavar="DEFENCE", help=f"Skip one of {', '.join(OPTIONAL_DEFENCES)}. Repeatable."),
-    ] = None,
-    model: KindOption = "nb",
-    preset: PresetOption = "default",
-    seed: Seed = 0,
-    max_loss: Annotated[
-        float,
-        Option(
-            min=0,
-            max=1,
-            callback=_finite,
-            help="How far validation accuracy may fall, and false positives rise.",
-        ),
-    ] = MAX_LOSS,
+    *,
+    settings: Annotated[HardenSettings, _HARDEN_FLAGS],
     overwrite: Overwrite = False,
 ) -> None:
     """Add the defences that measure well to a classifier, and print what each gained and cost."""
-    from oracle_service.hardening import bases, selection, validation
+    from oracle_service.hardening.pipeline import run_hardening
     from oracle_service.hardening.progress import progress
-    from oracle_service.models.storage import HARDENED, save_pickle
-    from oracle_service.training import labelled_examples
-    from shared.copies import WITH_NUMBERS, chosen_attacks
+    from oracle_service.models.storage import HARDENED
 
-    if unknown := set(without or ()) - set(OPTIONAL_DEFENCES):
-        names = ", ".join(OPTIONAL_DEFENCES)
-        raise InputError(f"--without takes {names}, and got {min(unknown)!r}.")
-    if base and (model, preset) != ("nb", "default"):
-        raise InputError("--base keeps your estimator: leave out --model and --preset.")
-    if not base and (unseen or classes):
-        raise InputError("--unseen and --classes are about your own model: give it with --base.")
-    if threshold is not None and target_fpr is not None:
-        raise InputError("--threshold and --target-fpr both set the threshold: give one of them.")
-    chosen = chosen_attacks(attacks, WITH_NUMBERS)
-    claim_output(out, HARDENED, [data, base, unseen, rewrites], overwrite)
-    with progress() as doing:
-        start = (
-            bases.open_base(base, _class_names(classes), threshold, seed)
-            if base
-            else bases.bundled_base(model, preset, seed, threshold)
-        )
-        examples = labelled_examples(reading.read(data), start.classes)
-        fresh = labelled_examples(reading.read(unseen), examples.classes) if unseen else None
-        rows = validation.read_rows(rewrites, examples.classes) if rewrites else []
-        roles = selection.roles_for(examples.classes, label or (), rows)
-        print(printable(str(roles)), flush=True)
-        plan = validation.Plan(roles, max_loss, target_fpr, rows, chosen, without or (), seed)
-        outcome = selection.Selection(start, examples, fresh, plan, doing).harden()
-    outcome.report()
-    save_pickle(outcome.hardened, out, "harden")
-    print(f"Wrote {printable(str(out))}")
-    print("Judge it with a new scan, on other messages: random copies and replays flatter it.")
+    claim_output(out, HARDENED, [data, base, unseen, settings.rewrites], overwrite)
+    fresh = reading.read(unseen) if unseen else None
+    run_hardening(base or None, reading.read(data), fresh, settings, out, progress())
 
 
 def serve(
     model: Annotated[
         str,
         Option(
-            help="A model file, a scikit-learn pipeline saved with joblib, hf:NAME, "
+            help="A model file, a scikit-learn pipeline, a transformers folder, hf:NAME, "
             "py:MODULE:NAME, cmd:COMMAND or spamd://HOST:PORT. "
             "A pickle is code: load only your own files."
         ),
     ],
     settings: Annotated[ServiceSettings, LISTEN_FLAGS, _SERVICE_FLAGS],
-    classes: Classes = None,
-    threshold: Threshold = None,
+    reads: Annotated[ScoreSettings, _SCORE_FLAGS],
     scores: Annotated[
         Literal["probabilities", "independent"],
         Option(help="With independent, each class is judged alone, as by a multi-label model."),
@@ -249,8 +171,8 @@ def serve(
         raise InputError("--label-only chooses one class: omit --scores independent.")
     spec = ModelSpec(
         model,
-        classes=_class_names(classes),
-        threshold=threshold,
+        classes=reads.classes,
+        threshold=reads.threshold,
         raw_mail=settings.mail == "raw",
         timeout=timeout or ModelSpec.timeout,
         guard=guard,
@@ -261,15 +183,6 @@ def serve(
     if settings.usage_file is not None:
         claim_usage_file(settings.usage_file, model, overwrite)
     run_server(spec, settings.model_copy(update={"allow_host": names, "concurrency": concurrency}))
-
-
-def _class_names(classes: str | None) -> tuple[str, ...]:
-    if classes is None:
-        return ()
-    names = tuple(name.strip() for name in classes.split(","))
-    if len(set(names)) < max(len(names), 2) or not all(names):
-        raise InputError("--classes needs a name for each class, so at least two: ham,spam.")
-    return names
 
 
 add_commands(app, "DANCIN_ORACLE", train, harden, serve)

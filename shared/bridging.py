@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 ONE_TEXT_AT_A_TIME = ("cmd:", "spamd:")
 """These score each text apart, with a time limit of its own, so one can fail alone."""
+IN_MEMORY = "{} in memory"
+"""What a run calls a model that Python passed as an object, after its type or function."""
 VERSION_MISMATCH = "was saved with scikit-learn"
 """In the warning about a pickle from another scikit-learn, which may score differently here."""
 SCORING_AT = "Scoring {} at {}/score"

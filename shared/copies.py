@@ -26,9 +26,12 @@ LINE_WORDS = 8
 Protected = Callable[[int, int], bool]
 
 
-def chosen_attacks(names: str | None, known: Sequence[str] = ATTACKS) -> tuple[str, ...]:
-    """Return the attacks in a list of names between commas. None means all that are known."""
-    wanted = known if names is None else [name.strip().lower() for name in names.split(",")]
+def chosen_attacks(
+    names: str | Sequence[str] | None, known: Sequence[str] = ATTACKS
+) -> tuple[str, ...]:
+    """Return the attacks that are named in a list or between commas. None means all of them."""
+    listed = names.split(",") if isinstance(names, str) else names
+    wanted = known if listed is None else [name.strip().lower() for name in listed]
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"There is no attack {unknown[0]!r}. Choose from {', '.join(known)}.")
     return tuple(name for name in known if name in wanted)

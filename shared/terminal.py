@@ -23,6 +23,8 @@ _REMEDIES = {
     **dict.fromkeys(["matplotlib", "tqdm"], _GENERATOR),
     "distributed": "--dask needs the extra `dask`, such as with pip install '.[dask]' in a clone.",
     "pyarrow": "Parquet files need it: pip install pyarrow",
+    "pandas": "Data frames need it: pip install pandas",
+    "skops": "A skops file needs it: pip install skops",
 }
 """What to do about each package that an install may lack."""
 
@@ -57,10 +59,25 @@ def run_app(app: typer.Typer) -> None:
 
 
 @contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Raise an `InputError` for a file that can't be used, or a package that an install lacks."""
+    try:
+        yield
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise InputError(f"{place}{error.strerror or error}") from error
+    except ImportError as error:
+        if (module := (error.name or "").partition(".")[0]) not in _REMEDIES:
+            raise
+        raise InputError(f"{module} is not installed. {_REMEDIES[module]}") from error
+
+
+@contextmanager
 def exit_codes() -> Iterator[None]:
     """Turn an error into a message and its exit code. Only a bug shows a traceback."""
     try:
-        yield
+        with as_input_errors():
+            yield
     except SystemExit as ending:  # Typer itself answers these two with 1.
         cause = ending.__context__
         if isinstance(cause, BrokenPipeError):
@@ -70,14 +87,6 @@ def exit_codes() -> Iterator[None]:
         raise
     except DancinError as error:
         _stop(f"Error: {error}", error.exit_code)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        _stop(f"Error: {place}{error.strerror or error}", InputError.exit_code)
-    except ImportError as error:
-        module = (error.name or "").partition(".")[0]
-        if module not in _REMEDIES:
-            _stop_for_bug(error)
-        _stop(f"Error: {module} is not installed. {_REMEDIES[module]}", InputError.exit_code)
     except KeyboardInterrupt:
         _stop("Interrupted.", _INTERRUPTED)
     except Exception as error:

@@ -1,15 +1,19 @@
-"""What the bridges share: how they fail, and the names of their classes."""
+"""What the bridges share: which one opens a model, how they fail, and their classes' names."""
 
 import logging
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from shared.answers import Unreadable
+from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
 
 USUAL_CLASSES = ("ham", "spam")
 """The classes of a model that gives a score and no names."""
+SOME_TEXTS = ("A first text.", "Win a free prize now!", "You are a stupid idiot.", "")
 QUOTED_CHARS = 200
 
 log = logging.getLogger(__name__)
@@ -21,6 +25,18 @@ class NoScore(Exception):
 
 class Unavailable(Exception):
     """The model can't be reached, whatever the text. It is worth asking again later."""
+
+
+def kind_of(source: Any) -> tuple[str, Any]:
+    """Return `hf`, `py`, `cmd`, `spamd` or `fitted`, and the source without that prefix."""
+    if not isinstance(source, str):
+        if type(source).__name__ == "TextClassificationPipeline":  # A subclass may score otherwise.
+            return "hf", source
+        return "py" if callable(source) and not hasattr(source, "classes_") else "fitted", source
+    if source.startswith(("hf:", "py:", *ONE_TEXT_AT_A_TIME)):
+        kind, _, target = source.partition(":")
+        return kind, target
+    return "hf" if Path(source, "config.json").is_file() else "fitted", source
 
 
 @contextmanager

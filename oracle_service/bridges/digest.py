@@ -1,6 +1,7 @@
 """Watch a model as it loads: hash the files that it reads, and notice an outdated pickle."""
 
 import hashlib
+import inspect
 import os
 import re
 import shlex
@@ -16,6 +17,8 @@ from typing import Any
 
 import oracle_service
 import shared
+from oracle_service.bridges.base import SOME_TEXTS, kind_of
+from oracle_service.models.base import Classifier
 from shared.bridging import VERSION_MISMATCH
 
 MAX_SCRIPT_BYTES = 1 << 20
@@ -114,7 +117,7 @@ def digest_of(source: str, reads: Collection[Path], behind: Sequence[str] = ()) 
     if behind:
         parts = [digest_of(each, reads) or "" for each in (source, *behind)]
         return _hash(parts) if all(parts) else None
-    kind, _, target = source.partition(":")
+    kind, target = kind_of(source)
     if kind == "spamd":
         return None
     if kind == "hf" and not Path(target).is_dir():
@@ -132,6 +135,18 @@ def digest_of(source: str, reads: Collection[Path], behind: Sequence[str] = ()) 
     # What `source` names is known by its place there, so a renamed model file stays the same.
     labelled = sorted({f"{path.name} {_file_hash(path)}" for path in others})
     return _hash([*map(_file_hash, named), *labelled])
+
+
+def digest_in_memory(source: Any, model: Classifier) -> str | None:
+    """Hash a function's source code, or another model's scores on a few texts.
+
+    A pickle would not do, as it differs from one process to the next.
+    """
+    with suppress(Exception):  # A function from a prompt has no source, and a model may raise.
+        if kind_of(source)[0] == "py":
+            return _hash([inspect.getsource(source)])
+        return _hash(f"{score:.6g}" for score in model.probabilities(SOME_TEXTS).flat)
+    return None
 
 
 def _commit(name: str) -> str:

@@ -1,4 +1,4 @@
-"""`py:MODULE:NAME`: a function from a list of texts to a list of answers."""
+"""A function from a list of texts to a list of answers, in memory or as `py:MODULE:NAME`."""
 
 import logging
 import sys
@@ -14,19 +14,28 @@ from oracle_service.models.base import Floats
 from shared.answers import ROUNDING_ERROR, Shape, number, position_of, shape_of
 from shared.importing import imported
 
+Scoring = Callable[[list[str]], Any]
+
 log = logging.getLogger(__name__)
 
 
 class Function:
     """Without `classes`, the first answer names them. Nothing is asked at start-up."""
 
-    def __init__(self, target: str, classes: Sequence[str], threshold: float | None) -> None:
+    def __init__(
+        self, target: str | Scoring, classes: Sequence[str], threshold: float | None
+    ) -> None:
+        if not classes:  # A method such as `predict_proba` has its estimator's classes.
+            classes = [*map(str, getattr(getattr(target, "__self__", None), "classes_", ()))]
         self.classes = list(classes) if threshold is None else two_classes(classes, "--threshold")
-        self._function, self._threshold = _imported(target), threshold
+        self._function = _imported(target) if isinstance(target, str) else target
+        self._threshold = threshold
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
         with failing_as("the function"):
             answers = self._function(list(texts))
+            if hasattr(answers, "columns"):  # A data frame doesn't iterate by rows.
+                answers = [dict(zip(answers.columns, r, strict=True)) for r in answers.to_numpy()]
             if isinstance(answers, Iterable) and not isinstance(answers, str | bytes | Mapping):
                 answers = list(answers)
             if not isinstance(answers, list) or len(answers) != len(texts):
@@ -155,6 +164,6 @@ def _plain(answer: Any) -> Any:
     return parts
 
 
-def _imported(target: str) -> Callable[[list[str]], Any]:
+def _imported(target: str) -> Scoring:
     with reporting_mismatches(f"py:{target}"):
         return imported(target)

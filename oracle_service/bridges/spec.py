@@ -1,8 +1,9 @@
 """From `--model` and its options to a classifier."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from oracle_service.bridges.base import NoScore
+from oracle_service.bridges.base import SOME_TEXTS, NoScore, kind_of
 from oracle_service.bridges.command import Command
 from oracle_service.bridges.confidences import sum_to_one
 from oracle_service.bridges.fitted import adapted
@@ -12,20 +13,15 @@ from oracle_service.guards import guarded
 from oracle_service.models.base import Classifier
 from oracle_service.models.hugging_face import HuggingFaceModel
 from oracle_service.models.storage import load_classifier
-from shared.bridging import ONE_TEXT_AT_A_TIME
 from shared.errors import InputError
-
-NAMED = ("hf:", "py:", *ONE_TEXT_AT_A_TIME)
-"""The sources that are no model file."""
-_SOME_TEXTS = ("A first text.", "Win a free prize now!", "You are a stupid idiot.", "")
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Holds only plain values, so that each worker can open a model of its own."""
+    """A model that is not opened yet, so that each worker can open one of its own."""
 
-    source: str
-    """A file, `hf:NAME`, `py:MODULE:NAME`, `cmd:COMMAND` or `spamd://HOST:PORT`."""
+    source: Any
+    """What `--model` takes, or an estimator, a function or a transformers pipeline in memory."""
     classes: tuple[str, ...] = ()
     threshold: float | None = None
     raw_mail: bool = False
@@ -54,9 +50,9 @@ class ModelSpec:
         return guarded(model, self.guarded_labels or None)
 
     def _bare(self) -> Classifier:
-        kind, _, target = self.source.partition(":")
+        kind, target = kind_of(self.source)
         reading = self.classes, self.threshold
-        if self.independent and self.source.startswith(ONE_TEXT_AT_A_TIME):
+        if self.independent and kind in ("cmd", "spamd"):
             raise InputError(f"{kind}: gives one score. Leave out --scores independent.")
         if kind == "cmd":
             return Command(target, *reading, self.raw_mail, self.timeout)
@@ -67,9 +63,9 @@ class ModelSpec:
         if kind == "hf":
             return adapted(HuggingFaceModel(target, self.independent), *reading)
         model = adapted(load_classifier(self.source), *reading)
-        if self.independent and sum_to_one(model.probabilities(_SOME_TEXTS)):
+        if self.independent and sum_to_one(model.probabilities(SOME_TEXTS)):
             raise InputError(
-                f"The scores of {self.source} add up to 1, so it chooses one class. "
+                "The model's scores add up to 1, so it chooses one class. "
                 "Leave out --scores independent."
             )
         return model

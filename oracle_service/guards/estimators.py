@@ -135,4 +135,8 @@ class GuardedClassifier(ClassifierMixin, _Versioned):  # type: ignore[misc]
 def _listed(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str):
         raise ValueError("Expected a list of texts, and got one text.")
+    if hasattr(texts, "columns"):  # A data frame would give the names of its columns.
+        if len(texts.columns) > 1:
+            raise ValueError("Expected texts, and got a data frame. Pass its column of texts.")
+        return list(np.asarray(texts)[:, 0])
     return list(texts)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
@@ -15,7 +14,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from oracle_service import training
-from oracle_service.bridges.spec import NAMED, ModelSpec
+from oracle_service.bridges.base import SOME_TEXTS, kind_of
+from oracle_service.bridges.spec import ModelSpec
 from oracle_service.guards.guard import known_words
 from oracle_service.models import Kind, Preset
 from oracle_service.models.base import Classifier, Examples, Floats
@@ -96,16 +96,14 @@ def bundled_base(
     return Base(fitted, threshold, fit, folds=1 if kind == "lstm" else None)
 
 
-def open_base(source: str, classes: Sequence[str], threshold: float | None, seed: int) -> Base:
-    """Open anything that `serve --model` takes, and refuse a pickle of another scikit-learn."""
-    if source.startswith(NAMED):
+def open_base(source: Any, classes: Sequence[str], threshold: float | None, seed: int) -> Base:
+    """Open a `ModelSpec`'s source, and refuse a pickle of another scikit-learn."""
+    if kind_of(source)[0] != "fitted":
         model = ModelSpec(source, tuple(classes), threshold).open()
-        _Checked(model, []).probabilities(
-            ["A first text."]
-        )  # A function's answer names its classes.
+        _Checked(model, []).probabilities(SOME_TEXTS[:1])  # A function's answer names its classes.
         return Base(Wrapped(source, model.classes, {threshold: model}), threshold)
     if classes:
-        raise InputError("A model file keeps its classes. Map the data's with --rename-label.")
+        raise InputError("A fitted model keeps its classes. Map the data's with --rename-label.")
     loaded = load_classifier(source, refuse_other_versions=True)
     estimator = loaded.estimator if isinstance(loaded, Estimator) else None
     while hasattr(loaded, "model"):  # The guard and the ensemble of a stored hardened model
@@ -116,15 +114,13 @@ def open_base(source: str, classes: Sequence[str], threshold: float | None, seed
 
 
 def base_of(estimator: Any, threshold: float | None, seed: int) -> Base:
-    """Make the base of a fitted estimator, and refuse one that could not be saved afterwards."""
+    """Make the base of a fitted estimator, or of the one inside its guard."""
     if is_exactly(estimator, "GuardedClassifier"):
         log.info("Starting from the model inside the guard. 'Before' is that model.")
         threshold = estimator.threshold if threshold is None else threshold
         estimator = getattr(estimator, "estimator_", estimator.estimator)
     estimator = estimator.best_estimator_ if is_search(estimator) else estimator
     classifier_of(estimator, threshold)  # It refuses a threshold that can't apply.
-    with users_code("The model can't be saved, so give it as py:MODULE:NAME"):
-        cloudpickle.dumps(estimator)
     if isinstance(estimator, Wrapped) and isinstance(model := estimator.model, WordModel):
         return bundled_base(model.kind, model.preset, seed, threshold, estimator)
     if not hasattr(estimator, "fit") or _is_frozen(estimator):

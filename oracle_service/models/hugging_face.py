@@ -1,7 +1,8 @@
 """A Hugging Face sequence classifier, as `--model hf:NAME` serves it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -19,34 +20,27 @@ _SPARE_TOKENS = 256
 
 
 class HuggingFaceModel:
-    """A sequence classifier from the hub or a folder. It reads only as far as its window.
+    """A sequence classifier from the hub, a folder or a pipeline. It reads only its window.
 
     With `independent`, each logit goes through a sigmoid, and otherwise all go through a softmax.
     """
 
-    def __init__(self, name: str, independent: bool = False) -> None:
-        import torch
+    def __init__(self, source: Any, independent: bool = False) -> None:
         from scipy.special import expit
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        try:
-            # In half precision, a score depends on the other texts of its batch.
-            self._model, loading = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-            )
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # The hub, the config and the weights each raise their own.
-            raise InputError(f"Can't load hf:{name}: {error}") from error
+        if isinstance(source, str):
+            name, limit, (self._model, self._tokenizer) = f"hf:{source}", None, _load(source)
+        else:
+            name, self._model, self._tokenizer = "The pipeline", source.model, source.tokenizer
+            limit = source._preprocess_params.get("max_length")
         config = self._model.config
-        if loading["missing_keys"]:
-            raise InputError(f"hf:{name} has no trained classifier: its scores would be random.")
         if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
-            raise InputError(f"hf:{name} has no vocabulary. Save its tokenizer beside the model.")
+            raise InputError(f"{name} has no vocabulary. Save its tokenizer beside the model.")
         if mismatch := _head_mismatch(config, independent):
-            raise InputError(f"hf:{name} {mismatch}.")
+            raise InputError(f"{name} {mismatch}.")
         self.classes = [str(config.id2label[index]) for index in range(config.num_labels)]
         self._activation = expit if independent else softmax
-        self._window = _window(self._model, self._tokenizer)
+        self._window = _window(self._model, self._tokenizer, limit)
         # A decoder with no padding token refuses any batch, even one that needs no padding.
         self._takes_batches = getattr(config.get_text_config(), "pad_token_id", None) is not None
 
@@ -65,11 +59,13 @@ class HuggingFaceModel:
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
                 tensors = {
-                    name: torch.tensor([encoded[row][name] for row in batch])
+                    name: torch.tensor(
+                        [encoded[row][name] for row in batch], device=self._model.device
+                    )
                     for name in encoded[batch[0]]
                 }
-                with torch.inference_mode():
-                    logits[batch] = self._model(**tensors).logits.numpy()
+                with torch.inference_mode(), _without_dropout(self._model):
+                    logits[batch] = self._model(**tensors).logits.float().cpu().numpy()
         return np.asarray(self._activation(logits))
 
     def _encode(self, text: str) -> dict[str, list[int]]:
@@ -85,6 +81,37 @@ class HuggingFaceModel:
         return dict(inputs)
 
 
+@contextmanager
+def _without_dropout(model: Any) -> Iterator[None]:
+    """Score a model that is still in training mode as it will be deployed, and then restore it."""
+    training = [module for module in model.modules() if module.training] if model.training else []
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    """Return the model and the tokenizer."""
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    try:
+        # In half precision, a score depends on the other texts of its batch.
+        model, loading = AutoModelForSequenceClassification.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:  # The hub, the config and the weights each raise their own.
+        raise InputError(f"Can't load hf:{name}: {error}") from error
+    if loading["missing_keys"]:
+        raise InputError(f"hf:{name} has no trained classifier: its scores would be random.")
+    return model, tokenizer
+
+
 def _head_mismatch(config: Any, independent: bool) -> str | None:
     """Return why the head's logits can't be read as asked, with the remedy."""
     if config.problem_type == "regression":
@@ -96,11 +123,11 @@ def _head_mismatch(config: Any, independent: bool) -> str | None:
     return None
 
 
-def _window(model: Any, tokenizer: Any) -> int:
+def _window(model: Any, tokenizer: Any, asked: int | None) -> int:
     """Return the most tokens in one input. XLNet states -1, and a tokenizer with no limit 1e30."""
     config = model.config.get_text_config()
     limits = [getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len")]
-    limits.append(tokenizer.model_max_length)
+    limits += [tokenizer.model_max_length, asked]
     for name, module in model.named_modules():
         # RoBERTa and its kin number their positions from just after the padding index.
         padding = getattr(module, "padding_idx", None)

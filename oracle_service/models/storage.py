@@ -5,6 +5,7 @@ import logging
 import re
 import sys
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -14,7 +15,6 @@ from typing import Any, Literal
 
 import cloudpickle
 import joblib
-import numpy as np
 
 from oracle_service import migrations
 from oracle_service.guards.guard import Guarded
@@ -22,8 +22,10 @@ from oracle_service.guards.one_way import OneWay
 from oracle_service.models.base import Classifier
 from oracle_service.models.estimator import Estimator
 from oracle_service.models.linear import Ensemble, Logistic, NaiveBayes
+from oracle_service.models.pipelines import open_pipeline, try_out
 from shared.bridging import VERSION_MISMATCH
 from shared.errors import InputError
+from shared.importing import users_code
 from shared.outputs import OutputKind, replacing
 from shared.terminal import printable
 
@@ -62,22 +64,23 @@ TRAINED = OutputKind("a trained model", partial(_written_by, "train"))
 HARDENED = OutputKind("a hardened model", partial(_written_by, "harden"))
 
 
-def load_classifier(source: str, refuse_other_versions: bool = False) -> Classifier:
-    """Load a model file or a pickled scikit-learn pipeline. Opening a file can run code."""
-    if Path(source).is_dir():
-        raise InputError(f"{source} is a folder. For a Hugging Face model, give hf:{source}.")
+def load_classifier(source: Any, refuse_other_versions: bool = False) -> Classifier:
+    """Open a model file, or what such a file holds. Opening a file can run code."""
+    if not isinstance(source, str):
+        return _open(source, "The argument `model`")
     if str(Path.cwd()) not in sys.path:  # A pickle may name the user's own steps.
         sys.path.append(str(Path.cwd()))
+    path = Path(source)
+    if path.is_dir():
+        raise InputError(f"{source} is a folder, and has no config.json of a transformers model.")
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. Make one with `dancin-oracle train`.")
     with _checking_versions(source, refuse_other_versions):
-        contents = _read(Path(source))
-        if isinstance(contents, dict) and contents.get("format") == _FORMAT:
-            return _open_model(contents, source)
-        if hasattr(contents, "predict"):
-            return _open_pipeline(contents, source)
-        raise InputError(
-            f"{source} holds a {type(contents).__name__}, not a model from `dancin-oracle train` "
-            "or a scikit-learn pipeline."
-        )
+        is_skops = zipfile.is_zipfile(path) and zipfile.Path(path, "schema.json").exists()
+        model = _open(_read_skops(path) if is_skops else _read_pickle(path), source)
+        if isinstance(model, Estimator) and not is_skops:
+            log.warning("%s is a pickle, and a pickle is code: open only files of your own.", path)
+        return model
 
 
 @contextmanager
@@ -114,9 +117,20 @@ def _mismatch(source: str, caught: list[warnings.WarningMessage]) -> str | None:
     )
 
 
-def _read(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"There is no model file {path}. Make one with `dancin-oracle train`.")
+def _read_skops(path: Path) -> Any:
+    """Load only the types that skops trusts, since that is what the format is chosen for."""
+    import skops.io
+
+    with users_code(f"Can't load {path}"):
+        if untrusted := skops.io.get_untrusted_types(file=path):
+            raise InputError(
+                f"{path} holds types that skops doesn't trust. If you do, load it in Python with "
+                f"skops.io.load({str(path)!r}, trusted={untrusted}), and give that to dancin.scan."
+            )
+        return skops.io.load(path)
+
+
+def _read_pickle(path: Path) -> Any:
     with path.open("rb") as file:
         try:
             return joblib.load(file)
@@ -130,7 +144,9 @@ def _read(path: Path) -> Any:
             ) from error
 
 
-def _open_model(contents: dict[str, Any], source: str) -> Classifier:
+def _open(contents: Any, source: str) -> Classifier:
+    if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
+        return open_pipeline(contents, source)
     version = contents.get("version")
     if version not in range(1, _VERSION + 1):
         raise InputError(
@@ -142,31 +158,10 @@ def _open_model(contents: dict[str, Any], source: str) -> Classifier:
         model: Classifier = from_arrays(
             stored if version == _VERSION else migrations.upgrade_model(stored)
         )
-        _try_out(model)
+        try_out(model)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         raise InputError(f"{source} is damaged ({error!r:.200}). Train it again.") from error
     return model
-
-
-def _open_pipeline(estimator: Any, source: str) -> Estimator:
-    log.warning("%s is a pickle, and a pickle is code: open only files of your own.", source)
-    try:
-        pipeline = Estimator(classes=list(map(str, estimator.classes_)), estimator=estimator)
-        _try_out(pipeline)
-    except InputError as error:
-        raise InputError(f"{source} needs the model that it was made from. {error}") from error
-    except Exception as error:  # The user's own steps can raise anything.
-        raise InputError(
-            f"{source} can't classify a list of texts ({error!r:.200}). "
-            "Save a fitted Pipeline that starts with its vectorizer."
-        ) from error
-    return pipeline
-
-
-def _try_out(classifier: Classifier) -> None:
-    probabilities = classifier.probabilities(["A first text.", "And a second."])
-    if probabilities.shape != (2, len(classifier.classes)) or not np.isfinite(probabilities).all():
-        raise ValueError("it does not give one finite score for each class")
 
 
 def to_arrays(value: Any) -> Any:

@@ -17,12 +17,12 @@ from oracle_service.models.estimator import Estimator
 
 @dataclass(eq=False)
 class Wrapped:
-    """A bundled model, which is stored as plain arrays, or a `--model` that is stored by name."""
+    """A bundled model, which is stored as plain arrays, or the source of a `ModelSpec`."""
 
-    model: Classifier | str
+    model: Any
     classes: list[str]
     loaded: dict[float | None, Classifier] = field(default_factory=dict, repr=False)
-    """The named model at each threshold that it has been opened with. This is not stored."""
+    """The source's model at each threshold that it has been opened with. This is not stored."""
 
     @property
     def classes_(self) -> NDArray[np.str_]:
@@ -36,8 +36,8 @@ class Wrapped:
         return chosen
 
     def opened(self, threshold: float | None) -> Classifier:
-        """Return the model at this threshold. One that is stored by name is loaded once."""
-        if not isinstance(self.model, str):
+        """Return the model at this threshold. A source is opened once."""
+        if hasattr(self.model, "probabilities") and not callable(self.model):
             return adapted(self.model, (), threshold)
         if threshold not in self.loaded:
             from oracle_service.bridges.spec import ModelSpec

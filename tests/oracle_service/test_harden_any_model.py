@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from random import Random
 
@@ -23,7 +24,8 @@ from attacker.oracle.process import serving_oracle
 from attacker.store.results_file import read_results
 from oracle_service.bridges.digest import digest_of, recording_reads
 from oracle_service.bridges.origin import sources_behind
-from oracle_service.hardening.bases import base_of
+from oracle_service.hardening.pipeline import run_hardening
+from oracle_service.hardening.settings import HardenSettings
 from oracle_service.models.storage import load_classifier
 from shared.data import load_messages
 from shared.errors import InputError
@@ -154,7 +156,7 @@ def test_a_pipeline_with_a_closure_is_saved_and_one_that_cannot_be_is_refused(ha
     assert set(joblib.load("hard").predict(STUFFED)) == {"spam"}
     (model := fitted()).rows = (row for row in ())
     with pytest.raises(InputError, match=r"can't be saved.*py:MODULE:NAME"):
-        base_of(model, None, 0)
+        run_hardening(model, [], None, HardenSettings(), Path("other"), nullcontext(print))
 
 
 def test_classes_that_are_floats_match_whole_labels(harden):
@@ -199,7 +201,7 @@ def test_if_no_defence_helps_nothing_is_written(harden):
         (["--base=py:own_filter:score", "--target-fpr=0.01"], "Give them with --unseen"),
         (["--base=py:own_filter:none"], "Can't load py:own_filter:none"),
         (["--base=cmd:false"], "printed nothing and exited with 1"),
-        (["--base=."], "give hf:."),
+        (["--base=."], "has no config.json"),
         (["--unseen=unseen.jsonl"], "give it with --base"),
         (["--threshold=0.9", "--target-fpr=0.01"], "give one of them"),
         (["--threshold=7"], "between 0 and 1"),

@@ -107,9 +107,8 @@ def test_a_head_is_never_read_as_another_kind(served, tmp_path, head, options, r
     assert remedy in served(f"hf:{tmp_path}", *options).splitlines()[-1]
 
 
-def test_a_folder_needs_its_prefix_and_its_tokenizer(served, tmp_path):
+def test_a_folder_needs_its_tokenizer(served, tmp_path):
     save(tmp_path)
-    assert f"give hf:{tmp_path}" in served(tmp_path)
     for path in tmp_path.glob("tokenizer*"):
         path.unlink()
     assert "Save its tokenizer" in served(f"hf:{tmp_path}")
