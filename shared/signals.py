@@ -7,11 +7,13 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 
 LONGEST_EXIT = 9
 """The seconds after a signal at which the process is ended. Docker waits for 10."""
+KILL = 9
+"""The number of SIGKILL. Windows lacks the name, and ends a process at once for this number too."""
 
 
 class Terminated(SystemExit):
@@ -31,15 +33,16 @@ def unwind_on_signals() -> None:
 
     def resend(unraisable: "sys.UnraisableHookArgs") -> None:
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
-            call_later(0.05, os.kill, os.getpid(), signal.SIGINT)
+            call_later(0.05, signal_self, signal.SIGINT)
         elif isinstance(unraisable.exc_value, Terminated):
-            call_later(0.05, os.kill, os.getpid(), signal.SIGTERM)
+            call_later(0.05, signal_self, signal.SIGTERM)
         else:
             report(unraisable)
 
     signal.signal(signal.SIGTERM, terminate)
     sys.unraisablehook = resend
-    os.register_at_fork(after_in_child=_reset_in_child)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_reset_in_child)
 
 
 def _reset_in_child() -> None:
@@ -80,9 +83,23 @@ def _exit_with_workers(exit_code: int) -> None:
     try:
         for worker in multiprocessing.active_children():
             if worker.pid:
-                os.kill(worker.pid, signal.SIGKILL)
+                os.kill(worker.pid, KILL)
     finally:
         os._exit(exit_code)
+
+
+def signal_self(number: int) -> None:
+    """Make the main thread run its handler of a signal. Any thread may call this."""
+    if hasattr(signal, "pthread_kill"):  # It also interrupts what the main thread is waiting for.
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:  # On Windows, `os.kill` would end the process with no handler.
+        signal.raise_signal(number)
+
+
+def signal_group(leader: int, number: int) -> None:
+    """Signal what is left of a process group. Windows has none, and ends the leader at once."""
+    with suppress(ProcessLookupError, PermissionError):
+        getattr(os, "killpg", os.kill)(leader, number)
 
 
 def call_later(seconds: float, action: Callable[..., object], *arguments: int) -> threading.Timer:

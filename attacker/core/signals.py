@@ -1,12 +1,11 @@
 """Hold back Ctrl-C and SIGTERM during a step, so that no answer that was paid for is lost."""
 
-import os
 import signal
 import threading
 from types import FrameType
 from typing import Any, Self
 
-from shared.signals import call_later
+from shared.signals import call_later, signal_self
 
 LONGEST_HOLD = 5
 """The seconds after a signal at which a step is cut short."""
@@ -49,7 +48,7 @@ class HeldSignal:
         self.release()
 
     def _hold(self, number: int, _: FrameType | None) -> None:
-        self._number, self._timer = number, call_later(LONGEST_HOLD, os.kill, os.getpid(), number)
+        self._number, self._timer = number, call_later(LONGEST_HOLD, signal_self, number)
         self._restore()
 
     def _restore(self) -> None:

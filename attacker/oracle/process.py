@@ -4,14 +4,15 @@ import json
 import logging
 import os
 import re
-import selectors
 import signal
 import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from attacker.core.errors import OracleError
@@ -21,6 +22,7 @@ from attacker.oracle.settings import OracleSettings, ServedModel
 from shared.bridging import DIGEST_IS, ORIGIN_IS, SCORING_AT, VERSION_MISMATCH, ModelOrigin
 from shared.errors import InputError
 from shared.messages import Message
+from shared.signals import KILL, signal_group
 from shared.terminal import printable
 
 GRACE_SECONDS = 3
@@ -28,14 +30,17 @@ GRACE_SECONDS = 3
 
 # The child ends its group when its stdin closes, so that not even kill -9 of the parent strands it.
 _LAUNCHER = f"""
-import os, runpy, signal, threading, time, warnings
+import os, runpy, signal, sys, threading, time, warnings
 def leave(parent=os.dup(0)):
     os.read(parent, 1)
-    os.killpg(0, signal.SIGTERM)
+    kill, group = (os.killpg, 0) if hasattr(os, "killpg") else (os.kill, os.getpid())
+    kill(group, signal.SIGTERM)
     time.sleep({GRACE_SECONDS})
-    os.killpg(0, signal.SIGKILL)
+    kill(group, {KILL})
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 threading.Thread(target=leave, daemon=True).start()
+for stream in sys.stdout, sys.stderr:
+    stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 warnings.formatwarning = lambda message, category, *_: (
     category.__name__ + ": " + " ".join(str(message).split()) + os.linesep
 )
@@ -46,7 +51,7 @@ _PLAIN_OUTPUT = {"TQDM_DISABLE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 MOST_LINES = 20
 """Show this many lines that look like warnings or errors, and as many others."""
 LINE_CHARS, LAST_LINES = 1_000, 5
-PIPE_BYTES = 1 << 20
+LINE_BYTES = 1 << 20
 POLL_SECONDS = 0.05
 
 _ADDRESS = re.compile(SCORING_AT.format(".*", r"(http://127\.0\.0\.1:\d+)") + "$")
@@ -60,6 +65,7 @@ _ALARMING = re.compile("warn|error|exception|fail", re.IGNORECASE)
 _TRACEBACK = re.compile("Traceback \\(most recent|During handling of the|The above exception was")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _REFUSAL = "Error: "
+_END = b"\0end of the output\n"
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +105,7 @@ def train_oracle(messages: Iterable[Message], model: Path, *command: str | Path)
     data = model.with_suffix(".data.jsonl")
     write_lines(data, (json.dumps({"text": m.text, "label": m.label}) for m in messages))
     try:
-        with _oracle(*command, "--data", data, "--out", model, stdout=subprocess.DEVNULL) as child:
+        with _oracle(*command, "--data", data, "--out", model) as child:
             said = b"".join(child.stderr or ()).decode(errors="replace")
             if child.wait():
                 raise OracleError(f"The oracle could not be trained: {said.strip()}")
@@ -116,11 +122,8 @@ def serving_oracle(model: Path | str, *options: str) -> Iterator[str]:
 
 @contextmanager
 def _serving(model: Path | str, *options: str) -> Iterator[ServedModel]:
-    with (
-        _oracle("serve", "--model", model, "--port", "0", *options) as child,
-        closing(ServerWatch(child, Secrets("", str(model)))) as watch,
-    ):
-        served = watch.wait_for_start()
+    watch = ServerWatch(Secrets("", str(model)))
+    with watch.serving("serve", "--model", model, "--port", "0", *options) as served:
         try:
             yield served
         except OracleError:
@@ -130,7 +133,7 @@ def _serving(model: Path | str, *options: str) -> Iterator[ServedModel]:
 
 @contextmanager
 def _oracle(
-    *arguments: str | Path, stdout: int = subprocess.PIPE
+    *arguments: str | Path, stdout: int = subprocess.DEVNULL, stderr: int = subprocess.PIPE
 ) -> Iterator["subprocess.Popen[bytes]"]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("DANCIN_ORACLE_")}
     child = subprocess.Popen(
@@ -138,31 +141,60 @@ def _oracle(
         env=inherited | _PLAIN_OUTPUT,
         stdin=subprocess.PIPE,
         stdout=stdout,
-        stderr=subprocess.PIPE,
-        start_new_session=True,  # After Ctrl-C, it has to outlive the step that is being finished.
+        stderr=stderr,
+        # After Ctrl-C, it has to outlive the step that is being finished. Windows takes the flag.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
     with child:
         try:
             yield child
         finally:
-            with suppress(ProcessLookupError, PermissionError):  # its group has ended
-                try:
-                    os.killpg(child.pid, signal.SIGTERM)
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(GRACE_SECONDS)
-                finally:
-                    os.killpg(child.pid, signal.SIGKILL)
+            try:
+                signal_group(child.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(GRACE_SECONDS)
+            finally:
+                signal_group(child.pid, KILL)
+
+
+@contextmanager
+def _lines_to(take: Callable[[str], None]) -> Iterator[int]:
+    """Yield a pipe whose lines go to `take`, from a thread, since Windows can't select on pipes.
+
+    When the block ends, all lines so far have been taken, even if a process keeps the pipe open.
+    """
+    (reader, writer), finished = os.pipe(), threading.Event()
+
+    def read() -> None:
+        with os.fdopen(reader, "rb") as pipe:
+            lines = iter(partial(pipe.readline, LINE_BYTES), b"")
+            try:
+                for line in filter(str.strip, map(_as_displayed, takewhile(_END.__ne__, lines))):
+                    take(line)
+            finally:
+                finished.set()
+            for _ in lines:  # A server that is being ended may still write.
+                pass
+
+    threading.Thread(target=read, name="model output", daemon=True).start()
+    try:
+        yield writer
+    finally:
+        with os.fdopen(writer, "wb") as pipe:
+            pipe.write(b"\n" + _END)
+        finished.wait()
 
 
 class ServerWatch:
-    """Logs each distinct line of the server's stderr, less tracebacks, from a thread of its own.
+    """Runs a server, and logs each distinct line of its stderr, less tracebacks.
 
     Once the server has started, its output may quote messages. It is then only logged, and never
     put in an error, since runs store those.
     """
 
-    def __init__(self, child: "subprocess.Popen[bytes]", secrets: Secrets) -> None:
-        self._child, self._secrets = child, secrets
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._address = ""
         self._mismatch: str | None = None
         self._origin: ModelOrigin | None = None
@@ -171,12 +203,25 @@ class ServerWatch:
         """The lines from an `Error:` on, held back because they may explain a failed start."""
         self._last: deque[str] = deque(maxlen=LAST_LINES)
         self._shown: dict[bool, set[str]] = {True: set(), False: set()}
-        self._in_traceback = self._closing = False
-        self._settled = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="model output", daemon=True)
-        self._thread.start()
+        self._in_traceback = False
+        self._settled, self._closing = threading.Event(), threading.Event()
 
-    def wait_for_start(self) -> ServedModel:
+    @contextmanager
+    def serving(self, *arguments: str | Path) -> Iterator[ServedModel]:
+        """Run the server for the block. What it has written is logged before it is ended."""
+        with ExitStack() as pipes:
+            stdout = pipes.enter_context(_lines_to(self._last.append))
+            stderr = pipes.enter_context(_lines_to(self._take))
+            with _oracle(*arguments, stdout=stdout, stderr=stderr) as self._child:
+                thread = threading.Thread(target=self._watch, args=[pipes.pop_all()], daemon=True)
+                thread.start()
+                try:
+                    yield self._wait_for_start()
+                finally:
+                    self._closing.set()
+                    thread.join()
+
+    def _wait_for_start(self) -> ServedModel:
         self._settled.wait()
         if self._served:
             return self._served
@@ -185,40 +230,16 @@ class ServerWatch:
             raise InputError(f"The oracle did not start: {cause}")
         raise OracleError(f"The oracle did not start. {self._death()}{self._last_words()}")
 
-    def close(self) -> None:
-        """Log what the server has written so far, and stop watching."""
-        self._closing = True
-        self._thread.join()
-
-    def _watch(self) -> None:
+    def _watch(self, pipes: ExitStack) -> None:
         try:
-            self._read_output()
-            if self._served and self._child.returncode is not None:
+            with pipes:
+                while self._child.poll() is None and not self._closing.wait(POLL_SECONDS):
+                    pass
+            if self._served and self._child.poll() is not None:
                 self._served.death = self._death()
                 logger.error("%s%s", self._served.death, self._last_words())
         finally:
             self._settled.set()
-
-    def _read_output(self) -> None:
-        """Read until the server ends. Its children may keep the pipes open for longer."""
-        child, is_last = self._child, False
-        assert child.stdout and child.stderr
-        rests = {child.stdout.fileno(): b"", child.stderr.fileno(): b""}
-        with selectors.DefaultSelector() as pipes:
-            for pipe in rests:
-                pipes.register(pipe, selectors.EVENT_READ)
-            while not is_last:
-                is_last = child.poll() is not None or self._closing
-                ready = {key.fd for key, _ in pipes.select(0 if is_last else POLL_SECONDS)}
-                for pipe, rest in rests.items():
-                    chunk = os.read(pipe, PIPE_BYTES) if pipe in ready else b""
-                    if pipe in ready and not chunk:
-                        pipes.unregister(pipe)
-                    *lines, rest = (rest + chunk + b"\n" * is_last).split(b"\n")
-                    rests[pipe] = rest[-PIPE_BYTES:]
-                    take = self._take if pipe == child.stderr.fileno() else self._last.append
-                    for line in filter(str.strip, map(_as_displayed, lines)):
-                        take(line)
 
     def _take(self, line: str) -> None:
         starting = self._served is None
@@ -258,7 +279,7 @@ class ServerWatch:
         if (status := self._child.returncode or 0) >= 0:
             return f"The model's process exited with status {status}."
         name = signal.strsignal(-status)
-        hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+        hint = ", as happens when memory runs out" if -status == KILL else ""
         return f"The model's process was killed by signal {-status} ({name}){hint}."
 
     def _last_words(self) -> str:

@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,9 @@ def claim_results(run: Run, out: Path, recipe: Mapping[str, Any], overwrite: boo
 
     `recipe` holds what decides the rows. A new or overwritten file starts a new account.
     """
-    # The path is relative, since the run and the file may be moved together.
-    place = os.path.relpath(os.path.realpath(out), run.path.resolve())
+    place = os.path.realpath(out)
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        place = os.path.relpath(place, run.path.resolve())  # The two may be moved together.
     name = hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
     note_path = run.path / "attacks" / f"{name}.json"
     note_path.parent.mkdir(exist_ok=True)

@@ -23,6 +23,7 @@ from oracle_service.bridges import confidences
 from oracle_service.bridges.base import NoScore, quoted, two_classes
 from oracle_service.models.base import Floats
 from shared.errors import InputError
+from shared.signals import KILL, signal_group
 
 MAX_OUTPUT_BYTES = 1 << 16
 POLL_SECONDS = 0.05
@@ -52,6 +53,11 @@ class Command:
     def __init__(
         self, line: str, classes: Sequence[str], threshold: float | None, raw: bool, timeout: float
     ) -> None:
+        if not hasattr(os, "killpg"):
+            raise InputError(
+                "cmd: needs process groups, which Windows lacks. Run dancin in WSL, or run "
+                "`dancin-oracle serve` on Linux or macOS and pass its address as --oracle URL."
+            )
         self.classes = two_classes(classes, "A command gives one score, so it")
         self._words, self._runner = _words(line), Runner(timeout)
         self._threshold = 0.5 if threshold is None else threshold
@@ -110,8 +116,7 @@ class Runner:
                 try:
                     stdout, stderr = self._collect(process)
                 finally:
-                    with suppress(ProcessLookupError, PermissionError):  # The group has ended.
-                        os.killpg(process.pid, signal.SIGKILL)
+                    signal_group(process.pid, KILL)
         finally:
             with suppress(BrokenPipeError):
                 os.write(self._reaper, b"%d\n" % run)
