@@ -1,6 +1,7 @@
 """The Compose files, as Compose itself reads them, and the Dockerfiles' promises."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ from packaging.utils import canonicalize_name
 from shared.terminal import exit_codes
 from shared.web import host_names
 from tests.packaging.replay import instructions
-from tests.packaging.tools import ROOT
+from tests.packaging.tools import ROOT, run
 
 
 @cache
@@ -34,14 +35,15 @@ def config(tmp_path):
     if compose_command() is None:
         pytest.skip("needs Docker Compose 2")
 
-    def read(*overlays, env=None):
+    def read(*overlays, env=None, shell=()):
         arguments = []
         for name in ("docker-compose.yml", *overlays):
             arguments += ["-f", shutil.copy(ROOT / name, tmp_path)]
         if env:
             (tmp_path / ".env").write_text(env)
         command = [*compose_command(), *arguments, "config", "--format", "json"]
-        return json.loads(subprocess.check_output(command, cwd=tmp_path))["services"]
+        variables = os.environ | dict(shell)
+        return json.loads(subprocess.check_output(command, cwd=tmp_path, env=variables))["services"]
 
     return read
 
@@ -79,6 +81,22 @@ def test_the_example_env_reaches_the_right_containers(config, tmp_path):
     assert str(tmp_path.parent / "messages") in sources(services["attacker"])
 
 
+@pytest.mark.parametrize("name", ["DANCIN_ORACLE_API_KEY", "DANCIN_DATA_MIRROR"])
+def test_a_setting_of_both_sides_reaches_both_from_the_shell_or_the_file(config, name):
+    def values(**given):
+        return [service["environment"][name] for service in config(**given).values()]
+
+    assert values() == [None, None]
+    assert values(shell={name: "shell"}) == ["shell", "shell"]
+    assert values(env=f"{name}=file") == ["file", "file"]
+    assert values(env=f"{name}=file", shell={name: "shell"}) == ["shell", "shell"]
+
+
+def test_an_offline_shell_keeps_both_sides_offline(config):
+    for service in config(shell={"DANCIN_DATA_OFFLINE": "yes"}).values():
+        assert service["environment"]["DANCIN_DATA_OFFLINE"] == "yes"
+
+
 def test_the_gpu_overlay_gives_only_the_attacker_a_gpu(config):
     services = config("docker-compose.gpu.yml")
     [device] = services["attacker"]["deploy"]["resources"]["reservations"]["devices"]
@@ -86,6 +104,27 @@ def test_the_gpu_overlay_gives_only_the_attacker_a_gpu(config):
     assert services["attacker"]["environment"]["DANCIN_DEVICE"] == "cuda"
     assert not any(services["attacker"]["build"]["args"].values())
     assert "deploy" not in services["oracle"]
+    assert services["attacker"]["pull_policy"] == "build"
+    assert ["ENV", "TORCH_DISABLE_NATIVE_JIT=1"] in instructions("Dockerfile.attacker")
+
+
+def test_the_gpus_build_and_the_device_can_be_chosen(config):
+    env = "TORCH_BACKEND=cu126\nDANCIN_DEVICE=auto"
+    attacker = config("docker-compose.gpu.yml", env=env)["attacker"]
+    assert attacker["build"]["args"]["TORCH_BACKEND"] == "cu126"
+    assert attacker["environment"]["DANCIN_DEVICE"] == "auto"
+    assert config(env=env)["attacker"]["build"]["args"]["TORCH_BACKEND"] == "cpu"
+
+
+def test_a_checkout_on_windows_keeps_each_files_bytes_and_scripts_get_unix_line_ends(tmp_path):
+    shutil.copy(ROOT / ".gitattributes", tmp_path)
+    files = {"corpus.txt": b"a\nb\n", "mail.eml": b"a\r\nb\r\n", "start.sh": b"a\r\nb\r\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    git = "git -c core.autocrlf=true -c core.safecrlf=false"
+    run(f"{git} init && {git} add . && {git} checkout-index --all --prefix=out/", tmp_path)
+    checked_out = {name: (tmp_path / "out" / name).read_bytes() for name in files}
+    assert checked_out == files | {"start.sh": b"a\nb\n"}
 
 
 @pytest.mark.parametrize("dockerfile", ["Dockerfile.oracle", "Dockerfile.attacker"])

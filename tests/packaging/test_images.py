@@ -1,61 +1,42 @@
-"""What `docker compose up` does, replayed without an engine and without Enron."""
+"""What `docker compose up` does, in freshly installed environments and without Enron."""
 
 import os
-import re
 import shutil
 import signal
-import socket
 import time
 from pathlib import Path
 
 import httpx
 import pytest
-import yaml
 
 from shared.data import load_messages
-from tests.packaging.replay import Image
-from tests.packaging.tools import ROOT
+from tests.packaging.replay import Image, Network
 
 pytestmark = pytest.mark.slow
 
-
-def compose_defaults(service):
-    """The variables that Compose gives a service when there is no .env."""
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    return {
-        name: re.sub(r"\$\{\w+:-(.*)\}", r"\1", value)
-        for name, value in services[service]["environment"].items()
-        if value is not None
-    }
+NETWORK = Network()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
-
-
-def built(dockerfile, tmp_path_factory):
+def built(service, tmp_path_factory):
     root = tmp_path_factory.mktemp("image")
-    yield Image(dockerfile, root)
+    yield Image(service, root, NETWORK)
     shutil.rmtree(root / "python")
 
 
 @pytest.fixture(scope="module")
 def oracle(tmp_path_factory):
-    yield from built("Dockerfile.oracle", tmp_path_factory)
+    yield from built("oracle", tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def attacker(tmp_path_factory):
-    yield from built("Dockerfile.attacker", tmp_path_factory)
+    yield from built("attacker", tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def oracle_url(oracle):
-    port = free_port()
-    on_loopback = {"DANCIN_ORACLE_HOST": "127.0.0.1", "DANCIN_ORACLE_PORT": port}
-    with oracle.started(compose_defaults("oracle") | on_loopback):
-        yield f"http://127.0.0.1:{port}"
+    with oracle.started():
+        yield oracle.url
 
 
 def test_the_oracle_image_holds_neither_torch_nor_the_attacker(oracle):
@@ -88,12 +69,8 @@ def wait_until_ready(url, process, image):
 
 
 def test_the_attacker_image_trains_once_and_serves(attacker, oracle_url):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    settings = compose_defaults("attacker") | {
-        "DANCIN_ORACLE": f"{oracle_url}/score",
-        "DANCIN_HOST": "127.0.0.1",
-        "DANCIN_PORT": port,
+    url = attacker.url
+    settings = {
         "DANCIN_TRAIN_BUDGET": "150",
         "DANCIN_SET": "paraphraser.updates=1\nparaphraser.rounds=2",
         # The pretrained models come from this machine's cache rather than being fetched again.
@@ -105,7 +82,7 @@ def test_the_attacker_image_trains_once_and_serves(attacker, oracle_url):
         return httpx.get(f"{oracle_url}/usage").json()["queries"]
 
     before = received()
-    with attacker.started(settings) as process:
+    with attacker.started(**settings) as process:
         assert wait_until_ready(url, process, attacker) == {"training", "ready"}
         assert 0 < received() - before <= 150
         result = httpx.post(f"{url}/attack", json={"text": text}, timeout=300).json()
@@ -113,7 +90,7 @@ def test_the_attacker_image_trains_once_and_serves(attacker, oracle_url):
     assert process.returncode == 128 + signal.SIGTERM, attacker.log()
 
     before = received()
-    with attacker.started(settings) as process:
+    with attacker.started(**settings) as process:
         wait_until_ready(url, process, attacker)
         assert received() == before
         assert httpx.get(f"{url}/usage").json() == {"queries": result["queries"], "budget": 10_000}

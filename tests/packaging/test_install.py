@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -50,12 +51,14 @@ def test_a_wheel_with_the_extra_runs_the_default_generator(wheel, variables, tmp
 
 
 @pytest.mark.usefixtures("checkout")
-def test_a_wheel_holds_the_three_packages_with_their_data_and_nothing_else(wheel):
-    tracked = run("git ls-files attacker oracle_service shared", ROOT).splitlines()
+def test_a_wheel_holds_the_packages_with_their_data_and_nothing_else(wheel):
+    hatch = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]
+    packages = hatch["build"]["targets"]["wheel"]["packages"]
+    tracked = run(f"git ls-files {' '.join(packages)}", ROOT).splitlines()
     with zipfile.ZipFile(wheel) as built:
         held = {name for name in built.namelist() if ".dist-info/" not in name}
     assert held >= {*tracked}
-    assert {name.partition("/")[0] for name in held} == {"attacker", "oracle_service", "shared"}
+    assert {name.partition("/")[0] for name in held} == {*packages}
 
 
 @pytest.mark.usefixtures("checkout")

@@ -11,12 +11,17 @@ ROOT = Path(__file__).parents[2]
 def new_environment(folder):
     """Make an empty virtual environment, and return variables that see nothing of this one."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    return clean_variables(folder / "bin")
+
+
+def clean_variables(programs):
+    """Return variables without the developer's settings, which find the commands in `programs`."""
     kept = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("DANCIN_", "PYTHON", "VIRTUAL_ENV"))
     }
-    return kept | {"PATH": f"{folder}/bin{os.pathsep}{os.defpath}", "DANCIN_DATA_OFFLINE": "1"}
+    return kept | {"PATH": f"{programs}{os.pathsep}{os.defpath}", "DANCIN_DATA_OFFLINE": "1"}
 
 
 def run(command, folder, variables=None):
