@@ -76,7 +76,7 @@ def serving_model(settings: OracleSettings) -> Iterator[OracleSettings]:
     if settings.model is None or settings.address:
         yield settings
         return
-    options = [f"--classes={','.join(names)}"] if (names := _model_classes(settings)) else []
+    options = [f"--classes={','.join(names)}"] if (names := settings.model_classes) else []
     if settings.threshold is not None and settings.model_decides:
         options.append(f"--threshold={settings.threshold!r}")
     if settings.independent:
@@ -87,15 +87,6 @@ def serving_model(settings: OracleSettings) -> Iterator[OracleSettings]:
         options += [f"--timeout={settings.timeout!r}", f"--concurrency={settings.concurrency}"]
     with _serving(settings.model, *options) as served:
         yield settings.served_as(served)
-
-
-def _model_classes(settings: OracleSettings) -> list[str]:
-    """Return `--classes` under the model's own names. `--label-map` is applied to its answers."""
-    return [
-        label
-        for name in settings.classes
-        for label in [own for own, new in settings.label_map.items() if new == name] or [name]
-    ]
 
 
 def train_oracle(messages: Iterable[Message], model: Path, *command: str | Path) -> None:

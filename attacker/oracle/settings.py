@@ -177,6 +177,16 @@ for a cold start."""
     def named_classes(self) -> tuple[str, ...]:
         return self.classes or tuple(dict.fromkeys(self.label_map.values()))
 
+    @property
+    def model_classes(self) -> list[str]:
+        """The `classes` under the model's own names, as `label_map` is applied to its answers."""
+        renamed = self.label_map.items()
+        return [
+            label
+            for name in self.classes
+            for label in [own for own, new in renamed if new == name] or [name]
+        ]
+
     def served_as(self, model: ServedModel) -> Self:
         served = self.model_copy()
         served._served = model
