@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from attacker.core.scoring import Answer
+from attacker.oracle.batches import Sender
 from attacker.oracle.connection import Connection
 from attacker.oracle.ledger import Ledger
 from attacker.oracle.process import serving_model
-from attacker.oracle.retries import Sender
 from attacker.oracle.settings import OracleSettings
 
 NOT_RAW = "with --mail raw each character stands for a byte, and this text has others"

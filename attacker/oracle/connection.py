@@ -12,7 +12,7 @@ from attacker.oracle.ledger import Ledger
 from attacker.oracle.migrations import cache_key, repair_verdicts
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings
-from attacker.oracle.transport import Reply, Transport
+from attacker.oracle.transport import Reply, Transport, oracle_headers
 from attacker.oracle.verdicts import VerdictReader
 from shared.answers import Unreadable
 
@@ -48,7 +48,8 @@ class Connection:
         self._reader_lock = threading.Lock()
         repair_verdicts(ledger, self.source, self._reader)
         self._latest: tuple[Sequence[str], bytes, Verdict | str] | None = None
-        self.transport = Transport(settings.for_sending(), self._secrets, self.format.headers)
+        headers = oracle_headers(settings, self._secrets, self.format.headers)
+        self.transport = Transport(settings.for_sending(), self._secrets, headers)
 
     @property
     def example(self) -> Exchange | None:

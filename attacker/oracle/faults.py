@@ -40,13 +40,20 @@ class Kind(Enum):
 
 
 class Fault(Exception):
-    """A request that brought no answers. Its message is the cause."""
+    """A request that brought no answers. Its message is the cause, and any advice."""
 
     def __init__(
-        self, kind: Kind, cause: str, limit: int | None = None, status: int | None = None
+        self,
+        kind: Kind,
+        cause: str,
+        limit: int | None = None,
+        status: int | None = None,
+        advice: str = "",
     ) -> None:
-        super().__init__(cause)
+        super().__init__(f"{cause} ({advice})" if advice else cause)
         self.kind = kind
+        self.cause = cause
+        """What happened, without the advice, which is about an oracle and its options."""
         self.limit = limit
         """The batch size that the server says it takes."""
         self.status = status
@@ -75,6 +82,8 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
     fields = (part[key] for part in (inner, problem) for key in MESSAGE_KEYS if key in part)
     said = next(fields, None)
     message = body.decode(errors="replace") if said is None else str(said)
+    if isinstance(parameter := inner.get("param"), str) and parameter not in message:
+        message = f"{parameter}: {message}"
     problem_type = str(problem.get("type"))
     codes = [str(part.get(key)) for part in (inner, problem) for key in ("type", "code", "__type")]
     codes.append(headers.get("x-amzn-errortype", ""))
@@ -82,7 +91,7 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
     cause = f"HTTP {status}: {excerpt(message, secrets)}".removesuffix(": ")
 
     def fault(kind: Kind, advice: str = "", limit: int | None = None) -> Fault:
-        return Fault(kind, f"{cause} ({advice})" if advice else cause, limit, status)
+        return Fault(kind, cause, limit, status, advice)
 
     if any(map(SPENT_QUOTA.search, codes)) or status == 402:
         return fault(Kind.BUDGET, "the oracle's own budget has ended")
@@ -95,7 +104,8 @@ def http_fault(status: int, headers: httpx.Headers, body: bytes, secrets: Secret
         return fault(Kind.FATAL, "access was refused: check --token-env and --header-env")
     if 300 <= status < 400:
         target = excerpt(re.sub(r"[?#].*|(?<=//)[^/]*@", "", headers.get("location", "")), secrets)
-        return fault(Kind.FATAL, f"redirects are not followed: if {target} is right, name it")
+        cause += f" (redirects are not followed: if {target} is right, name it)"
+        return fault(Kind.FATAL)
     if status in (404, 405, 406, 410, 415, 501):
         return fault(Kind.FATAL, "check the URL's path and --oracle-format")
     passing = status in (408, 409, 425, 429) or status > 500

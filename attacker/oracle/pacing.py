@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from attacker.core.errors import OracleError
+from attacker.oracle.faults import Fault, Kind
 from attacker.oracle.settings import OracleSettings
 
 NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Pacer:
-    """Paces all calls to one oracle, so that they pause together."""
+    """Paces all calls to one server, so that they pause together."""
 
     def __init__(self, settings: OracleSettings) -> None:
         self._settings = settings
@@ -84,10 +84,8 @@ class Pacer:
         now = time.monotonic()
         asked = max(self._asked_until, self._quota_until if self._quota < 1 else 0.0) - now
         if asked > self._settings.max_wait:
-            raise OracleError(
-                f"The oracle asks for a wait of {asked:,.0f} s, which is over "
-                f"--max-wait ({self._settings.max_wait:g} s). Come back then, or raise it."
-            )
+            advice = f"--max-wait is {self._settings.max_wait:g} s: come back then, or raise it"
+            raise Fault(Kind.FATAL, f"it asks for a wait of {asked:,.0f} s", advice=advice)
         return max(asked, self._own_until - now)
 
 

@@ -49,7 +49,8 @@ class Reply:
 class Transport:
     """Runs requests on a private event loop, where a dripping reply can be cut off.
 
-    It uses httpx's transport and not its client, which would write each URL to the log.
+    It uses httpx's transport and not its client, which would write each URL to the log. It sends
+    no credentials but those in `headers`.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class Transport:
     ) -> None:
         self._secrets, self._timeout = secrets, settings.timeout
         self._url = httpx.URL(settings.address).copy_with(userinfo=b"", fragment=None)
-        self._headers = _headers(settings, secrets, headers)
+        self._headers = _with_usual_headers(headers)
         limits = httpx.Limits(
             max_connections=None,
             max_keepalive_connections=settings.concurrency,
@@ -155,12 +156,15 @@ class Transport:
             said = "connection refused"
         if sent:
             return Fault(Kind.BUSY, f"the connection broke: {said}")
-        if isinstance(root, ssl.SSLCertVerificationError):
-            said += " (name a private certificate authority with --ca-file)"
-        return Fault(Kind.UNSENT, f"can't connect: {said}")
+        untrusted = isinstance(root, ssl.SSLCertVerificationError)
+        advice = "name a private certificate authority with --ca-file" if untrusted else ""
+        return Fault(Kind.UNSENT, f"can't connect: {said}", advice=advice)
 
 
-def _headers(settings: OracleSettings, secrets: Secrets, own: Mapping[str, str]) -> httpx.Headers:
+def oracle_headers(
+    settings: OracleSettings, secrets: Secrets, own: Mapping[str, str]
+) -> dict[str, str]:
+    """Return a format's `own` headers, with the oracle's credentials."""
     extra = dict(own)
     for name in own:
         if not HEADER_NAME.fullmatch(name) or name.lower() in RESERVED_HEADERS:
@@ -176,6 +180,10 @@ def _headers(settings: OracleSettings, secrets: Secrets, own: Mapping[str, str])
         if name.lower() in RESERVED_HEADERS:
             raise InputError(f"--header-env can't set {name}: dancin sets it.")
         extra[name] = secrets.read(variable, f"the header {name}")
+    return extra
+
+
+def _with_usual_headers(extra: Mapping[str, str]) -> httpx.Headers:
     headers = httpx.Headers(
         {
             # Some servers compare these two as whole strings, so they carry no charset.
