@@ -74,7 +74,8 @@ class Connection:
             return reply.fault
         with self._reader_lock:
             scored_class = self._reader.scored_class
-            outcome = reply.fault or self._read(reply.body, len(texts))
+            fault = reply.fault and self.format.explain(reply.fault)
+            outcome = fault or self._read(reply.body, len(texts))
             each = [str(outcome)] * len(texts) if isinstance(outcome, Fault) else outcome
             stored = dict(zip(queries, each, strict=True))
             self.ledger.settle(self.source, stored, reply.seconds, self._reader.floor)

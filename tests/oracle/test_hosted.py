@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from attacker.cli.oracles import probe_oracle
+from attacker.core.errors import OracleError
 from attacker.core.scoring import Goal
 from attacker.oracle.probe import TEXTS
 from attacker.oracle.settings import OracleSettings
@@ -81,6 +82,16 @@ def test_a_moderation_without_a_flag_is_an_error(connect):
     assert [answer.missing for answer in answers] == ["error", "error", None]
 
 
+@pytest.mark.parametrize(("options", "flags"), [({}, "+-?"), ({"threshold": 0.5}, "-++")])
+def test_a_moderation_may_flag_only_its_categories(connect, options, flags):
+    results = [moderated(True, 0.3), moderated(False, 0.6), {"category_scores": {"hate": 0.9}}]
+    for result in results:
+        result.pop("flagged", None)
+    answers = connect(Canned({"results": results}), format="moderations", **options).score("abc")
+    labels = [{"+": "flagged", "-": "ok"}.get(flag) for flag in flags]
+    assert [answer.verdict and answer.verdict.label for answer in answers] == labels
+
+
 def completion(*tokens, content=None, **choice):
     """Each token is a string, or its rivals' probabilities with the chosen one first."""
     tokens = [{token: 1.0} if isinstance(token, str) else token for token in tokens]
@@ -91,6 +102,11 @@ def completion(*tokens, content=None, **choice):
 
 
 NINE_TO_ONE = {"spam": 0.6, " Spam": 0.3, "ham": 0.1}
+BOOLEANS = {"label_map": {"false": "ham", "true": "spam"}}
+DIGITS = {"label_map": {"0": "ham", "1": "spam"}}
+LETTERS = {"label_map": {"y": "ham", "n": "spam"}}
+CHUNKS = [{"type": "thinking", "thinking": [{"text": "ham"}]}, {"type": "text", "text": "spam"}]
+TOOL_CALL = {"content": None, "tool_calls": [{"function": {"arguments": '{"is": "spam"}'}}]}
 
 
 @pytest.mark.parametrize(
@@ -102,6 +118,18 @@ NINE_TO_ONE = {"spam": 0.6, " Spam": 0.3, "ham": 0.1}
         (completion("<think>", "ham", "?</think>", NINE_TO_ONE), {"classes": TWO}),
         (completion("Is it ", "ham", "? ", NINE_TO_ONE, content="spam"), {"classes": TWO}),
         (completion('{"is":', {'"spam': 0.9, '"ham': 0.1}, '"}'), {"classes": TWO}),
+        (completion("ham", "?</think>", "ham</think>\n", NINE_TO_ONE), {"classes": TWO}),
+        (completion("ham", NINE_TO_ONE, content=CHUNKS), {"classes": TWO}),
+        (completion('{"spam":', {" true": 0.9, " false": 0.1}, "}"), BOOLEANS),
+        (completion('{"p": 0.0, "violation": ', {"1": 0.9, "0": 0.1}, "}"), DIGITS),
+        (completion('{"links": 0, "is": "', {"1": 0.9, "0": 0.1}, '"}'), DIGITS),
+        (completion('{"of": {"links": 0}, "is": ', {"1": 0.9, "0": 0.1}, "}"), DIGITS),
+        (completion('{"ham": [{"is": "', NINE_TO_ONE, '"}]}'), {"classes": TWO}),
+        (completion('{"why": "a \\": \\"ham", "is": "', NINE_TO_ONE, '"}'), {"classes": TWO}),
+        (completion('```json\n{"is": "', NINE_TO_ONE, '"}\n```\n'), {"classes": TWO}),
+        (completion('<call>{"is": "', NINE_TO_ONE, '"}', message=TOOL_CALL), {"classes": TWO}),
+        (completion({"n": 0.9, "y": 0.1}, "<|im_end|>", content="n"), LETTERS),
+        (completion({"n": 0.9, "y": 0.1}, "<end_of_turn>", "[end]", content="n"), LETTERS),
         (completion("C", {"1": 0.9, "0": 0.1}), {"label_map": {"C0": "ham", "C1": "spam"}}),
         (
             completion("\n\n", {"unsafe": 0.9, "safe": 0.1}, "\n", "S", "1"),
@@ -138,6 +166,9 @@ def test_a_chat_models_word_is_the_verdict_whatever_its_scores(connect, answer):
         (completion("hamster"), "not one of"),
         (completion("ham\nspam"), "not one of"),
         (completion('{"a": "ham", "b": "spam"}'), "not one of"),
+        (completion('{"is": "unsure", "of": ["ham"], "ham": null}'), "not one of"),
+        (completion("ham</think>"), "not one of"),
+        (completion("ham", finish_reason="error"), "failed"),
         (completion("<think>ham", finish_reason="length"), "max_tokens"),
         (completion("ham", finish_reason="content_filter"), "refused"),
         ({"choices": [{"message": {"content": None, "refusal": "No."}}]}, "refused: No."),
@@ -163,6 +194,43 @@ def test_the_owners_prompt_is_sent_as_it_is(connect, file, name, prompt, message
     sent = json.loads(fake.bodies[0])
     assert [(it["role"], it["content"]) for it in sent["messages"]] == messages
     assert (sent["temperature"], sent["logprobs"]) == (0, True)
+
+
+ASKING = {"messages": [{"role": "user", "content": "$text"}]}
+
+
+def test_the_owners_cap_replaces_the_usual_one(connect, file):
+    fake = Canned(completion("ham"))
+    prompt = file("p.json", json.dumps(ASKING | {"max_completion_tokens": 900}))
+    connect(fake, path=CHAT, classes=TWO, prompt=prompt).score(["a"])
+    sent = json.loads(fake.bodies[0])
+    assert sent["max_completion_tokens"] == 900 and "max_tokens" not in sent
+
+
+@pytest.mark.parametrize(
+    ("key", "most", "code", "error"),
+    [
+        ("logprobs", -1, 403, {"message": "You may not request logprobs from this model"}),
+        ("top_logprobs", 5, 400, {"message": "'top_logprobs' must be 5 or less"}),
+        ("max_tokens", -1, 400, {"message": "Use 'max_completion_tokens', not 'max_tokens'"}),
+        ("temperature", -1, 400, {"message": "Unsupported value", "param": "temperature"}),
+    ],
+)
+def test_the_remedy_for_a_refused_key_is_named_and_works(connect, file, key, most, code, error):
+    fake = FakeOracle(
+        lambda body: completion("ham"),
+        always=lambda bodies: (
+            reply({"error": error}, code) if bodies[0].get(key, -1) > most else None
+        ),
+        read=lambda body: [body],
+        write=lambda results: results[0],
+    )
+    with pytest.raises(OracleError, match=f"dancin adds {key}") as raised:
+        connect(fake, path=CHAT, classes=TWO).score("abcde")
+    assert "--token-env" not in str(raised.value)
+    remedy = json.loads("{" + re.search(r"request with ([^,)]+)", str(raised.value))[1] + "}")
+    prompt = file("p.json", json.dumps(ASKING | remedy))
+    assert connect(fake, path=CHAT, classes=TWO, prompt=prompt).score("a")[0].verdict.label == "ham"
 
 
 def test_another_prompt_is_another_oracle(connect, file):

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from attacker.core.scoring import Verdict
 from attacker.core.settings import describe_invalid
+from attacker.oracle.faults import Fault
 from attacker.oracle.settings import Mail, OracleSettings
 from attacker.oracle.verdicts import VerdictReader
 from shared.answers import Unreadable
@@ -47,6 +48,8 @@ class Format:
     """Identifies the format in the cache, if its name is not enough. It holds no secret."""
     labels_apart: bool = False
     """Whether labels come from another field than scores, and so may be verdicts."""
+    explain: Callable[[Fault], Fault] = lambda fault: fault
+    """Adds the format's own advice to a failed request."""
 
     def body(self, texts: Sequence[str]) -> bytes:
         request = self.request(texts)

@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from attacker.core.scoring import Verdict
+from attacker.oracle.faults import Fault
 from attacker.oracle.formats.base import Format, reading, two_classes
+from attacker.oracle.formats.completions import read_choice
 from attacker.oracle.formats.template import ONE, fill, placeholders
 from attacker.oracle.settings import OracleSettings
 from attacker.oracle.verdicts import (
@@ -25,9 +26,18 @@ from shared.errors import InputError
 
 USUAL_REQUEST = {"temperature": 0, "max_tokens": 16, "logprobs": True, "top_logprobs": 20}
 """The tokens leave room for blank lines and a long label. Servers list at most 20 rivals."""
+REMEDIES = {
+    "top_logprobs": '"top_logprobs": 5, or "logprobs": false',
+    "logprobs": '"logprobs": false',
+    "max_tokens": '"max_completion_tokens": 2000, or "max_tokens": null',
+    "temperature": '"temperature": null',
+}
+"""What to put in a request, for a server that refuses one of the usual keys."""
 PUNCTUATION = " \t\r\n\"'`*.!"
 """The characters that may surround a label without changing it."""
-THOUGHTS = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+FENCE = re.compile(r"\s*```(?:json)?", re.IGNORECASE)
+JSON_PART = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}:,]|[^][{}:,"\s]+')
+SPECIAL_TOKEN = re.compile(r"<.+>|\[.+\]")
 
 
 def chat(settings: OracleSettings) -> Format:
@@ -50,7 +60,10 @@ def _format(name: str, settings: OracleSettings, spellings: Mapping[str, str]) -
     if settings.independent:
         raise InputError("A chat model gives one verdict, so its scores are not independent.")
     model = {"model": settings.api_model} if settings.api_model else {}
-    merged = USUAL_REQUEST | _owners_request(settings.prompt) | model
+    own = _owners_request(settings.prompt) | model
+    if own.get("max_completion_tokens") is not None:  # OpenAI refuses a request with both caps.
+        own.setdefault("max_tokens", None)
+    merged = USUAL_REQUEST | own
     if not merged["logprobs"]:
         merged |= {"logprobs": None, "top_logprobs": None}
     template = {key: value for key, value in merged.items() if value is not None}
@@ -62,7 +75,19 @@ def _format(name: str, settings: OracleSettings, spellings: Mapping[str, str]) -
         batched=False,
         read=lambda choice: _read(choice, words, settings.threshold),
         details=json.dumps([name, template], sort_keys=True),
+        explain=lambda fault: _with_remedy(fault, template.keys() - own.keys()),
     )
+
+
+def _with_remedy(fault: Fault, added: Collection[str]) -> Fault:
+    """If the server names a key that dancin added to the request, say how to change that key."""
+    # A text that overflows the context is also reported in terms of `max_tokens`.
+    if fault.status in (400, 403, 422) and "context" not in fault.cause:
+        for key, remedy in REMEDIES.items():
+            if key in added and key in fault.cause:
+                advice = f"dancin adds {key}: give --prompt a .json request with {remedy}"
+                return Fault(fault.kind, fault.cause, fault.limit, fault.status, advice)
+    return fault
 
 
 def _owners_request(path: Path | None) -> dict[str, Any]:
@@ -83,13 +108,10 @@ def _owners_request(path: Path | None) -> dict[str, Any]:
 
 
 def _read(choice: Any, words: Mapping[str, str], threshold: float | None) -> Verdict:
-    message = choice["message"]
-    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
-        raise Unreadable(f"the model refused: {message.get('refusal') or 'content filter'}")
-    content = message.get("content") or ""
+    content, cut_off = read_choice(choice)
     word, start = _answer(content, words)
     if word is None or word not in words:
-        cut = "; it ran out of max_tokens" if choice.get("finish_reason") == "length" else ""
+        cut = "; it ran out of max_tokens" if cut_off else ""
         raise Unreadable(f"the model answered {content[:80]!r}, not one of {[*words]}{cut}")
     label, classes = words[word], list(dict.fromkeys(words.values()))
     tokens = (choice.get("logprobs") or {}).get("content") or []
@@ -111,25 +133,47 @@ def _read(choice: Any, words: Mapping[str, str], threshold: float | None) -> Ver
 
 def _answer(content: str, words: Mapping[str, str]) -> tuple[str | None, int]:
     """Return the answering word and its offset. It is a first line, or a value in a JSON object."""
-    start = thoughts.end() if (thoughts := THOUGHTS.match(content)) else 0
-    rest = content[start:]
-    with suppress(ValueError, AttributeError, RecursionError):
-        named = {v for v in json.loads(rest).values() if isinstance(v, str) and _bare(v) in words}
-        (value,) = named
-        found = re.search(rf':\s*"(?={re.escape(value)}")', rest)
-        return _bare(value), start + found.end() if found else len(content)
-    answer = rest.lstrip(PUNCTUATION)
+    if values := _json_values(content):
+        named = [(rank, start, word) for rank, start, word in values if word in words]
+        best = [(word, start) for rank, start, word in named if rank == min(named)[0]]
+        return best[0] if len({words[word] for word, _ in best}) == 1 else (None, 0)
+    answer = content.lstrip(PUNCTUATION)
     first, *later = map(_bare, answer.split("\n"))
     wavers = any(words[line] != words.get(first) for line in later if line in words)
     return None if wavers else first, len(content) - len(answer)
+
+
+def _json_values(content: str) -> list[tuple[tuple[int, bool], int, str]]:
+    """Return the rank, offset and word of each key's value, if `content` is JSON.
+
+    Outer values rank first, and strings before numbers and booleans, which may be mere details.
+    """
+    start = fence.end() if (fence := FENCE.match(content)) else 0
+    end = len(content.rstrip().removesuffix("```"))
+    try:
+        json.loads(content[start:end])
+    except (ValueError, RecursionError):
+        return []
+    values, depth, previous = [], 0, ""
+    for match in JSON_PART.finditer(content, start, end):
+        part, quoted = match[0], match[0].startswith('"')
+        depth += (part in "[{") - (part in "]}")
+        if previous == ":" and part not in "[{":
+            word = _bare(json.loads(part) if quoted else part)
+            values.append(((depth, not quoted), match.start() + quoted, word))
+        previous = part
+    return values
 
 
 def _shares(
     tokens: Sequence[Any], answer: str, words: Mapping[str, str]
 ) -> tuple[dict[str, float], float]:
     """Return each class's probability at the deciding token, and a bound for unlisted classes."""
+    pieces = [token["token"] for token in tokens]
+    while pieces and SPECIAL_TOKEN.fullmatch(pieces[-1]) and pieces[-1] not in answer:
+        pieces.pop()  # A short label may occur within an end token, as `n` does in `<|im_end|>`.
     # Counted from the end, because the tokens may begin with reasoning that the content lacks.
-    start = "".join(token["token"] for token in tokens).rfind(answer.rstrip())
+    start = "".join(pieces).rfind(answer.rstrip())
     written = ""
     for token in tokens if start >= 0 and answer else ():
         begun = written[start:]

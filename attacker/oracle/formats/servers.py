@@ -140,7 +140,7 @@ def moderations(settings: OracleSettings) -> Format:
             raise Unreadable("a category's score is no probability")
         if classes:
             top = max(scores.values())
-            return yes_or_no(classes, top, lead(top, settings.threshold, result["flagged"]))
+            return yes_or_no(classes, top, lead(top, settings.threshold, _flagged(result)))
         flags, shown, leads = result["categories"], dict[str, float](), dict[str, float]()
         for category, score in scores.items():
             name = settings.label_map.get(category, category)
@@ -154,6 +154,12 @@ def moderations(settings: OracleSettings) -> Format:
     return Format(
         "moderations", lambda texts: {**model, "input": texts}, lambda it: it["results"], read=read
     )
+
+
+def _flagged(result: Any) -> Any:
+    """Return a moderation's flag. Mistral's results have none, and flag only their categories."""
+    flags = [flag for flag in (result.get("categories") or {}).values() if isinstance(flag, bool)]
+    return result.get("flagged", any(flags) if flags else None)
 
 
 def rspamd(settings: OracleSettings) -> Format:
