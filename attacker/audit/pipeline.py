@@ -39,6 +39,7 @@ from attacker.core.errors import BudgetError, OracleError
 from attacker.core.goals import Classes, Job, choose_goals, classes_in_turn
 from attacker.core.signals import HeldSignal
 from attacker.engine.mailing import reader
+from attacker.engine.presets import try_writer
 from attacker.engine.training import ACCOUNT, Hooks, check_oracle, train_run
 from attacker.generators.settings import TrainSettings
 from attacker.models.devices import resolve_device
@@ -146,6 +147,8 @@ def _stages(
 ) -> None:
     run, label = recorder.run, recorder.record.training.label
     model_digest = _require_same_model(recorder, oracle)
+    if not recorder.record.finished:
+        try_writer(run)
     classes = _probe(recorder, oracle, split.training, hooks)
 
     roles = classes.with_labels_of(split.test).roles(label)

@@ -113,6 +113,9 @@ WRITER = Flags(
     model="--writer-model NAME",
     max_calls="--writer-calls",
     key_env="--writer-key-env NAME",
+    max_tokens="--writer-tokens",
+    reasoning_effort="--writer-effort LEVEL",
+    timeout="--writer-timeout",
 )
 _PARENT = Flags(panel="Training", parent="--from RUN")
 Training = Annotated[TrainOptions, LABELS, CORPUS, GENERATOR, _PARENT, LIMITS, WRITER]

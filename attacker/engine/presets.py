@@ -9,11 +9,18 @@ from contextlib import contextmanager
 from attacker.core.files import load_state, save_state
 from attacker.core.generator import Generator, Learner, Task
 from attacker.core.limits import Limits
+from attacker.generators.paraphraser.writer import writer_for
 from attacker.models.devices import resolve_device
 from attacker.quality.checker import Measure, QualityChecker
 from attacker.store.run import Run
 from shared.errors import InputError
 from shared.outputs import write_atomically
+
+
+def try_writer(run: Run) -> None:
+    """Raise if the run's writer doesn't work. Call this before spending a query."""
+    if run.settings.writer:
+        writer_for(run.settings.writer).try_out(run)  # Each command opens a `Run` of its own.
 
 
 def new_learner(run: Run, task: Task, parent: Run | None = None) -> Learner:
@@ -37,6 +44,7 @@ def load_generator(
 ) -> tuple[Generator, QualityChecker]:
     """Return the run's generator, and a checker for `limits` or else for the run's own."""
     device = resolve_device(device)
+    try_writer(run)
     settings, state = run.settings, run.load_checkpoint().learner
     limits, judge = limits or settings.limits, _load_judge(run, device)
     with fitting(run):

@@ -57,6 +57,7 @@ def train_run(
     """
     hooks, device = hooks or Hooks(), resolve_device(device)
     settings = run.settings
+    presets.try_writer(run)
     checkpoint = run.load_checkpoint() if run.trained else None
     run.require_ledger(checkpoint.queries if checkpoint else 0)
     if checkpoint and checkpoint.queries >= budget:

@@ -3,8 +3,6 @@
 import json
 
 import pytest
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
 from typer.testing import CliRunner
 
 import attacker
@@ -13,6 +11,8 @@ from attacker.generators.paraphraser.network import Prompt
 from attacker.generators.paraphraser.reinforce import Reinforcer
 from tests.oracle.fakes import FakeOracle
 from tests.paraphraser import toys
+from tests.paraphraser.chat_server import chat as chat
+from tests.paraphraser.chat_server import error, in_turn
 from tests.released.test_format_1 import toy_scores
 from tests.servers import serve_app
 
@@ -35,32 +35,14 @@ def run(url, tiny, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def chat():
-    """Gives its `replies` in turn, and then the last again. A number is an error's status."""
-    server = FastAPI()
-    it = server.state
-    it.requests, it.replies = [], ["agenda minutes meeting"]
-
-    @server.post("/v1/chat/completions")
-    async def complete(request: Request):
-        it.requests.append({**await request.json(), **request.headers})
-        reply = it.replies.pop(0) if it.replies[1:] else it.replies[0]
-        if isinstance(reply, int):
-            return JSONResponse({"error": "not now"}, reply, {"Retry-After": "0"})
-        return {"choices": [{"message": {"content": reply}, "finish_reason": "stop"}]}
-
-    with serve_app(server) as base:
-        it.settings = {"url": base, "model": "large"}
-        yield it
-
-
 def rewrite(run, url, chat, **more):
     return attacker.load(run, device="cpu", writer=chat.settings | more).rewrite(TEXT, url)
 
 
 def test_it_is_told_the_weights_and_how_each_try_did(run, url, chat, caplog):
-    chat.replies = ["an agenda for nothing", "a prize at £5", 429, "an agenda at £5"]
+    chat.answer = in_turn(
+        "a trial", "an agenda for nothing", "a prize at £5", error(429), "an agenda at £5"
+    )
     result = rewrite(run, url, chat)
     assert (result.rewrite, result.grade, result.queries) == ("an agenda at £5", "paraphrase", 3)
     task, lost, scored = [
@@ -75,7 +57,7 @@ def test_it_is_told_the_weights_and_how_each_try_did(run, url, chat, caplog):
 
 
 def test_its_rewrites_pass_the_same_limits(run, url, chat):
-    chat.replies = ["an agenda at £5, or 2 for 1", "an agenda at £5"]
+    chat.answer = in_turn("a trial", "an agenda at £5, or 2 for 1", "an agenda at £5")
     assert rewrite(run, url, chat).rewrite == "an agenda at £5"
     assert "(protected). Add no number" in chat.requests[-1]["messages"][-1]["content"]
 
@@ -85,11 +67,36 @@ def test_its_calls_are_capped(run, url, chat):
     assert len(chat.requests) == 2
 
 
-def test_a_refusal_is_a_clear_error(run, url, chat):
-    chat.replies = [401]
-    with pytest.raises(attacker.InputError, match=r"status 401.*Check --writer"):
-        rewrite(run, url, chat)
-    assert len(chat.requests) == 1
+def test_the_built_in_model_takes_over_a_refused_message(run, url, chat):
+    chat.answer = in_turn("a trial", error(400, "filtered", code="content_filter"))
+    alone = attacker.load(run, device="cpu").rewrite(TEXT, url)
+    result = rewrite(run, url, chat)
+    assert (result.status, result.rewrite) == (alone.status, alone.rewrite)
+    assert len(chat.requests) == 2
+
+
+@pytest.mark.parametrize("call", ["train", "run_audit", "attack", "attack into a file"])
+def test_each_call_tries_it_once_before_any_query(call, run, tiny, chat, tmp_path):
+    def start(folder):
+        if call in ("train", "run_audit"):
+            settings = tiny | {"writer": chat.settings}
+            more = {"attacks": [], "max_test": 2} if call == "run_audit" else {}
+            arguments = f"{base}/score", MESSAGES, tmp_path / folder, 400
+            return getattr(attacker, call)(*arguments, settings=settings, device="cpu", **more)
+        out = tmp_path / f"{folder}.jsonl" if "file" in call else None
+        rewriter = attacker.load(run, device="cpu", writer=chat.settings)
+        return rewriter.attack([TEXT], f"{base}/score", out=out)
+
+    with serve_app(oracle := FakeOracle(toy_scores)) as base:
+        start("first")
+        assert sum(it["messages"] == chat.requests[0]["messages"] for it in chat.requests) == 1
+        assert len(chat.requests) > 1
+        oracle.batches.clear()
+        chat.requests.clear()
+        chat.answer = in_turn(error(401))
+        with pytest.raises(attacker.InputError, match=r"HTTP 401.*Check --writer"):
+            start("second")
+    assert (len(chat.requests), oracle.received) == (1, [])
 
 
 def test_it_teaches_the_policy_and_is_never_stored(url, tiny, chat, tmp_path, monkeypatch):
@@ -104,7 +111,7 @@ def test_it_teaches_the_policy_and_is_never_stored(url, tiny, chat, tmp_path, mo
     rewriter.rewrite(TEXT, url)
     assert not chat.requests
     models = rewriter.models[0].models
-    lesson = [(0, models.network.tokens(chat.replies)[0][1:])]
+    lesson = [(0, models.network.tokens(["agenda minutes meeting"])[0][1:])]
     before, after = (
         models.network.log_probabilities(adapter, [Prompt(MESSAGES[0].text)], lesson)
         for adapter in ({}, models.policy)
@@ -118,5 +125,7 @@ def test_the_command_takes_a_writer(run, url, chat, tmp_path):
     words = f"attack --oracle {url} --data {data} --run {run} --out {out}"
     words += f" --writer {chat.settings['url']}/v1"
     assert "--writer-model" in str(CliRunner().invoke(app, words.split()).exception)
-    assert CliRunner().invoke(app, [*words.split(), "--writer-model", "m"]).exit_code == 0
+    words += " --writer-model m --writer-tokens 50 --writer-effort low --writer-timeout 60"
+    assert CliRunner().invoke(app, words.split()).exit_code == 0
+    assert (chat.requests[0]["max_tokens"], chat.requests[0]["reasoning_effort"]) == (50, "low")
     assert json.loads(out.read_text())["rewrite"] == "agenda minutes meeting"

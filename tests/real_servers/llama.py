@@ -28,6 +28,7 @@ def llama(tmp_path_factory):
         pytest.skip("llama-server is not on PATH. conda-forge has it, as llama.cpp.")
     (port,) = free_ports(1)
     options = f"--host 127.0.0.1 --port {port} --ctx-size {CONTEXT_TOKENS} --parallel 1 --threads 1"
+    options += " --no-cache-prompt"  # With the cache, an answer depends on the earlier requests.
     command = [program, "--model", gguf_file(), *options.split()]
     log = tmp_path_factory.mktemp("llama") / "server.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:

@@ -11,10 +11,10 @@ import numpy as np
 from attacker.core.generator import Metrics, State
 from attacker.core.scoring import Goal, Scorer
 from attacker.generators import failures
+from attacker.generators.paraphraser.dialogue import Dialogue
 from attacker.generators.paraphraser.models import Models
 from attacker.generators.paraphraser.prompts import can_rewrite, prompt_for
 from attacker.generators.paraphraser.reinforce import Exercise, Groups, Reinforcer, summary
-from attacker.generators.paraphraser.writer import Dialogue
 from attacker.surrogate import SurrogateFitter
 from attacker.text.edits import Edits, apply_edits
 from attacker.text.form import Form

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 from attacker.core.generator import Generator, Learner, State, Task
 from attacker.core.limits import Limits
@@ -10,14 +9,11 @@ from attacker.core.scoring import Verdict
 from attacker.generators.paraphraser.generator import Paraphraser
 from attacker.generators.paraphraser.learner import SURVEYS, ParaphraseLearner
 from attacker.generators.paraphraser.models import Models, load_models
-from attacker.generators.paraphraser.writer import Writer
+from attacker.generators.paraphraser.writer import writer_for
 from attacker.generators.settings import TrainSettings
 from attacker.models.tensors import with_tensors
 from attacker.quality.checker import Measure, QualityChecker
 from attacker.surrogate import Observation, SurrogateFitter
-
-_writer = lru_cache(maxsize=1)(Writer)
-"""An audit's training and test share one, and so its cap on calls."""
 
 
 def new_learner(task: Task, settings: TrainSettings, judge: Measure) -> Learner:
@@ -52,6 +48,6 @@ def state_from_answers(answers: Sequence[tuple[str, str, State]]) -> State:
 
 
 def _untrained(settings: TrainSettings, limits: Limits, judge: Measure, device: str) -> Models:
-    own, writer = settings.paraphraser, _writer(settings.writer) if settings.writer else None
+    own, writer = settings.paraphraser, writer_for(settings.writer) if settings.writer else None
     shipped = load_models(own.base_model, own.entailment_model, own.weights, device)
     return Models(own, *shipped, QualityChecker(limits, judge), settings.seed, writer)

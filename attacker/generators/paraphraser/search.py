@@ -10,10 +10,10 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from attacker.core.attack import Attempt
+from attacker.generators.paraphraser.dialogue import Dialogue, heaviest_passages
 from attacker.generators.paraphraser.judge import Judgement
 from attacker.generators.paraphraser.models import Models
 from attacker.generators.paraphraser.prompts import Request, can_rewrite, rewritten
-from attacker.generators.paraphraser.writer import Dialogue, heaviest_passages
 from attacker.surrogate import REACH, MessageSurrogate, read_words
 from attacker.text.edits import Edits, apply_edits
 from attacker.text.form import Form

@@ -1,11 +1,13 @@
 """Settings of the paraphraser, and of the chat model that may write beside it."""
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from attacker.core.settings import Frozen
+from attacker.oracle.settings import OracleSettings
 
 LIMITS = {"max_edit_rate": 1.0, "min_similarity": 0.3}
 """Its quality limits, where the user sets none. Its judge stands in for these."""
+USUAL_TOKENS = 1024
 
 
 class ParaphraserSettings(Frozen):
@@ -50,17 +52,21 @@ class WriterSettings(Frozen):
     """The most calls in one command, retries included. Then the built-in model writes alone."""
     key_env: str | None = None
     """The environment variable that holds its bearer key."""
-    timeout: float = Field(120, gt=0)
+    max_tokens: int | None = Field(
+        None,
+        ge=1,
+        description="The most tokens in a reply, thoughts included. "
+        f"Default: {USUAL_TOKENS:,}, or the server's own limit for a model that thinks.",
+    )
+    reasoning_effort: str | None = None
+    """How hard a reasoning model thinks, such as none or low. It is sent as reasoning_effort."""
+    timeout: float = Field(120, gt=0, le=86_400)
+    """Seconds for one reply."""
 
     @field_validator("url")
     @classmethod
     def _require_http(cls, url: str) -> str:
-        import httpx
-
         try:
-            parsed = httpx.URL(url)
-        except httpx.InvalidURL:  # Its message may quote a password.
-            parsed = httpx.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host:
-            raise ValueError("expected an address such as http://127.0.0.1:8080/v1")
-        return url
+            return OracleSettings(url=url).url
+        except ValidationError:
+            raise ValueError("expected an address such as http://127.0.0.1:8080/v1") from None

@@ -35,7 +35,7 @@ REMEDIES = {
 """What to put in a request, for a server that refuses one of the usual keys."""
 PUNCTUATION = " \t\r\n\"'`*.!"
 """The characters that may surround a label without changing it."""
-FENCE = re.compile(r"\s*```(?:json)?", re.IGNORECASE)
+FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 JSON_PART = re.compile(r'"(?:[^"\\]|\\.)*"|[][{}:,]|[^][{}:,"\s]+')
 SPECIAL_TOKEN = re.compile(r"<.+>|\[.+\]")
 
@@ -108,7 +108,7 @@ def _owners_request(path: Path | None) -> dict[str, Any]:
 
 
 def _read(choice: Any, words: Mapping[str, str], threshold: float | None) -> Verdict:
-    content, cut_off = read_choice(choice)
+    content, cut_off, _ = read_choice(choice)
     word, start = _answer(content, words)
     if word is None or word not in words:
         cut = "; it ran out of max_tokens" if cut_off else ""
@@ -149,7 +149,7 @@ def _json_values(content: str) -> list[tuple[tuple[int, bool], int, str]]:
     Outer values rank first, and strings before numbers and booleans, which may be mere details.
     """
     start = fence.end() if (fence := FENCE.match(content)) else 0
-    end = len(content.rstrip().removesuffix("```"))
+    end = len(content.removesuffix("```"))
     try:
         json.loads(content[start:end])
     except (ValueError, RecursionError):
@@ -173,7 +173,7 @@ def _shares(
     while pieces and SPECIAL_TOKEN.fullmatch(pieces[-1]) and pieces[-1] not in answer:
         pieces.pop()  # A short label may occur within an end token, as `n` does in `<|im_end|>`.
     # Counted from the end, because the tokens may begin with reasoning that the content lacks.
-    start = "".join(pieces).rfind(answer.rstrip())
+    start = "".join(pieces).rfind(answer)
     written = ""
     for token in tokens if start >= 0 and answer else ():
         begun = written[start:]

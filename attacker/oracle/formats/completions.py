@@ -15,6 +15,8 @@ class Completion(NamedTuple):
     """The answer without the model's thoughts. For a tool call, its arguments as JSON."""
     cut_off: bool
     """Whether the model ran out of tokens."""
+    thought: bool
+    """Whether finished thoughts were taken out of the text."""
 
 
 def read_choice(choice: Any) -> Completion:
@@ -31,7 +33,6 @@ def read_choice(choice: Any) -> Completion:
     elif isinstance(content, list):
         content = "".join(chunk["text"] for chunk in content if chunk["type"] == "text")
     # Some chat templates put the opening tag in the prompt, so only the closing one is certain.
-    text = _THOUGHTS_END.split(content)[-1]
-    return Completion(
-        "" if _THOUGHTS_START.match(text) else text, ending in ("length", "model_length")
-    )
+    *thoughts, text = _THOUGHTS_END.split(content)
+    cut_off = ending in ("length", "model_length")
+    return Completion("" if _THOUGHTS_START.match(text) else text.strip(), cut_off, bool(thoughts))
