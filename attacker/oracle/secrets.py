@@ -51,7 +51,8 @@ def public_name(oracle: str) -> str:
         return _COMMAND + (HIDDEN if "=" in program else program) + f" {HIDDEN}" * bool(arguments)
     if re.match(r"(?i)https?://", oracle):
         return public_url(oracle)
-    return re.sub(r"(?<=://).*@", "", oracle)
+    # A user without a password stays, since spamd filters differently for each.
+    return re.sub(r"(?<=://).*:.*@", "", oracle)
 
 
 def _path(url: "httpx.URL") -> list[str]:
@@ -88,7 +89,7 @@ class Secrets:
             suspects += [value for word in words for value in re.split(r"[=:\s]+", word)[1:]]
             suspects += [word[2:] for word in words if re.match(r"-\w", word)]  # As in -kKEY.
         elif model:
-            suspects += re.findall(r"://(?:[^:@]*:)?(.*)@", model)
+            suspects += re.findall(r"://[^:]*:(.*)@", model)
         self._suspects = {spelling for value in suspects for spelling in _spellings(value)}
 
     def read(self, variable: str, purpose: str) -> str:

@@ -1,11 +1,12 @@
-"""`spamd://HOST:PORT`: SpamAssassin's daemon, which takes one mail on each connection."""
+"""`spamd://USER@HOST:PORT`: SpamAssassin's daemon, which takes one mail on each connection."""
 
 import re
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
@@ -36,16 +37,18 @@ class Spamd:
         self.classes = two_classes(classes, "spamd")
         if self.classes[0].casefold() == "spam":
             raise InputError("spamd's classes come in the order ham,spam.")
-        self._url, self._address = url, _address(url)
+        user, host, port = _parse(url)
+        self._url, self._address = url, (host, port)
+        # spamd loads a user's preferences and Bayes store only if the request names the user.
+        self._user_header = f"User: {user}\r\n".encode() if user else b""
         self._threshold, self._raw, self._timeout = threshold, raw, timeout
-        self._today = datetime.now(UTC)  # Rules score an old date.
 
     def probabilities(self, texts: Sequence[str]) -> Floats:
         return confidences.from_scores(np.array(list(map(self._lead, texts))), 0)
 
     def _lead(self, text: str) -> float:
         """Return the points by which the mail is spam. They are below 0 for ham."""
-        mail = (text if self._raw else as_mail(text, self._today)).encode("latin-1")
+        mail = (text if self._raw else as_mail(text, datetime.now(UTC))).encode("latin-1")
         reply = self._check(mail if mail.endswith(b"\n") else mail + b"\n")
         status, verdict = _STATUS.match(reply), _VERDICT.search(reply)
         if status and status[1] in PASSING_CODES:
@@ -68,9 +71,8 @@ class Spamd:
         reply = b""
         try:
             with connection:
-                connection.sendall(
-                    b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(mail) + mail
-                )
+                headers = b"%bContent-length: %d\r\n" % (self._user_header, len(mail))
+                connection.sendall(b"CHECK SPAMC/1.5\r\n%b\r\n%b" % (headers, mail))
                 connection.shutdown(socket.SHUT_WR)
                 while b"\r\n\r\n" not in reply and len(reply) < MAX_REPLY_BYTES:
                     if (left := deadline - time.monotonic()) <= 0:
@@ -87,11 +89,13 @@ class Spamd:
         return reply
 
 
-def _address(url: str) -> tuple[str, int]:
-    try:
+def _parse(url: str) -> tuple[str, str, int]:
+    """Return the user, which may be empty, the host and the port."""
+    with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.hostname and not (parts.path.strip("/") or parts.query or parts.username):
-            return parts.hostname, USUAL_PORT if parts.port is None else parts.port
-    except ValueError:
-        pass
-    raise InputError(f"Expected spamd://HOST:PORT, such as spamd://127.0.0.1:783, not {url}.")
+        user, extras = unquote(parts.username or ""), parts.path.strip("/") or parts.query
+        if parts.hostname and user.isprintable() and parts.password is None and not extras:
+            return user, parts.hostname, USUAL_PORT if parts.port is None else parts.port
+    raise InputError(
+        "Expected spamd://HOST:PORT or spamd://USER@HOST:PORT, such as spamd://127.0.0.1:783."
+    )

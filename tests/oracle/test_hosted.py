@@ -2,10 +2,12 @@
 
 import email
 import email.policy
+import email.utils
 import json
 import math
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
@@ -323,6 +325,8 @@ def test_a_form(connect, file):
         ({"action": "greylist", "score": 5}, {"threshold": 5}, "spam"),
         ({"action": "no action", "score": 0, "is_skipped": True}, {}, None),
         ({"action": "soft reject", "score": 0}, {}, None),
+        ({"action": "no action", "score": 1, "time_real": 7.2}, {}, "ham"),
+        ({"action": "no action", "score": 1, "time_real": 8.002}, {}, None),
     ],
 )
 def test_rspamds_action_is_the_verdict(connect, answer, options, label):
@@ -340,6 +344,31 @@ def test_rspamd_gets_a_mails_own_bytes_and_a_text_as_mail(connect):
     assert fake.bodies[0] == b"Subject: \xe9\r\n\r\n\xff"
     wrapped = email.message_from_bytes(fake.bodies[1], policy=email.policy.default)
     assert wrapped.get_content().splitlines() == HOSTILE.splitlines()
+
+
+OLD = "Thu, 22 Aug 2002 13:17:22 +0100"
+
+
+@pytest.mark.parametrize(
+    ("mail", "is_renewed"),
+    [
+        (f"Subject: a\r\n b\r\nDATE: {OLD} (BST)\r\n\r\nDate: {OLD}\r\n", True),
+        (f"Date: {OLD}\n\nb", True),
+        (f"X-Date: {OLD}\r\n\r\nDate: {OLD}\r\n", False),
+        (f"Subject: a\n\nDate: {OLD}\n", False),
+        *((f"Date: {OLD.replace(*it)}\n\n", False) for it in [("2002", "2999"), ("22 A", "52 A")]),
+        ("Date: 22/08/02 1pm\n\nb", False),
+    ],
+)
+def test_rspamd_gets_a_past_date_as_the_time_of_sending(connect, monkeypatch, mail, is_renewed):
+    fake, now = Canned({"action": "reject", "score": 20}), "Sat, 02 Mar 2030 10:00:00 +0000"
+    raw, wrapping = (connect(fake, path="/checkv2", mail=kind) for kind in ("raw", "text"))
+    clock = SimpleNamespace(now=lambda zone: email.utils.parsedate_to_datetime(now))
+    monkeypatch.setattr("attacker.oracle.formats.rspamd.datetime", clock)
+    raw.score([mail])
+    wrapping.score(["a"])
+    assert fake.bodies[0].decode() == (mail.replace(OLD, now, 1) if is_renewed else mail)
+    assert email.message_from_bytes(fake.bodies[1])["Date"] == now
 
 
 def test_the_probes_own_texts_are_mail_for_a_mail_filter(serve):

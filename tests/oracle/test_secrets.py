@@ -120,3 +120,8 @@ def test_a_private_certificate_needs_its_authority(connect, tmp_path):
             assert oracle.spent == 1
         finally:
             server.shutdown()
+
+
+def test_spamds_user_is_part_of_its_name():
+    model = "spamd://ann@example.org@127.0.0.1:783"
+    assert OracleSettings(model=model).name == model

@@ -87,6 +87,34 @@ def test_a_plain_text_is_wrapped_in_a_mail_that_passes(request, name, tmp_path):
     assert [answer.verdict.label for answer in answers] == ["ham", "ham", "spam"]
 
 
+def test_an_archived_mail_gets_the_score_of_a_fresh_one(rspamd, tmp_path):
+    fresh, old = mail("Lunch?"), mail("Lunch?", date=datetime(2002, 8, 22, tzinfo=UTC))
+    direct = [httpx.post(rspamd["url"], content=it, trust_env=False).json() for it in (fresh, old)]
+    assert direct[1]["score"] == direct[0]["score"] + 1
+    with open_oracle(
+        OracleSettings(**rspamd, mail="raw"), tmp_path / "ledger", "test", 1
+    ) as oracle:
+        assert oracle.score([old])[0].verdict.scores == {"spam": direct[0]["score"]}
+
+
+def test_spamd_applies_the_named_users_preferences(monkeypatch, tmp_path):
+    needs("spamd")
+    running, labels = filters._running, []
+
+    def with_users(name, options, folder, *others):
+        (folder / "ann@example.org").mkdir()
+        (folder / "ann@example.org/user_prefs").write_text("blocklist_from *@example.com\n")
+        return running(name, [*options, f"--virtual-config-dir={folder}/%u"], folder, *others)
+
+    monkeypatch.setattr(filters, "_running", with_users)
+    with filters.running_spamd() as model:
+        for user in ("", "ann@example.org@", "bob@"):
+            settings = OracleSettings(model=model.replace("//", f"//{user}"), timeout=120)
+            with open_oracle(settings, tmp_path / "ledger.sqlite", "test", 3) as oracle:
+                labels.append(oracle.score(["Lunch at noon?"])[0].verdict.label)
+    assert labels == ["ham", "spam", "ham"]
+
+
 def spamd_catches(oracle, raw):
     with socket.create_connection(("127.0.0.1", urlsplit(oracle["model"]).port)) as connection:
         connection.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))

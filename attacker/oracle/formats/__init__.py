@@ -4,7 +4,7 @@ To add a server, write a function from the settings to a `Format`, and name it b
 and in `settings.FORMATS`.
 """
 
-from attacker.oracle.formats import chat, servers, template
+from attacker.oracle.formats import chat, rspamd, servers, template
 from attacker.oracle.formats.base import Format
 from attacker.oracle.secrets import Secrets
 from attacker.oracle.settings import OracleSettings
@@ -20,7 +20,7 @@ BUILT_IN = {
     "moderations": servers.moderations,
     "chat": chat.chat,
     "llama-guard": chat.llama_guard,
-    "rspamd": servers.rspamd,
+    "rspamd": rspamd.rspamd,
 }
 
 

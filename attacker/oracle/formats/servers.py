@@ -1,26 +1,18 @@
-"""The formats of model servers, of moderation endpoints and of Rspamd."""
+"""The formats of model servers and of moderation endpoints."""
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from attacker.core.scoring import Verdict
-from attacker.oracle.formats.base import Format, as_bytes, two_classes
+from attacker.oracle.formats.base import Format, two_classes
 from attacker.oracle.settings import USUAL_OUTPUT, OracleSettings
 from attacker.oracle.verdicts import independent_verdict, log_odds, on_side, yes_or_no
 from shared.answers import Unreadable, number
 from shared.bridging import TEXTS_FAILED
-from shared.envelope import as_mail
 
 EVERY_CLASS = 1000
 """A `top_k` that both Hugging Face's task schema and a bare pipeline accept."""
-RSPAMD_DELIVERS = ("no action", "greylist")
-RSPAMD_CATCHES = ("add header", "rewrite subject", "quarantine", "discard", "reject")
-RSPAMD_THRESHOLD = 6.0
-"""Where the stock configuration adds its header. Servers before 3.5 don't send their own."""
-RSPAMD_HEADERS = {"Content-Type": "message/rfc822", "Pass": "all"}
-"""Without `Pass`, the rules may stop once the score is past the limit."""
 
 
 def native(settings: OracleSettings) -> Format:
@@ -160,30 +152,3 @@ def _flagged(result: Any) -> Any:
     """Return a moderation's flag. Mistral's results have none, and flag only their categories."""
     flags = [flag for flag in (result.get("categories") or {}).values() if isinstance(flag, bool)]
     return result.get("flagged", any(flags) if flags else None)
-
-
-def rspamd(settings: OracleSettings) -> Format:
-    """Rspamd's `/checkv2` takes one mail as the body, and its action is the verdict."""
-    ham, spam = classes = two_classes(settings, "ham", "spam")
-    actions = dict.fromkeys(RSPAMD_DELIVERS, ham) | dict.fromkeys(RSPAMD_CATCHES, spam)
-    actions |= settings.label_map
-    today = datetime.now(UTC)  # A rule scores an old date.
-
-    def request(texts: Sequence[str]) -> bytes:
-        return as_bytes(texts[0] if settings.mail == "raw" else as_mail(texts[0], today), "raw")
-
-    def read(reply: Any) -> Verdict:
-        action, score = reply["action"], number(reply["score"])
-        label = actions.get(action)
-        if reply.get("is_skipped") and label != spam:
-            raise Unreadable("Rspamd's settings exempt this message, so it was not checked")
-        if label not in classes:
-            raise Unreadable(f"the action {action!r} is no verdict; --label-map can make it one")
-        if (threshold := settings.threshold) is not None:
-            return yes_or_no(classes, score, on_side(score - threshold, score >= threshold))
-        sent = (reply.get("thresholds") or {}).items()
-        limits = [number(at) for name, at in sent if at is not None and actions.get(name) == spam]
-        lead = score - min(limits, default=RSPAMD_THRESHOLD)
-        return yes_or_no(classes, score, on_side(lead, label == spam))
-
-    return Format("rspamd", request, lambda reply: [reply], False, read, RSPAMD_HEADERS)

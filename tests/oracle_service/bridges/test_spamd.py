@@ -61,6 +61,16 @@ def test_silence_and_a_closed_port_are_errors(served, fake_spamd):
     assert answer.status_code == 503 and "refused" in answer.json()["detail"]
 
 
-@pytest.mark.parametrize("url", ["spamd://", "spamd:783", "spamd://h:x", "spamd://h:1/path"])
-def test_a_bad_address_is_refused(served, url):
-    assert "spamd://HOST:PORT" in served(url)
+@pytest.mark.parametrize("user", ["ann@example.org", "ann%40example.org"])
+def test_the_user_in_the_address_is_sent(served, fake_spamd, user):
+    url, requests = fake_spamd(lambda _: echo(b"True ; 6 / 5"))
+    served(url.replace("//", f"//{user}@"), "--mail=raw").scores("a\n")
+    assert requests[-1].startswith(b"CHECK SPAMC/1.5\r\nUser: ann@example.org\r\nContent-length")
+
+
+@pytest.mark.parametrize(
+    "rest", ["//", "783", "//h:x", "//h:1/path", "//me:hunter2@h:1", "//a%0D%0AX%3A1@h:1"]
+)
+def test_a_bad_address_is_refused(served, rest):
+    error = served(f"spamd:{rest}")
+    assert "spamd://HOST:PORT" in error and "hunter2" not in error
