@@ -87,8 +87,9 @@ class _Progress(tqdm):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         # Of the client's three bars, this one counts the bytes that have reached the disk.
-        self._counts_bytes = options.get("unit") == "B" and "Downloading" not in options["desc"]
+        self._counts_bytes = options.get("unit") == "B" and options["desc"] != "Downloading bytes"
         self._told = 0
+        options.pop("name", None)  # Older clients pass it, and tqdm refuses it.
         super().__init__(*args, **options)
 
     def display(self, *_: Any, **__: Any) -> None:

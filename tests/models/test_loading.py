@@ -12,7 +12,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from attacker.models.devices import resolve_device
-from attacker.models.download import RELEASES, Release
+from attacker.models.download import RELEASES, Release, _Progress
 from attacker.models.pretrained import load_model
 from attacker.quality.judge import SentenceJudge
 from shared.errors import InputError
@@ -82,6 +82,13 @@ def test_repeating_the_command_repairs_a_broken_download(hub, file):
         load_model(NAME, "AutoModel")
     hub.refused.clear()
     assert load_model(NAME, "AutoModel")[1].tokenize("prize") == ["prize"]
+
+
+def test_progress_takes_the_arguments_of_an_older_client(caplog):
+    options = {"desc": "Downloading (incomplete total...)", "name": "huggingface_hub", "unit": "B"}
+    with caplog.at_level(logging.INFO):
+        _Progress(**options, total=10**8, mininterval=0).update(10**8)
+    assert "100 of 100 MB" in caplog.text
 
 
 def test_a_cache_with_weights_alone_is_completed(hub, folder, tmp_path):
