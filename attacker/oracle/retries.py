@@ -137,9 +137,11 @@ class Channel:
             if (fault := reply.fault) is None or fault.kind not in (*TRANSIENT, Kind.UNSENT):
                 self._breaker.succeed()
                 return reply
-            self.back_off(fault, reply)
             # Throttling, loading and a restart are not this request's fault, so they use no retry.
             restarting = fault.kind is Kind.UNSENT and self._breaker.has_answered
             tries += not (restarting or fault.status in (429, 503))
-            if tries > self._retries or fault.kind is Kind.SLOW:  # It would be as slow again.
+            is_last = tries > self._retries or fault.kind is Kind.SLOW  # It would be as slow again.
+            if self._breaker.has_answered or not is_last:
+                self.back_off(fault, reply)
+            if is_last:
                 return reply

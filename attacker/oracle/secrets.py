@@ -24,6 +24,8 @@ _USUAL_SEGMENT = re.compile(
 )
 """The segments of a URL's path that are shown. Any other may be a token, as in a webhook's URL."""
 _COMMAND = "cmd:"
+_SPAMD_USER = re.compile(r"spamd://[^:]*@[^@]*")
+"""spamd's user is no secret, and a repeated command needs it to reach the same filter."""
 
 
 def parse_url(url: str) -> "httpx.URL":
@@ -51,8 +53,7 @@ def public_name(oracle: str) -> str:
         return _COMMAND + (HIDDEN if "=" in program else program) + f" {HIDDEN}" * bool(arguments)
     if re.match(r"(?i)https?://", oracle):
         return public_url(oracle)
-    # A user without a password stays, since spamd filters differently for each.
-    return re.sub(r"(?<=://).*:.*@", "", oracle)
+    return oracle if _SPAMD_USER.fullmatch(oracle) else re.sub(r"(?<=://).*@", "", oracle)
 
 
 def _path(url: "httpx.URL") -> list[str]:
@@ -88,8 +89,8 @@ class Secrets:
             suspects += [word for word in words[1:] if not re.fullmatch("--[a-z-]+", word)]
             suspects += [value for word in words for value in re.split(r"[=:\s]+", word)[1:]]
             suspects += [word[2:] for word in words if re.match(r"-\w", word)]  # As in -kKEY.
-        elif model:
-            suspects += re.findall(r"://[^:]*:(.*)@", model)
+        elif model and not _SPAMD_USER.fullmatch(model):
+            suspects += re.findall(r"://(?:[^:@]*:)?(.*)@", model)
         self._suspects = {spelling for value in suspects for spelling in _spellings(value)}
 
     def read(self, variable: str, purpose: str) -> str:

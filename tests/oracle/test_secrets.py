@@ -125,3 +125,4 @@ def test_a_private_certificate_needs_its_authority(connect, tmp_path):
 def test_spamds_user_is_part_of_its_name():
     model = "spamd://ann@example.org@127.0.0.1:783"
     assert OracleSettings(model=model).name == model
+    assert OracleSettings(model="ftp://a-token@127.0.0.1").name == "ftp://127.0.0.1"

@@ -192,7 +192,7 @@ def test_retries_count_towards_the_cap_on_calls(chat):
     assert len(chat.requests) == 6
 
 
-def test_a_wrong_address_is_not_waited_for(chat, clock):
+def test_a_wrong_address_is_not_waited_for(chat, clock, caplog):
     with socket.socket() as unheard, pytest.raises(InputError, match="connection refused"):
         tried(chat, url=closed_port_url(unheard))
-    assert clock.now < 5
+    assert clock.now < 5 and "next try" not in caplog.text
