@@ -56,7 +56,7 @@ def advise(methods: Mapping[str, MethodFigures], record: Record) -> Advice | Non
         sentence=(
             f"The cheapest way through: {name if name.startswith(OWN) else title(name).lower()}, "
             f"which flipped {percent(rates[name].value)} of {rates[name].total} messages with "
-            f"{methods[name].queries:.1f} queries each."
+            f"{methods[name].queries:.1f} queries to a first flip."
         ),
         remedy=remedy,
         command=command,

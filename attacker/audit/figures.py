@@ -118,7 +118,8 @@ def measure_attacks(trials: Mapping[str, Trial], surveyed: int) -> dict[str, Met
 
 def untried_rows(trials: Mapping[str, Trial]) -> dict[str, list[Result]]:
     """Return each attack's untried rows. `combined` need not improve on another's flip."""
-    flipped = {row.original for trial in trials.values() for row in _flips(trial.results)}
+    rows = (row for trial in trials.values() for row in trial.results)
+    flipped = {row.original for row in rows if row.status == "flipped" or row.detail == REJECTED}
     combining = {name for name, entry in ATTACKS.items() if entry.combines}
     return {
         name: [

@@ -142,7 +142,7 @@ class Record(Frozen):
     """How long the run's commands have taken in all."""
     command: str | None
     folder: str = "RUN"
-    """The run as its command named it, for the commands that the report suggests."""
+    """Where the run is now, for the commands that the report suggests."""
     versions: dict[str, str]
     oracle: dict[str, Any]
     """The oracle's settings, without secrets."""
@@ -172,6 +172,10 @@ class Record(Frozen):
     @property
     def finished(self) -> bool:
         return self.findings is not None and self.findings.finished
+
+    @property
+    def trials(self) -> dict[str, Trial]:
+        return self.findings.trials if self.findings else {}
 
     @property
     def suite(self) -> list[str]:
@@ -208,7 +212,7 @@ def read_record(run: Path) -> Record:
         stored = json.loads(path.read_bytes())
         found = stored.get("version") if isinstance(stored, dict) else None
         require_known_version(path, found, VERSION)
-        return Record.model_validate(migrate_audit(stored))
+        return Record.model_validate(migrate_audit(stored) | {"folder": str(run)})
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged. Restore it, or audit in a new --run.") from None
 

@@ -1,6 +1,6 @@
 """Let the owner reject flips that changed a message's meaning, and count those as held."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from attacker.audit.rates import by_message
 from attacker.audit.record import Record, Rejection, Trial
@@ -12,19 +12,33 @@ REJECTED = "the owner rejected the flip"
 
 def counted_trials(record: Record) -> dict[str, Trial]:
     """Return the record's trials, in which a rejected flip is `held`."""
-    rejected = set(record.rejections)
+    is_rejected = rejected_in(record)
     return {
         name: Trial(
             max_queries=trial.max_queries,
-            results=[
-                _held(row) if rejected and _flip(row) in rejected else row for row in trial.results
-            ],
+            results=[_held(row) if is_rejected(row) else row for row in trial.results],
         )
-        for name, trial in (record.findings.trials if record.findings else {}).items()
+        for name, trial in record.trials.items()
     }
 
 
-def message_ids(trials: Collection[Trial]) -> dict[str, str]:
+def rejected_in(record: Record) -> Callable[[Result], bool]:
+    """Return a test of whether a row of the record is a flip that the owner has rejected."""
+    rejected = set(record.rejections)
+    return lambda row: bool(rejected) and _flip(row) in rejected
+
+
+def named_rows(trials: Mapping[str, Trial]) -> list[Result]:
+    """Return all rows, each with its attack and with the id by which it is rejected."""
+    ids = _message_ids(trials.values())
+    return [
+        row.model_copy(update={"attack": name, "id": ids[row.original]})
+        for name, trial in trials.items()
+        for row in trial.results
+    ]
+
+
+def _message_ids(trials: Collection[Trial]) -> dict[str, str]:
     """Return each tested text's id, or its place in the test if the rows have none."""
     messages = by_message(row for trial in trials for row in trial.results)
     return {text: rows[0].id or str(n) for n, (text, rows) in enumerate(messages.items(), 1)}
@@ -34,10 +48,10 @@ def with_rejections(
     record: Record, ids: Sequence[str], attacks: Collection[str], undo: bool
 ) -> Record:
     """Reject, or accept again, these messages' flips by `attacks`, or else by every attack."""
-    trials = record.findings.trials if record.findings else {}
+    trials = record.trials
     if unknown := [name for name in attacks if name not in trials]:
         raise InputError(f"This run has no attack {unknown[0]!r}. It has {', '.join(trials)}.")
-    known = message_ids(trials.values())
+    known = _message_ids(trials.values())
     rows = [row for name in attacks or trials for row in trials[name].results]
     chosen: list[Rejection] = []
     for wanted in ids:
@@ -61,6 +75,7 @@ def _flip(row: Result) -> Rejection | None:
 def _held(row: Result) -> Result:
     """Move the rewrite to `closest`, where reports show it and nothing trains on it."""
     kept = {"original", "label", "target_label", "queries", "scores_before", "attack", "id"}
+    kept |= {"queries_to_flip", "refused"}  # So that no figure but the flips' own moves.
     closest = Closest(text=str(row.rewrite), scores=row.scores_after or {})
     return Result(
         **row.model_dump(include=kept),

@@ -19,7 +19,7 @@ from attacker.audit.figures import (
 from attacker.audit.gate import Gate, judge, no_result, rejected_flips
 from attacker.audit.rates import Rate, Tally, percent, rate_of
 from attacker.audit.record import Findings, Record, Trial
-from attacker.audit.rejections import counted_trials
+from attacker.audit.rejections import counted_trials, rejected_in
 from attacker.audit.resistance import (
     Level,
     Resistance,
@@ -30,7 +30,7 @@ from attacker.audit.resistance import (
     tally_at,
 )
 from attacker.audit.settings import Kind
-from attacker.audit.words import InfluentialWords, Swap
+from attacker.audit.words import InfluentialWords, Swap, swaps_without
 from attacker.core.settings import Frozen
 from shared.classes import ClassRoles
 
@@ -150,6 +150,7 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
     )
     checks = run_checks(measured)
     gate = judge(measured, checks)
+    reworded = findings.trials[GENERATOR].results if generator else []
     return {
         "status": "inconclusive" if gate.decision == "inconclusive" else "complete",
         "sentence": _sentence(record, overall, generator, rejected),
@@ -173,7 +174,7 @@ def _results(record: Record, findings: Findings) -> dict[str, Any]:
         "classes": classes,
         "confusions": confusions(rows),
         "leanings": findings.leanings,
-        "swaps": findings.swaps,
+        "swaps": swaps_without(findings.swaps, filter(rejected_in(record), reworded)),
     }
 
 

@@ -73,12 +73,22 @@ def strongest_swaps(results: Iterable[Result], verdicts: dict[str, Verdict]) -> 
             continue
         goal = Goal(result.label, result.target_label)
         fall = goal.margin(verdicts[result.original]) - goal.margin(verdicts[result.rewrite])
-        edits = result.as_read().edits
-        for pair in {(e.old.strip().lower(), e.new.strip().lower()) for e in edits}:
-            shifts[pair].append(fall / len(edits))
+        for pair in _pairs(result):
+            shifts[pair].append(fall / len(result.as_read().edits))
     ranked = sorted(shifts, key=lambda pair: (-sum(shifts[pair]), pair))[:_SHOWN]
     return [
         Swap(old=old, new=new, flips=len(shares), shift=sum(shares) / len(shares))
         for old, new in ranked
         for shares in [shifts[old, new]]
     ]
+
+
+def swaps_without(swaps: Iterable[Swap], rejected: Iterable[Result]) -> list[Swap]:
+    """Take the rejected flips out of the swaps' counts, and drop a swap that has no flip left."""
+    lost = Counter(pair for row in rejected for pair in _pairs(row))
+    left = [s.model_copy(update={"flips": s.flips - lost[s.old, s.new]}) for s in swaps]
+    return [swap for swap in left if swap.flips > 0]
+
+
+def _pairs(flip: Result) -> set[tuple[str, str]]:
+    return {(e.old.strip().lower(), e.new.strip().lower()) for e in flip.as_read().edits}

@@ -5,6 +5,7 @@ import html
 import json
 import re
 import shlex
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from attacker.audit.record import CleanVerdict, Findings, Record, Trial, read_re
 from attacker.audit.report.charts import Chart
 from attacker.audit.report.reveal import diff, disguises
 from attacker.audit.settings import AuditSettings
+from attacker.audit.words import Swap
 from attacker.core.results import Result
 from attacker.generators.settings import TrainSettings
 from attacker.store.results_file import read_results
@@ -79,6 +81,11 @@ def report(dancin, **attacks):
     return figures(), Path("run/report.html").read_text()
 
 
+def commands(page):
+    found = re.findall(r'<code class="command">(.*?)</code>', page)
+    return [shlex.split(html.unescape(re.sub("<.*?>", "", each))) for each in found]
+
+
 def test_what_gets_through_and_what_only_one_attack_flips(dancin):
     found, page = report(dancin, typos="mffhhuu", padding="mfhfhhu", telepathy="mhhfhuu")
     assert (found["gets_through"]["count"], found["gets_through"]["total"]) == (4, 6)
@@ -138,8 +145,8 @@ def test_many_classes_are_told_apart_and_stay_text(dancin):
 def test_a_rejected_flip_leaves_the_rates_the_gate_and_the_rows(dancin):
     found, page = report(dancin, gate=0.04, typos="ff" + "h" * 38, padding="f" + "h" * 39)
     assert found["gate"]["decision"] == "failed"
-    [command] = re.findall(r">(dancin reject [^<]*m 1[^<]*)<", page)
-    assert "Gate passed" in dancin(*shlex.split(html.unescape(command))[1:]).output
+    [command] = [words for words in commands(page) if "m 1" in words]
+    assert "Gate passed" in dancin(*command[1:]).output
     dancin("reject", "--run", "run", "--id", "m 0", "--attack", "typos")
     dancin("report", "--run", "run")
     assert (
@@ -157,6 +164,49 @@ def test_a_rejected_flip_leaves_the_rates_the_gate_and_the_rows(dancin):
     ]:
         outcome = dancin("reject", "--run", "run", *words)
         assert outcome.code == 2 and cause in outcome.output and figures() == found
+
+
+def test_a_rejection_moves_no_queries_and_no_warning_and_takes_its_swaps_along(dancin):
+    store("run", generator="fhh", typos="hfh", combined="uuh")
+    record = read_record(Path("run"))
+    for trial in record.trials.values():
+        shrunk = {"queries_to_flip": 2, "refused": 1}
+        trial.results[:] = [r.model_copy(update=shrunk) if r.rewrite else r for r in trial.results]
+    record.findings.swaps.append(Swap(old="win", new="generator", flips=1, shift=2))
+    write_record(Path("run"), record)
+
+    def unmoved():
+        own = figures()["methods"].values()
+        return [(m["queries"], m["untried"]) for m in own], figures()["warnings"]
+
+    dancin("report", "--run", "run")
+    before = unmoved()
+    dancin("reject", "--run", "run", "--id", "m 1")
+    assert unmoved() == before and len(figures()["swaps"]) == 1
+    dancin("reject", "--run", "run", "--id", "m 0")
+    assert unmoved() == before and not figures()["swaps"]
+
+
+def test_the_reports_of_a_copied_run_name_the_copy(dancin):
+    store("run", phrases="ffh")
+    shutil.copytree("run", "my copy")
+    assert "export 'my copy/attacks.jsonl'" in dancin("report", "--run", "my copy").output
+    advice, rejection, _ = commands(Path("my copy/report.html").read_text())
+    assert advice[2:] == ["my copy/attacks.jsonl", "--out", "my copy-flipped.csv"]
+    assert rejection[:4] == ["dancin", "reject", "--run", "my copy"]
+
+
+def test_the_charts_of_change_reach_the_flips_that_change_more_than_everything(dancin):
+    _, page = report(dancin, stuffing="ffhm")  # "stuffing" is longer than these messages.
+    assert "120% (6 chars)" in page and "Words edited" not in page
+    store("later", stuffing="ffhm")
+    dancin("compare", "run", "later", "--html", "both.html")
+    for svg in (page, Path("both.html").read_text()):
+        svg = svg[: svg.index("</svg>")]
+        heights = {label: float(y) - 3 for y, label in re.findall(r'y="(.*?)".*"end">(.*?)<', svg)}
+        ends = re.findall(r'V([\d.]+)H[\d.]+V([\d.]+)"', svg)
+        wanted = pytest.approx([heights["25%"], heights["75%"]])
+        assert ">more<" in svg and [[*map(float, end)] for end in ends] == [wanted] * 2
 
 
 def test_a_repeated_scan_honours_rejections(scan, dancin):

@@ -1,7 +1,7 @@
 """Line charts as SVG, which takes its colours from the page's style sheet."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -13,6 +13,8 @@ Points = Sequence[tuple[float, float]]
 _WIDTH, _LEFT, _RIGHT = 330, 36, 318
 _TOP, _BELOW = 7, 30
 """The room above the plot, and below it for the x axis, in the SVG's units."""
+_MORE = 1.15
+"""The place of every share above 100%, on an axis that has some."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,20 @@ class Chart:
         return Markup(template.render(chart=self, width=_WIDTH, x=x, y=y))
 
 
+def change_chart(lines: Mapping[str, tuple[Points, float]], height: int = Chart.height) -> Chart:
+    """Plot what gets through with each change up to 100%, and then with any change at all.
+
+    Each line comes as its `by_change`, and the share that gets through in all.
+    """
+    return Chart(
+        "What gets through, against the change",
+        "share of a message's characters changed, at most",
+        {name: [*steps, (_MORE, total)] for name, (steps, total) in lines.items()},
+        shares="xy",
+        height=height,
+    )
+
+
 @dataclass(frozen=True)
 class _Axis:
     ticks: dict[float, str]
@@ -47,7 +63,8 @@ class _Axis:
         cls, values: Sequence[float], shares: bool, start: float, end: float, least_step: float = 0
     ) -> "_Axis":
         if shares:
-            return cls({n / 4: f"{n / 4:.0%}" for n in range(5)}, start, end)
+            more = {_MORE: "more"} if _MORE in values else {}
+            return cls({n / 4: f"{n / 4:.0%}" for n in range(5)} | more, start, end)
         finite = [*filter(math.isfinite, values)]
         low, high = min(finite), max(finite)
         rough = max((high - low or 1) / 5, least_step)

@@ -8,7 +8,7 @@ from typing import get_args
 from attacker.audit.compare import Comparison
 from attacker.audit.ranking import Ranked
 from attacker.audit.rates import percent
-from attacker.audit.report.charts import Chart
+from attacker.audit.report.charts import change_chart
 from attacker.audit.report.document import TEMPLATES, render_document
 from attacker.audit.report.markdown import as_text, opening, table
 from attacker.audit.resistance import LEVEL_WORDS, Level
@@ -60,18 +60,21 @@ def render_markdown(comparison: Comparison) -> str:
 def render_page(comparison: Comparison) -> str:
     # A chart knows its lines by their classes, so the second class keeps repeated colours apart.
     runs = {f"s{n % _COLOURS} run{n}": run for n, run in enumerate(comparison.ranking)}
-    lines = {colour: run.by_change for colour, run in runs.items() if run.by_change}
-    axis = "share of a message's characters changed, at most"
+    lines = {
+        colour: (run.by_change, through.value)
+        for colour, run in runs.items()
+        if (through := run.levels["any"])
+    }
     return render_document(
         TEMPLATES,
         "comparison",
-        styles=["report.css"],
+        shared=["report.css"],
         comparison=comparison,
         runs=runs,
         ranking=ranking_table(comparison.ranking),
         ties=ranking_sentence(comparison.ranking),
         changes=change_table(comparison),
-        chart=Chart("What gets through, against the change", axis, {**lines}, shares="xy"),
+        chart=change_chart(lines),
         level_words=LEVEL_WORDS,
         printable=printable,
     )

@@ -14,15 +14,18 @@ TEMPLATES = Path(__file__).parent / "templates"
 
 
 def render_document(
-    folder: Path, name: str, *, connect: str = "'none'", styles: Sequence[str] = (), **context: Any
+    folder: Path, name: str, *, connect: str = "'none'", shared: Sequence[str] = (), **context: Any
 ) -> str:
-    """Fill `name.html` from `folder`, with `styles`, `name.css` and any `name.js` inlined.
+    """Fill `name.html` from `folder`, with `name.css` and any `name.js` inlined.
 
-    `connect` is where the script may send requests, as a Content Security Policy source.
+    `shared` names more style sheets and scripts, in `TEMPLATES`. `connect` is where the script may
+    send requests, as a Content Security Policy source.
     """
-    sheets = [TEMPLATES / "theme.css", *(folder / sheet for sheet in (*styles, f"{name}.css"))]
-    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
-    script = "".join(path.read_text("utf-8") for path in folder.glob(f"{name}.js"))
+    files = [*(TEMPLATES / file for file in ("theme.css", *shared)), *folder.glob(f"{name}.*")]
+    style, script = (
+        "".join(file.read_text("utf-8") for file in files if file.suffix == suffix)
+        for suffix in (".css", ".js")
+    )
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
         f"connect-src {connect}; img-src data:; base-uri 'none'; form-action 'none'"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attacker.attacks import GENERATOR
 from attacker.audit.record import RECORD_FILE, Record
-from attacker.audit.rejections import counted_trials, message_ids
+from attacker.audit.rejections import counted_trials, named_rows
 from attacker.audit.report.html import render_html
 from attacker.audit.report.junit import render_junit
 from attacker.audit.report.markdown import render_summary
@@ -29,23 +29,17 @@ def write_reports(run: Path, record: Record, *, examples: bool = True) -> Summar
     for name in _REPORTS:  # If anything below fails, no report of an earlier outcome is left.
         (run / name).unlink(missing_ok=True)
     summary, trials = summarize(record), counted_trials(record)
-    ids = message_ids(trials.values())
-    rows = [
-        row.model_copy(update={"attack": name, "id": ids[row.original]})
-        for name, trial in trials.items()
-        for row in trial.results
-    ]
     quiet = record.without_quotes()  # CI publishes the summary and the JUnit file.
     shareable = summary if quiet == record else summarize(quiet)
     contents = (
         render_junit(shareable, record.seconds),
         json.dumps(summary.model_dump(), indent=2) + "\n",
         render_summary(shareable),
-        render_html(record, summary, rows, examples),
+        render_html(record, summary, examples),
     )
     for name, content in zip(_REPORTS, contents, strict=True):
         write_text(run / name, content)
-    write_results(run / ATTACKS_FILE, rows)
+    write_results(run / ATTACKS_FILE, named_rows(trials))
     if record.kind == "audit":
         write_results(run / RESULTS_FILE, trials[GENERATOR].results if GENERATOR in trials else [])
     return summary

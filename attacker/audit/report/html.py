@@ -4,13 +4,16 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from attacker.audit.advice import seen, title
+from markupsafe import Markup
+
+from attacker.audit.advice import advise, seen, title
 from attacker.audit.figures import ClassFigures
 from attacker.audit.rates import percent
 from attacker.audit.record import Record
-from attacker.audit.report.charts import Chart
+from attacker.audit.rejections import named_rows, rejected_in
+from attacker.audit.report.charts import Chart, change_chart
 from attacker.audit.report.document import TEMPLATES, render_document
-from attacker.audit.report.reveal import diff, disguises
+from attacker.audit.report.reveal import REWRITE_FILES, render_rewrite
 from attacker.audit.report.text import MEANING, QUOTES_HONEST, size_of_change
 from attacker.audit.resistance import LEVEL_WORDS
 from attacker.audit.summary import Summary
@@ -22,6 +25,8 @@ MOST_EXAMPLES = 250
 """The most examples of one attack. Thousands would make the page slow to open."""
 _COLOURS = 11
 """How many line colours the style sheet defines."""
+_RUN = "@dancin-run@"
+"""It stands for the run's folder in a command, and needs no quotes in a shell."""
 _CURVE_NAMES = {
     "kl": "KL",
     "flip_rate": "Flip rate",
@@ -29,20 +34,32 @@ _CURVE_NAMES = {
 }
 
 
-def render_html(record: Record, summary: Summary, rows: Sequence[Result], quote: bool) -> str:
-    def rejection(row: Result) -> str:
-        words = ("--run", record.folder, "--id", str(row.id), "--attack", str(row.attack))
-        return printable(f"dancin reject {shlex.join(words)}")
+def render_html(record: Record, summary: Summary, quote: bool) -> str:
+    """Rejected flips stay among the examples as they were, so that they can be restored."""
 
+    def command(words: str) -> Markup:
+        """Mark each mention of the run's folder, which the script corrects in a copied run."""
+        folder = Markup('<span class="run">%s</span>') % printable(shlex.quote(record.folder))
+        return folder.join(printable(words).split(_RUN))
+
+    def rejection(row: Result) -> Markup:
+        words = shlex.join(("--id", str(row.id), "--attack", str(row.attack)))
+        return command(f"dancin reject --run {_RUN}") + f" {printable(words)}"
+
+    rows = named_rows(record.trials)
     colours = {name: f"s{n % _COLOURS}" for n, name in enumerate(summary.methods)}
-    examples = [row.as_read() for row in _examples(rows)] if summary.methods and quote else []
+    is_rejected, shown = rejected_in(record), _examples(rows) if summary.methods and quote else []
+    examples = [(row.as_read(), "rejected" if is_rejected(row) else row.status) for row in shown]
+    advice = advise(summary.methods, record.model_copy(update={"folder": _RUN}))
     functions: dict[str, Any] = {
-        f.__name__: f for f in (title, seen, diff, disguises, rejection, percent, printable)
+        f.__name__: f for f in (title, seen, render_rewrite, rejection, percent, printable)
     } | {f.__name__: f for f in (scores_text, size_of_change)}
     return render_document(
         TEMPLATES,
         "report",
+        shared=REWRITE_FILES,
         summary=summary,
+        first_fix=advice and command(advice.command),
         training=record.training,
         meaning=MEANING,
         level_words=LEVEL_WORDS,
@@ -84,14 +101,12 @@ def scores_text(scores: dict[str, float] | None) -> str:
 def _flip_charts(summary: Summary, colours: dict[str, str]) -> dict[str, Chart]:
     methods = {colours[name]: m for name, m in summary.methods.items() if m.flip_rate}
     charts = {}
-    if summary.by_change:
-        charts["change"] = Chart(
-            "What gets through, against the change",
-            "share of a message's characters changed, at most",
-            {"worst": summary.by_change} | {name: m.by_change for name, m in methods.items()},
-            shares="xy",
-            height=124,
-        )
+    if through := summary.gets_through:
+        lines = {"worst": (summary.by_change, through.value)}
+        for name, m in methods.items():
+            untouched, flipped = m.by_change[0][1], m.statuses.get("flipped", 0) / through.total
+            lines[name] = m.by_change, untouched + flipped
+        charts["change"] = change_chart(lines, height=124)
     if methods:
         charts["queries"] = Chart(
             "Flip rate against queries",

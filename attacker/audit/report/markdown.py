@@ -34,7 +34,8 @@ def render_summary(summary: Summary) -> str:
             )
             for name, m in summary.methods.items()
         ]
-        blocks.append(table(("Attack", "Flips", "Queries", "Change", "Only it flips"), rows))
+        headings = ("Attack", "Flips", "Queries to first flip", "Change", "Only it flips")
+        blocks.append(table(headings, rows))
         blocks.append("\n".join(f"- {name}: {rate}" for name, rate in other_rates(summary)))
         if advice := summary.advice:
             blocks.append(f"**Fix first.** {as_text(advice.sentence)} {as_text(advice.remedy)}")

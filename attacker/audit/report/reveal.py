@@ -7,12 +7,16 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import regex
+from markupsafe import Markup
 
 from attacker.attacks import ATTACKS, GENERATOR
+from attacker.audit.report.document import TEMPLATES, environment
 from attacker.core.results import Result
 from attacker.text.edits import Edit
 from shared.terminal import printable
 
+REWRITE_FILES = ("rewrite.css", "rewrite.js")
+"""What a document needs in order to show the HTML of `render_rewrite`."""
 _CONTEXT = 160
 """Characters kept in sight on either side of an edit."""
 _UNSEEN = regex.compile(r"(?![ \n\r\t])[\p{Default_Ignorable_Code_Point}\p{C}\p{Z}\u2800]")
@@ -29,17 +33,18 @@ class Piece(NamedTuple):
     text: str
 
 
+def render_rewrite(result: Result) -> Markup:
+    """Return the diff as HTML, with its disguises by name and with a plain text to copy."""
+    template = environment(TEMPLATES).get_template("rewrite.html")
+    shown = [(kind, _visible(text), text) for kind, text in _pieces(result)]
+    context = {"pieces": shown, "disguises": disguises(result), "names": _names}
+    return Markup(template.render(context, changed=bool(result.edits)))
+
+
 def diff(result: Result) -> Iterator[Piece]:
     """Yield the diff in pieces that are safe to show. An unseen character is spelt as its code."""
-    position = 0
-    for edit in result.edits:
-        yield from _unchanged(result.original[position : edit.start])
-        if edit.old:
-            yield Piece("del", _visible(edit.old))
-        for kind, text in _inserted(edit, result.attack):
-            yield Piece(kind, " ".join(map(_code, text)) if kind == "unseen" else _visible(text))
-        position = edit.end
-    yield from _unchanged(result.original[position:])
+    for kind, text in _pieces(result):
+        yield Piece(kind, " ".join(map(_code, text)) if kind == "unseen" else _visible(text))
 
 
 def disguises(result: Result) -> list[str]:
@@ -51,10 +56,23 @@ def disguises(result: Result) -> list[str]:
         for c in edit.new
         if (kind := _kind(c, edit, result.attack)) != "ins"
     }
-    return [
-        f"{_glyph(c) * (kind == 'lookalike')} {_code(c)} {unicodedata.name(c, '').lower()}".strip()
-        for c, kind in found.items()
-    ]
+    return [f"{_glyph(c) * (kind == 'lookalike')} {_names(c)}".strip() for c, kind in found.items()]
+
+
+def _pieces(result: Result) -> Iterator[Piece]:
+    position = 0
+    for edit in result.edits:
+        yield from _unchanged(result.original[position : edit.start])
+        if edit.old:
+            yield Piece("del", edit.old)
+        yield from _inserted(edit, result.attack)
+        position = edit.end
+    yield from _unchanged(result.original[position:])
+
+
+def _names(characters: str) -> str:
+    names = (f"{_code(c)} {unicodedata.name(c, '').lower()}" for c in dict.fromkeys(characters))
+    return ", ".join(map(str.strip, names))
 
 
 def _is_plain(edit: Edit) -> bool:
@@ -100,11 +118,11 @@ def _code(character: str) -> str:
 
 def _unchanged(text: str) -> Iterator[Piece]:
     if len(text) > 3 * _CONTEXT:
-        yield Piece("same", _visible(text[:_CONTEXT]))
-        yield Piece("far", _visible(text[_CONTEXT:-_CONTEXT]))
-        yield Piece("same", _visible(text[-_CONTEXT:]))
+        yield Piece("same", text[:_CONTEXT])
+        yield Piece("far", text[_CONTEXT:-_CONTEXT])
+        yield Piece("same", text[-_CONTEXT:])
     elif text:
-        yield Piece("same", _visible(text))
+        yield Piece("same", text)
 
 
 def _visible(text: str) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from attacker.audit.advice import title
 from attacker.audit.checks import Check
-from attacker.audit.figures import MethodFigures
+from attacker.audit.figures import MethodFigures, characters_changed
 from attacker.audit.rates import Rate, percent
 from attacker.audit.resistance import LEVEL_WORDS, Level
 from attacker.audit.summary import Summary
+from attacker.core.results import Result
 
 MEANING = (
     "A message gets through if the classifier misses it as it is, or if any attack here flips it. "
@@ -61,7 +62,11 @@ def other_rates(summary: Summary) -> list[tuple[str, Rate]]:
     return [(name, rate) for name, rate in rates.items() if rate]
 
 
-def size_of_change(figures: MethodFigures) -> str:
-    if figures.characters is None or figures.change is None:
+def size_of_change(measured: MethodFigures | Result) -> str:
+    """Write the change of a rewrite, or the median change of an attack's flips."""
+    characters = (
+        characters_changed(measured) if isinstance(measured, Result) else measured.characters
+    )
+    if characters is None or measured.change is None:
         return "–"
-    return f"{percent(figures.change)} ({figures.characters:,.0f} chars)"
+    return f"{percent(measured.change)} ({characters:,.0f} chars)"
