@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -31,9 +31,6 @@ from attacker.service.settings import ServeSettings
 from shared.errors import InputError
 from shared.options import LISTEN_FLAGS, Flags, Reading
 from shared.terminal import printable
-
-if TYPE_CHECKING:
-    from attacker.core.generator import Progress
 
 
 def train(
@@ -122,6 +119,7 @@ def serve(
     device: DeviceOption = "auto",
 ) -> None:
     """Serve POST /attack and a page to try it on. Only the generator needs a trained run."""
+    from attacker.api import settings_for
     from attacker.service.serving import run_service
     from attacker.service.state import open_service
     from attacker.store.run import Run
@@ -135,31 +133,30 @@ def serve(
     settings = settings.model_copy(update=given)
     names = host_names(settings.host, settings.allow_host)
 
-    def train_first(progress: "Progress") -> None:
-        assert run is not None and train_budget is not None
-        # Once the run is trained, new limits apply to serving and leave the run as it is.
-        kept = training.model_copy(update={"limits": Limits()}) if trained else training
-        attacker.train(
-            oracle,
-            messages,
-            run,
-            train_budget,
-            settings=kept.changes(),
-            corpus=reading.read_corpus(training.corpus),
-            parent=training.parent,
-            device=device,
-            hooks=attacker.Hooks(progress),
-        )
-
     with served(oracle) as oracle, listen(settings.host, settings.port) as listener:
         check_access(listener, settings.api_key)
         messages = [] if data is None else reading.read(data, oracle.mail)
-        trained, load = run and Run.find_trained(run), None
+        trained, load, train_first = run and Run.find_trained(run), None, None
         if run and (trained or train_budget is not None):
             load = partial(attacker.load, run, device=device, **training.for_loading())
+        if run and train_budget is not None:
+            # Once the run is trained, new limits apply to serving and leave the run as it is.
+            kept = training.model_copy(update={"limits": Limits()}) if trained else training
+            # The service outlives a failure in training, so bad options are refused before it.
+            settings_for(run, kept.changes(), Run.open(kept.parent) if kept.parent else None)
+            train_first = partial(
+                attacker.train,
+                oracle,
+                messages,
+                run,
+                train_budget,
+                settings=kept.changes(),
+                corpus=reading.read_corpus(kept.corpus),
+                parent=kept.parent,
+                device=device,
+            )
         with open_service(oracle, run, settings, messages) as service:
-            first = None if train_budget is None else train_first
-            run_service(listener, service, settings.api_key, load, first, names)
+            run_service(listener, service, settings.api_key, load, train_first, names)
 
 
 def sweep(

@@ -3,20 +3,20 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from attacker.attacks import ATTACKS
-from attacker.core.attack import Ending
+from attacker.attacks import ATTACKS, GENERATOR
 from attacker.service import page
 from attacker.service.metrics import ServiceMetrics
 from attacker.service.page import choose_examples
-from attacker.service.queue import OUT_OF_TIME, BusyError
+from attacker.service.page.cards import card_line
+from attacker.service.queue import BusyError, Task
 from attacker.service.schemas import (
     MAX_BODY_BYTES,
     AttackOption,
@@ -35,6 +35,7 @@ from shared.wire import ProblemType, Usage
 
 QUEUE_FULL = "urn:dancin:problem:queue-full"
 NOT_READY = "urn:dancin:problem:not-ready"
+CAUSE_NEEDS_KEY = "The generator failed. The log has the cause, and so has GET /options."
 CLIENT_LEFT = 408
 """The status of the answer to a client that has hung up."""
 
@@ -56,10 +57,9 @@ def create_app(
     oracle, queue = service.oracle, service.queue
     metrics = ServiceMetrics(lambda: oracle.spent, lambda: queue.queued, oracle.budget)
 
-    async def attack_all(requests: Sequence[AttackRequest], http: Request) -> list[AttackResponse]:
-        start = time.monotonic()
+    def accept(requests: Sequence[AttackRequest]) -> list[list[Task]]:
         try:
-            tasks = service.submit(requests)
+            return service.submit(requests)
         except InputError as error:
             raise ProblemError(422, str(error), ProblemType.INVALID_REQUEST) from None
         except NotReadyError:
@@ -74,22 +74,35 @@ def create_app(
             raise ProblemError(
                 429, str(error), QUEUE_FULL, limit=queue.capacity, headers=headers
             ) from None
-        every, loop = [task for each in tasks for task in each], asyncio.get_running_loop()
+
+    async def as_finished(messages: list[list[Task]], http: Request) -> AsyncIterator[Task]:
+        """Yield each task once it has its result. If the client hangs up, cancel the rest."""
+        start, loop = time.monotonic(), asyncio.get_running_loop()
+        waiting = {asyncio.wrap_future(task.result): task for each in messages for task in each}
         # A worker may be in a long step, or wait for the oracle, when a deadline comes.
-        timers = [
-            loop.call_later(task.deadline - start, task.finish, Ending("held", OUT_OF_TIME))
-            for task in every
-        ]
+        timers = {t: loop.call_later(t.deadline - start, queue.expire, t) for t in waiting.values()}
+        leaving = asyncio.ensure_future(http.receive())
         try:
-            work = asyncio.gather(*(asyncio.wrap_future(task.result) for task in every))
-            await _unless_client_leaves(work, http)
+            while waiting:
+                awaited: list[asyncio.Future[Any]] = [*waiting, leaving]
+                await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+                if leaving.done():
+                    return
+                for done in [future for future in waiting if future.done()]:
+                    done.result()
+                    yield waiting.pop(done)
         finally:
-            for task, timer in zip(every, timers, strict=True):
+            leaving.cancel()
+            for task, timer in timers.items():
                 task.result.cancel()
                 timer.cancel()
-        results = [AttackResponse.of([task.result.result() for task in each]) for each in tasks]
-        metrics.record(results, time.monotonic() - start)
-        return results
+        metrics.record(map(_response, messages), time.monotonic() - start)
+
+    async def attack_all(requests: Sequence[AttackRequest], http: Request) -> list[AttackResponse]:
+        messages = accept(requests)
+        if len([task async for task in as_finished(messages, http)]) < sum(map(len, messages)):
+            raise ProblemError(CLIENT_LEFT, "The client hung up.")
+        return [*map(_response, messages)]
 
     @app.post("/attack", response_model=AttackResponse)
     async def attack(request: AttackRequest, http: Request) -> Response:
@@ -101,15 +114,26 @@ def create_app(
         """One result for each message, in order."""
         return _json(BatchResponse(results=await attack_all(request.messages, http)))
 
+    @app.post("/page/attack", include_in_schema=False)
+    async def attack_for_page(request: AttackRequest, http: Request) -> Response:
+        """A line for each attack as it ends, since a browser opens only six connections."""
+        tasks = as_finished(accept([request]), http)
+        lines = (await asyncio.to_thread(card_line, task, oracle) async for task in tasks)
+        return StreamingResponse(lines, media_type="application/x-ndjson")
+
     @app.get("/options", response_model=Options)
     def options() -> Response:
         """The attacks and classes that a request may name, and messages to try."""
         attacks = [
             AttackOption(
-                name=name, title=entry.title, sees=entry.sees, ready=name in service.attacks
+                name=name,
+                title=entry.title,
+                sees=entry.sees,
+                ready=name in service.attacks,
+                obstacle=service.obstacle(name),
             )
             for name, entry in ATTACKS.items()
-            if name in service.offered
+            if name in service.offered or (name == GENERATOR and service.generator_failure)
         ]
         goal = service.usual_goal
         label, target = (goal.label, goal.target) if goal else (None, None)
@@ -123,11 +147,15 @@ def create_app(
         )
         return _json(offered)
 
-    @app.get("/health")
-    async def health() -> Health:
+    @app.get("/health", response_model=Health)
+    async def health() -> Response:
         if service.awaits_generator:
-            return Health(status="training", progress=progress(), queued=queue.queued)
-        return Health(status="ready", queued=queue.queued)
+            return _json(Health(status="training", progress=progress(), queued=queue.queued))
+        if cause := service.generator_failure:
+            # This route needs no key, and an oracle's error may echo one of the user's messages.
+            detail = CAUSE_NEEDS_KEY if api_key else cause
+            return _json(Health(status="degraded", detail=detail, queued=queue.queued))
+        return _json(Health(status="ready", queued=queue.queued))
 
     @app.get("/usage")
     def usage() -> Usage:
@@ -141,16 +169,8 @@ def create_app(
     return app
 
 
-async def _unless_client_leaves(work: Awaitable[Any], http: Request) -> None:
-    """Wait for `work`, and raise if the client hangs up first."""
-    done, leaving = asyncio.ensure_future(work), asyncio.ensure_future(http.receive())
-    try:
-        await asyncio.wait([done, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if not done.done():
-            raise ProblemError(CLIENT_LEFT, "The client hung up.")
-    finally:
-        leaving.cancel()
-        done.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+def _response(tasks: Sequence[Task]) -> AttackResponse:
+    return AttackResponse.of([task.result.result() for task in tasks])
 
 
 def _json(body: BaseModel) -> Response:

@@ -19,6 +19,7 @@ from attacker.core.attack import Attempt, Ending
 from attacker.core.errors import OracleError
 from attacker.core.results import Result
 from attacker.engine.runner import Runner
+from attacker.service.stopwatch import Stopwatch
 from shared.errors import DancinError
 
 logger = logging.getLogger(__name__)
@@ -34,8 +35,11 @@ OVERHEAD = 200
 """The work that any message takes, in characters of text."""
 SMOOTHING = 0.2
 """The weight of the latest message in the moving average of a lane's speed."""
+MOSTLY_WAITING = 0.8
+"""If the workers waited for the oracle for this share of their time, a delay is the oracle's."""
 
 OUT_OF_TIME = "the time for this message ran out"
+SLOW_ORACLE = "the time for this message ran out while the service waited for the oracle"
 STOPPING = "the time for this message ran out, because the service is stopping"
 OWN_FAULT = "dancin failed on this message; the service's log has the cause"
 
@@ -66,6 +70,10 @@ class Task:
     """Its share of the time of the steps that it was in."""
     alone: bool = False
     """Whether it was in a batch that failed, and is therefore tried once more by itself."""
+    own_fault: bool = False
+    """Whether it ended on an error that was not the oracle's."""
+    readings: tuple[float, float] = (0.0, 0.0)
+    """The queue's stopwatches for working and for waiting, when the task was accepted."""
 
     @property
     def lane(self) -> str:
@@ -101,6 +109,8 @@ class TaskQueue:
         self._busy: set[Task] = set()
         self._pace: dict[str, float] = {}
         """The seconds that a lane has lately taken for each character."""
+        self._working, self.waiting = Stopwatch(), Stopwatch()
+        """The runners' oracle runs `waiting`."""
         self._closed = False
         self._workers = [
             threading.Thread(target=self._work, args=[lane], name=lane, daemon=True)
@@ -122,6 +132,7 @@ class TaskQueue:
             if self.queued + len({task.message for task in tasks}) > self.capacity:
                 raise BusyError(f"The queue holds {self.capacity} messages and has no room.")
             for task in tasks:
+                task.readings = self._working.seconds, self.waiting.seconds
                 wait, allowed = self._expected_wait(task), task.deadline - task.due
                 if wait > allowed:
                     raise BusyError(
@@ -133,6 +144,14 @@ class TaskQueue:
             self._change.notify_all()
         for task in tasks:
             task.result.add_done_callback(partial(self._forget, task))
+
+    def expire(self, task: Task) -> None:
+        """Answer a task whose deadline has come, and say whether the oracle used up its time."""
+        worked = self._working.seconds - task.readings[0]
+        waited = self.waiting.seconds - task.readings[1]
+        task.finish(
+            Ending("held", SLOW_ORACLE if waited > MOSTLY_WAITING * worked else OUT_OF_TIME)
+        )
 
     def stop(self) -> None:
         """Answer every task now, with what has been found."""
@@ -172,8 +191,9 @@ class TaskQueue:
             started = time.monotonic()
             for task in batch:
                 if task.deadline <= started:
-                    task.finish(Ending("held", OUT_OF_TIME))
-            self._step([task for task in batch if not task.attempt.ending])
+                    self.expire(task)
+            with self._working.running():
+                self._step([task for task in batch if not task.attempt.ending])
             now = time.monotonic()
             for task in batch:
                 task.seconds += (now - started) / len(batch)
@@ -219,6 +239,7 @@ class TaskQueue:
             if not (known := isinstance(error, DancinError)):
                 logger.exception("The attack %s failed on a message.", batch[0].runner.attack.name)
             for task in batch:
+                task.own_fault = not isinstance(error, OracleError)
                 task.attempt.end(Ending("error", str(error) if known else OWN_FAULT))
 
 

@@ -39,7 +39,7 @@ class AttackResponse(Result):
 
     @classmethod
     def of(cls, rows: Sequence[Result]) -> Self:
-        first = min(rows, key=lambda row: _PRECEDENCE.index(row.status))
+        first = min(rows, key=lambda row: (_PRECEDENCE.index(row.status), row.untried))
         return cls(**dict(first), attempts=[*rows] if len(rows) > 1 else None)
 
 
@@ -61,8 +61,10 @@ class TrainingProgress(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["training", "ready"]
+    status: Literal["training", "ready", "degraded"]
     progress: TrainingProgress | None = None
+    detail: str | None = None
+    """Why a degraded service has no generator. Its other attacks work."""
     queued: int = 0
     """Messages that wait or are being attacked."""
 
@@ -73,6 +75,8 @@ class AttackOption(BaseModel):
     sees: str
     """What a reader sees."""
     ready: bool
+    obstacle: str | None = None
+    """Why it can run on no message at present."""
 
 
 class Example(BaseModel):

@@ -3,15 +3,17 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 import uvicorn
 
 from attacker.api import Rewriter
-from attacker.core.generator import Progress
+from attacker.engine.training import Hooks
 from attacker.service.app import create_app
 from attacker.service.schemas import TrainingProgress
 from attacker.service.state import AttackService
+from shared.errors import DancinError
 from shared.signals import LONGEST_EXIT, call_later, ending_within
 from shared.web import base_url
 
@@ -26,12 +28,13 @@ def run_service(
     service: AttackService,
     api_key: str | None,
     load: Callable[[], Rewriter] | None,
-    train: Callable[[Progress], object] | None = None,
+    train: Callable[..., object] | None = None,
     allowed_hosts: Collection[str] = (),
 ) -> None:
     """Answer until Ctrl-C or SIGTERM, and then finish the requests that were accepted.
 
     While `train` runs, the other attacks already answer. Without it, serving starts after `load`.
+    If either fails, the other attacks go on answering.
     """
     progress: TrainingProgress | None = None
 
@@ -56,16 +59,17 @@ def run_service(
     http = threading.Thread(target=answer_requests, daemon=True)
     with ending_within(LONGEST_EXIT, stop):
         try:
-            if train is not None:
-                service.awaits_generator = True
-                http.start()
-                logger.info("Training. The other attacks already answer on %s", address)
-                train(report)
-            if load is not None:
-                report("Loading the generator", 0, 0)
-                service.use(load())
-            else:
-                logger.info("There is no trained generator. The attacks that need none work.")
+            with _generator_may_fail(service):
+                if train is not None:
+                    service.awaits_generator = True
+                    http.start()
+                    logger.info("Training. The other attacks already answer on %s", address)
+                    train(hooks=Hooks(report))
+                if load is not None:
+                    report("Loading the generator", 0, 0)
+                    service.use(load())
+                else:
+                    logger.info("There is no trained generator. The attacks that need none work.")
             if train is None:
                 http.start()
             logger.info("Serving on %s", address)
@@ -75,3 +79,20 @@ def run_service(
             stop()
             if http.is_alive():
                 ended.wait(LONGEST_EXIT)
+
+
+@contextmanager
+def _generator_may_fail(service: AttackService) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        is_bug = not isinstance(error, DancinError | OSError | ModuleNotFoundError)
+        cause = f"{type(error).__name__}; the service's log has more" if is_bug else str(error)
+        if isinstance(error, ModuleNotFoundError):
+            cause += ". Install dancin with the extra `generator`."
+        logger.error(
+            "The generator failed, and the other attacks work without it: %s",
+            cause,
+            exc_info=is_bug,
+        )
+        service.give_up_generator(cause)

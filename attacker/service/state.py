@@ -28,6 +28,7 @@ from attacker.oracle.settings import OracleSettings
 from attacker.service.queue import Task, TaskQueue
 from attacker.service.schemas import AttackRequest
 from attacker.service.settings import ServeSettings
+from attacker.service.stopwatch import TimedScorer
 from attacker.store.log import LOG_FILE, Log
 from attacker.store.run import Run, fingerprint
 from shared.errors import InputError
@@ -74,6 +75,8 @@ class AttackService:
         }
         """The attacks that are ready."""
         self.awaits_generator = False
+        self.generator_failure: str | None = None
+        """Why the generator could not be trained or loaded."""
         self._default: Attack | None = None
         self._runners: dict[tuple[Attack, int], Runner] = {}
         # Under a rate limit a large batch takes long, and its clients may leave meanwhile.
@@ -107,6 +110,9 @@ class AttackService:
         others = {name: attack for name, attack in self.attacks.items() if name != GENERATOR}
         self.attacks, self.awaits_generator = {GENERATOR: generator} | others, False
 
+    def give_up_generator(self, cause: str) -> None:
+        self.generator_failure, self.awaits_generator = cause, False
+
     def use(self, rewriter: Rewriter) -> None:
         """Load a trained run's generator, and take its classes and labels."""
         classes = rewriter.classes(self.oracle.connection.settings)
@@ -121,6 +127,18 @@ class AttackService:
     def offered(self) -> list[str]:
         """The attacks that a request may name, including a generator that is still to come."""
         return [*dict.fromkeys([GENERATOR] * self.awaits_generator + [*self.attacks])]
+
+    def obstacle(self, name: str) -> str | None:
+        """Return why an attack can run on no message at present, whatever its class."""
+        if name not in self.attacks:
+            return self.generator_failure or "it is still being trained"
+        if not ATTACKS[name].borrows:  # What stands in the way of the others lies in the text.
+            return None
+        labels = self.class_names + ["spam"] * (not self.classes.complete)
+        goals = (Goal(a, b) for a in labels for b in (None, *labels[:2]) if a != b)
+        obstacles = (self.attacks[name].obstacle("", goal) for goal in goals)
+        first = next(obstacles, None)
+        return first if all(obstacles) else None
 
     @property
     def class_names(self) -> list[str]:
@@ -171,7 +189,9 @@ class AttackService:
 
     def _runner(self, attack: Attack, max_queries: int) -> Runner:
         """Tasks with the same runner share their steps."""
-        runner = Runner(attack, self.oracle, max_queries, fresh=True)
+        runner = Runner(
+            attack, TimedScorer(self.oracle, self.queue.waiting), max_queries, fresh=True
+        )
         return self._runners.setdefault((attack, max_queries), runner)
 
     def _attack(self, name: str) -> Attack:
@@ -182,6 +202,7 @@ class AttackService:
         cause = f"There is no attack {name[:40]!r}"
         if name == GENERATOR:
             cause = "This service has no trained generator, which is the default attack"
+            cause += f" ({self.generator_failure})" if self.generator_failure else ""
         elif name in ATTACKS:
             choose_attacks([name], raw_mail=self._raw_mail)  # It raises with what is missing.
         raise InputError(f'{cause}. Give "attacks", a list from: {", ".join(self.offered)}.')
@@ -189,7 +210,11 @@ class AttackService:
     def _begin(self, tasks: Sequence[Task]) -> None:
         """Score the untouched messages, and settle the goal of those that came without a label."""
         runner, attempts = tasks[0].runner, [task.attempt for task in tasks]
-        answers = runner.ask_originals(attempts)
+        for attempt in attempts:  # An attack that doesn't apply costs no query.
+            is_known = attempt.text.strip() and attempt.goal.label != UNKNOWN
+            if is_known and (obstacle := runner.attack.obstacle(attempt.text, attempt.goal)):
+                attempt.end(Ending("skipped", obstacle, "nothing_tried"))
+        answers = runner.ask_originals([attempt for attempt in attempts if not attempt.ending])
         for attempt, answer in answers.items():
             if answer.verdict and len(self._seen) < MAX_CLASSES:
                 self._seen = self._seen | dict.fromkeys(answer.verdict.evidence)

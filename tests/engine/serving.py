@@ -46,11 +46,15 @@ def serving(
     messages=(),
     api_key=None,
     progress=None,
+    sending=None,
     **settings,
 ):
-    """Yields the service and its address. With `progress`, it is still training."""
+    """Yields the service and its address. With `progress`, it is still training.
+
+    `sending` holds more of the oracle's settings.
+    """
     settings, classes = ServeSettings(**settings), Classes(names=names, complete=bool(names))
-    target = OracleSettings(url=url, retries=0)
+    target = OracleSettings(url=url, retries=0, **(sending or {}))
     with (
         open_oracle(target, folder / "ledger", "serve", settings.budget) as oracle,
         closing(AttackService(oracle, settings, classes, messages)) as service,

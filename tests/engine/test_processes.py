@@ -126,6 +126,45 @@ def test_with_no_run_the_suite_is_served_without_torch_until_sigterm(oracle, dat
     assert Run.open(tmp_path / "run").spent == len(oracle.received)
 
 
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("download", "could not be downloaded"),
+        ("oracle", "HTTP 401"),
+        ("ModuleNotFoundError(name='torch')", "extra `generator`"),
+        ("MemoryError", "MemoryError"),
+    ],
+)
+def test_if_training_fails_the_other_attacks_are_still_served(oracle, data, tmp_path, fault, cause):
+    command = ["serve", "--oracle", oracle.url, "--run", tmp_path / "run", "--data", data]
+    command += ["--port", 0, "--train-budget", 60]
+    if fault == "oracle":
+        oracle.always = fakes.status(401)
+    elif fault != "download":
+        (tmp_path / "torch.py").write_text(f"raise {fault}")
+    environment = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "HF_HUB_OFFLINE": "1"}
+    with (
+        process("attacker", *command, **environment, HF_HUB_CACHE=str(tmp_path / "hub")) as child,
+        httpx.Client(base_url=read_until(child, r"http://127\.0\.0\.1:\d+"), timeout=60) as client,
+    ):
+        said = read_until(child, "(?s).*Serving on")
+        assert cause in said and ("Traceback" in said) == (fault == "MemoryError")
+        health, oracle.always = client.get("/health").json(), None
+        assert health["status"] == "degraded" and cause in health["detail"]
+        refusal = client.post("/attack", json={"text": SPAM[0]})
+        assert refusal.status_code == 422 and cause in refusal.json()["detail"]
+        row = client.post("/attack", json={"text": SPAM[0], "attacks": ["lookalikes"]}).json()
+        assert row["status"] == "flipped"
+        child.terminate()
+        assert child.wait() == 128 + signal.SIGTERM
+
+
+def test_a_bad_training_option_stops_the_service_before_it_serves(oracle, data, tmp_path):
+    command = ["serve", "--oracle", oracle.url, "--run", tmp_path / "run", "--data", data]
+    with process("attacker", *command, "--port", 0, "--train-budget", 60, "--set", "x=1") as child:
+        assert child.wait(120) == 2 and "http" not in child.stdout.read()
+
+
 def test_a_signal_ends_the_process_even_if_its_handler_never_runs():
     script = """
 import signal, threading

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from attacker.attacks import choose_attacks
 from attacker.attacks.generator import trained_attack
+from attacker.service.queue import OUT_OF_TIME, SLOW_ORACLE
 from attacker.service.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_TEXT_CHARACTERS, AttackRequest
 from attacker.text.edits import Edit, apply_edits
 from shared.messages import Message
@@ -206,10 +207,53 @@ def test_time_runs_out_even_on_a_generator_that_never_returns(start, first, stat
 
 def test_max_seconds_has_a_default_and_also_bounds_the_wait_for_the_oracle(start, oracle):
     oracle.always = fakes.hang
-    for client, options in ((start(max_seconds=0.05), {}), (start(), {"max_seconds": 0.05})):
+    for client, options in ((start(max_seconds=1), {}), (start(), {"max_seconds": 1})):
         row = post(client, **options).json()
         assert (row["status"], row["reason"]) == ("skipped", "nothing_tried")
-        assert row["detail"] == "the time for this message ran out"
+        assert row["detail"] == SLOW_ORACLE
+
+
+def test_a_delay_is_not_blamed_on_an_oracle_that_is_not_being_asked(start):
+    generator = Greedy(first=1)
+    service = start(generator=generator).service
+    [[task]] = service.submit([AttackRequest(text=ENDLESS, max_seconds=3600)])
+    assert generator.computing.wait(60)
+    asked = service.queue.waiting.seconds
+    wait_until(lambda: service.queue._working.seconds > 2 * asked)
+    service.queue.expire(task)
+    assert task.result.result().detail == OUT_OF_TIME
+
+
+def test_an_attack_that_does_not_apply_costs_no_query(start, oracle):
+    client = start()
+    rows = post(client, attacks=["padding", "numbers"]).json()["attempts"]
+    assert [(row["reason"], row["queries"]) for row in rows] == [("nothing_tried", 0)] * 2
+    assert not oracle.requests
+    assert post(client, "lunch", attacks=["padding", "typos"]).json()["reason"] == "misclassified"
+    assert post(client, " ", attacks=["padding"]).json()["reason"] == "empty"
+
+
+@pytest.mark.parametrize(
+    ("options", "off"),
+    [
+        ({}, ["padding"]),
+        ({"names": ()}, ["padding"]),
+        ({"names": ("negative", "positive")}, ["padding", "stuffing"]),
+        ({"messages": MESSAGES}, []),
+    ],
+)
+def test_the_options_name_the_attacks_that_can_run_on_no_message(start, options, off):
+    attacks = start(**options).get("/options").json()["attacks"]
+    assert [attack["name"] for attack in attacks if attack["obstacle"]] == off
+
+
+def test_with_a_key_only_its_holders_learn_why_the_generator_failed(start):
+    client = start(generator=None, api_key="secret")
+    client.service.give_up_generator("HTTP 400: a private message")
+    health = client.get("/health")
+    assert health.json()["status"] == "degraded" and "private" not in health.text
+    client.headers["X-API-Key"] = "secret"
+    assert "private" in client.get("/options").json()["attacks"][0]["obstacle"]
 
 
 def test_several_attacks_give_the_first_flip_in_their_order_and_every_row(start, oracle):
@@ -282,7 +326,7 @@ def test_the_key_guards_all_but_health_and_the_page(start):
     client = start(api_key="secret")
     paths = ("/", "/health", "/usage", "/metrics")
     assert [client.get(path).status_code for path in paths] == [200, 200, 401, 401]
-    assert post(client).status_code == 401
+    assert post(client).status_code == client.post("/page/attack").status_code == 401
     client.headers["Authorization"] = "Bearer secret"
     assert post(client).status_code == 200
 
@@ -290,7 +334,8 @@ def test_the_key_guards_all_but_health_and_the_page(start):
 def test_during_training_health_shows_progress_and_only_the_generator_waits(start):
     progress = {"stage": "Training", "done": 30, "total": 100}
     client = start(generator=None, progress=progress)
-    assert client.get("/health").json() == {"status": "training", "progress": progress, "queued": 0}
+    health = {"status": "training", "progress": progress, "detail": None, "queued": 0}
+    assert client.get("/health").json() == health
     assert post(client).status_code == 503
     assert post(client, attacks=["invisible"]).json()["status"] == "flipped"
 

@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from attacker.audit.report.document import render_document
+from attacker.audit.report.reveal import REWRITE_FILES
 from attacker.service.schemas import Example
 from shared.messages import Message
 
@@ -29,7 +30,7 @@ router = APIRouter()
 
 @cache
 def _document() -> str:
-    return render_document(Path(__file__).parent, "page", connect="'self'")
+    return render_document(Path(__file__).parent, "page", connect="'self'", shared=REWRITE_FILES)
 
 
 @router.get("/", include_in_schema=False)
