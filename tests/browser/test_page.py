@@ -12,6 +12,7 @@ from tests.browser.conftest import LAPTOP, MARKUP, PHONE, copied, overflows
 from tests.engine.serving import Greedy, serving
 from tests.engine.tiny import MESSAGES, wait_until
 from tests.engine.toys import CHECKER, EASY, HARD, Swapper, filter_spam
+from tests.mail.samples import HEAD
 from tests.oracle import fakes
 from tests.servers import serve_app
 
@@ -233,6 +234,17 @@ def test_lookalikes_are_named_and_the_figures_are_the_reports(page, visit, oracl
     mark = page.locator(".lookalike").first
     assert f"U+{ord(mark.inner_text()[-1]):04X} " in mark.get_attribute("title")
     assert "queries to the first flip" in shown and "· change " in shown
+
+
+def test_a_whole_mail_is_shown_as_it_is_read(page, visit, oracle):
+    oracle.score = fakes.spam_scores
+    visit(generator=Swapper({"shop": "store"}), sending={"mail": "raw"})
+    choose(page, "generator", "invisible")
+    send(page, f"{HEAD}\na prize at the shop\n")
+    held = page.locator("#result-generator .diff").inner_text()
+    assert "at the shopstore" in held and "Content-Type" not in held
+    page.get_by_text("The whole mail").click()
+    assert page.text_content("#result-invisible > details p") in oracle.received
 
 
 def test_on_a_phone_an_error_comes_into_view_and_no_old_verdict_stays(page, visit):
