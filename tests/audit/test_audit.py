@@ -197,18 +197,19 @@ def test_the_command_reproduces_it_without_secrets(audit, dancin, oracle, monkey
 
 def test_the_report_renders_from_the_record_alone(audit, dancin):
     audit()
-    Path("copy").mkdir()
-    assert "holds no audit" in dancin("report", "--run", "copy").output
-    record = Path(shutil.copy("run/audit.json", "copy"))
-    assert dancin("report", "--run", "copy").code == 0
-    assert all(Path("copy", name).read_text() == Path("run", name).read_text() for name in REPORTS)
+    Path("run").rename("first")  # The reports name their folder, so the copy takes its name.
+    Path("run").mkdir()
+    assert "holds no audit" in dancin("report", "--run", "run").output
+    record = Path(shutil.copy("first/audit.json", "run"))
+    assert dancin("report", "--run", "run").code == 0
+    assert all(Path("first", name).read_text() == Path("run", name).read_text() for name in REPORTS)
     for content, cause in [
         ('{"version": 5}', "newer"),
         ('{"version": 1}', "damaged"),
         ("{", "dam"),
     ]:
         record.write_text(content)
-        outcome = dancin("report", "--run", "copy")
+        outcome = dancin("report", "--run", "run")
         assert outcome.code == 2 and cause in outcome.output
 
 
