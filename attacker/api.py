@@ -58,6 +58,7 @@ def run_scan(
     *,
     progress: Progress = lambda *_: None,
     command: str | None = None,
+    kept: bool = True,
     **options: Any,
 ) -> Summary:
     """Run the attacks that need no training, and write the reports into the folder `run`.
@@ -65,6 +66,7 @@ def run_scan(
     `options` are those of `dancin scan`: `attacks`, `fail_above`, `level`, `min_resistance`,
     `max_false_positives`, `max_length`, `max_change`, `max_queries`, `max_test`, `dilute`, `label`,
     `target_label`, `protect` and `seed`. `command` is what the report offers to repeat the run.
+    If the folder will not be `kept`, the report suggests no command that needs it.
     """
     target = oracle_settings(oracle)
     aims = {name: options.pop(name) for name in {"label", "target_label", "seed"} & options.keys()}
@@ -75,7 +77,14 @@ def run_scan(
     scan = override(ScanSettings(budget=0), options | {"budget": budget})
     messages, settings = as_messages(data, target), AuditSettings(**scan.model_dump())
     return pipeline.run_scan(
-        target, messages, Path(run), settings, training, hooks=Hooks(progress), command=command
+        target,
+        messages,
+        Path(run),
+        settings,
+        training,
+        hooks=Hooks(progress),
+        command=command,
+        kept=kept,
     )
 
 
@@ -92,6 +101,7 @@ def run_audit(
     device: str = "auto",
     hooks: Hooks | None = None,
     command: str | None = None,
+    kept: bool = True,
     **options: Any,
 ) -> Summary:
     """Train a generator, attack held-out messages, and write the reports into the folder `run`.
@@ -113,6 +123,7 @@ def run_audit(
         device=device,
         hooks=hooks,
         command=command,
+        kept=kept,
     )
 
 
@@ -297,21 +308,24 @@ def oracle_settings(oracle: OracleLike) -> OracleSettings:
 
 def as_messages(data: Data, oracle: OracleSettings | None = None) -> list[Message]:
     """Read `data`. Files and tables give whole mails if that is what `oracle` gets."""
-    if isinstance(data, str | os.PathLike):
-        return load_messages(data, raw_mail=_gets_mail(oracle))
-    if (items := as_items(data)) is not None:
-        if all(isinstance(item, str | Message) for item in items):
-            return [Message(item) if isinstance(item, str) else item for item in items]
-        data = data if isinstance(data, tuple) else items
     try:
-        return load_messages(data, raw_mail=_gets_mail(oracle))
+        return read_data(data, _gets_mail(oracle))
     except InputError as error:
-        if " --" not in str(error):
+        if isinstance(data, str | os.PathLike) or " --" not in str(error):
             raise
         raise InputError(
             f"{error} From Python, such options are arguments of shared.data.load_messages: pass "
             "load_messages(data, text_column=..., label_column=...) as the data."
         ) from None
+
+
+def read_data(data: Data, raw_mail: bool, **options: Any) -> list[Message]:
+    """Do what `load_messages` does with `options`, but take a list of messages as it is."""
+    if not isinstance(data, str | os.PathLike) and (items := as_items(data)) is not None:
+        if not options and all(isinstance(item, str | Message) for item in items):
+            return [Message(item) if isinstance(item, str) else item for item in items]
+        data = data if isinstance(data, tuple) else items
+    return load_messages(data, raw_mail=raw_mail, **options)
 
 
 def _attack_names(

@@ -6,11 +6,11 @@ CLASSIFIER_URL=http://127.0.0.1:8000/score MESSAGES=messages.jsonl pytest test_r
 import os
 from pathlib import Path
 
-import attacker
+import dancin
 
 
 def test_few_messages_get_past_the_classifier(tmp_path: Path) -> None:
     url, messages = os.environ["CLASSIFIER_URL"], os.environ["MESSAGES"]
-    summary = attacker.run_scan(url, messages, tmp_path, budget=5000, fail_above=0.5)
+    report = dancin.scan(url, messages, budget=5000, fail_above=0.5, run=tmp_path)
     # A scan with too little evidence does not pass either.
-    assert summary.gate and summary.gate.passed, f"{summary.sentence} See {tmp_path}/report.html"
+    assert report.gate.passed, f"{report.sentence} See {tmp_path}/report.html"

@@ -122,7 +122,7 @@ def serve(
         str,
         Option(
             help="A model file, a scikit-learn pipeline, a transformers folder, hf:NAME, "
-            "py:MODULE:NAME, cmd:COMMAND or spamd://HOST:PORT. "
+            "py:MODULE:NAME, cmd:COMMAND or spamd://[USER@]HOST:PORT. "
             "A pickle is code: load only your own files."
         ),
     ],

@@ -7,6 +7,7 @@ import pytest
 import typer
 
 import attacker
+import dancin as package
 from attacker.cli.app import app as dancin
 from attacker.service.app import create_app as attacker_service
 from oracle_service.cli import app as dancin_oracle
@@ -96,9 +97,10 @@ def test_the_flags_and_variables_that_a_page_names_exist(page):
 
 def test_the_python_names_that_the_docs_show_exist():
     page = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert all(name in page for name in attacker.__all__)
+    assert all(name in page for name in [*attacker.__all__, *package.__all__])
     for piece in (piece for page in MANUAL for piece in code(page)):
         assert set(re.findall(r"\battacker\.(\w+)\(", piece)) <= set(attacker.__all__)
+        assert set(re.findall(r"\bdancin\.(\w+)\(", piece)) <= set(package.__all__)
 
 
 def test_the_documented_routes_exist():

@@ -69,12 +69,12 @@ class Comparison:
     gate: Gate
 
 
-def compare_runs(*folders: Path, no_worse: bool = False) -> Comparison:
-    if len(folders) < 2:
+def compare_runs(*given: Path | Compared, no_worse: bool = False) -> Comparison:
+    if len(given) < 2:
         raise InputError(
             "A comparison takes two runs or more: the earliest first, the latest last."
         )
-    runs = [*map(Compared.read, folders)]
+    runs = [run if isinstance(run, Compared) else Compared.read(run) for run in given]
     first, last = on_shared_attacks([runs[0], runs[-1]])
     resistance, rates = _resistance(first, last), [*_rates(first, last)]
     rows = {row.name: row for row in rates}

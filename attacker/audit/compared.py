@@ -29,11 +29,14 @@ class Compared:
 
     @classmethod
     def read(cls, run: Path) -> Self:
-        record = read_record(run)
+        return cls.of(str(run), read_record(run))
+
+    @classmethod
+    def of(cls, name: str, record: Record) -> Self:
         if record.stop or (findings := record.findings) is None:
             reason = record.stop.reason if record.stop else ""
-            raise InputError(f"The {record.kind} in {run} has no result to compare. {reason}")
-        return cls(str(run), record, findings, findings.rows, findings.tried_blindly)
+            raise InputError(f"The {record.kind} in {name} has no result to compare. {reason}")
+        return cls(name, record, findings, findings.rows, findings.tried_blindly)
 
     def with_attacks(self, attacks: Collection[str]) -> Self:
         """Count only these attacks. If the best blind recipe may be another's, none is known."""

@@ -72,6 +72,7 @@ def run_audit(
     device: str = "auto",
     hooks: Hooks | None = None,
     command: str | None = None,
+    kept: bool = True,
 ) -> Summary:
     """Audit `oracle`, or resume, and write the reports into `run`. The gate is in the summary.
 
@@ -80,7 +81,9 @@ def run_audit(
     """
     device = resolve_device(device)
     split = hold_out(messages, test_messages, corpus, training.seed, reader(oracle.mail == "raw"))
-    return _run("audit", oracle, split, run, settings, training, hooks, command, parent, device)
+    return _run(
+        "audit", oracle, split, run, settings, training, hooks, command, kept, parent, device
+    )
 
 
 def run_scan(
@@ -92,10 +95,11 @@ def run_scan(
     *,
     hooks: Hooks | None = None,
     command: str | None = None,
+    kept: bool = True,
 ) -> Summary:
     """Do what `run_audit` does without training, so that every message may be tested."""
     split = hold_nothing_back(messages, reader(oracle.mail == "raw"))
-    return _run("scan", oracle, split, run, settings, training, hooks, command)
+    return _run("scan", oracle, split, run, settings, training, hooks, command, kept)
 
 
 def _run(
@@ -107,6 +111,7 @@ def _run(
     training: TrainSettings,
     hooks: Hooks | None,
     command: str | None,
+    kept: bool,
     parent: Run | None = None,
     device: str = "cpu",
 ) -> Summary:
@@ -122,7 +127,7 @@ def _run(
             kind=kind,
             date=datetime.now(UTC).strftime(DATE_FORMAT),
             command=command,
-            folder=str(run),
+            folder=str(run) if kept else "",
             versions=folder.record.packages,
             oracle=oracle.public(),
             settings=settings,

@@ -142,7 +142,7 @@ class Record(Frozen):
     """How long the run's commands have taken in all."""
     command: str | None
     folder: str = "RUN"
-    """Where the run is now, for the commands that the report suggests."""
+    """Where the run is now, for the commands that the report suggests. Empty if it is not kept."""
     versions: dict[str, str]
     oracle: dict[str, Any]
     """The oracle's settings, without secrets."""

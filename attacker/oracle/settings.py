@@ -73,7 +73,7 @@ class OracleSettings(Frozen):
     """The full scoring address, such as http://127.0.0.1:8000/score."""
     model: str | None = Field(None, min_length=1)
     """In place of a URL: a scikit-learn file, hf:NAME, py:MODULE:NAME, cmd:COMMAND or \
-spamd://HOST:PORT. It is served on loopback while the command runs."""
+spamd://[USER@]HOST:PORT. It is served on loopback while the command runs."""
     mail: Mail = "text"
     """What the oracle gets of a mail: its text, or the whole raw message."""
     format: str | None = Field(

@@ -170,10 +170,11 @@ def test_all_that_the_code_imports_is_declared_and_a_missing_extra_is_named(caps
         {canonicalize_name(Requirement(line).name) for line in lines}
         for lines in (main["dependencies"], extras["generator"])
     )
-    for module, home in imported_by("attacker", "oracle_service", "shared").items():
-        if home not in base:
-            extra = "generator" if home in generator else "dask"
+    for module, home in imported_by("attacker", "dancin", "oracle_service", "shared").items():
+        if home not in {*base, "ipython"}:  # That is imported only in a notebook.
+            remedy = "[dask]" if home == "distributed" else f"pip install {home}"
+            remedy = "[generator]" if home in generator else remedy
             with pytest.raises(SystemExit) as ending, exit_codes():
                 raise ModuleNotFoundError(name=module)
             said = capsys.readouterr().err
-            assert ending.value.code == 2 and f"[{extra}]" in said, module
+            assert ending.value.code == 2 and remedy in said, module

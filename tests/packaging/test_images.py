@@ -63,6 +63,7 @@ def wait_until_ready(url, process, image):
     deadline = time.monotonic() + 2400
     while "ready" not in statuses:
         assert process.poll() is None and time.monotonic() < deadline, image.log()
+        assert "degraded" not in statuses, image.log()
         statuses.add(httpx.get(f"{url}/health", timeout=60).json()["status"])
         time.sleep(0.5)
     return statuses

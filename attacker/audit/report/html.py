@@ -50,7 +50,7 @@ def render_html(record: Record, summary: Summary, quote: bool) -> str:
     colours = {name: f"s{n % _COLOURS}" for n, name in enumerate(summary.methods)}
     is_rejected, shown = rejected_in(record), _examples(rows) if summary.methods and quote else []
     examples = [(row.as_read(), "rejected" if is_rejected(row) else row.status) for row in shown]
-    advice = advise(summary.methods, record.model_copy(update={"folder": _RUN}))
+    advice = advise(summary.methods, record.model_copy(update={"folder": record.folder and _RUN}))
     functions: dict[str, Any] = {
         f.__name__: f for f in (title, seen, render_rewrite, rejection, percent, printable)
     } | {f.__name__: f for f in (scores_text, size_of_change)}
@@ -59,6 +59,7 @@ def render_html(record: Record, summary: Summary, quote: bool) -> str:
         "report",
         shared=REWRITE_FILES,
         summary=summary,
+        is_kept=bool(record.folder),
         first_fix=advice and command(advice.command),
         training=record.training,
         meaning=MEANING,
