@@ -23,6 +23,7 @@ from dancin.keywords import Keywords, keywords
 from dancin.progress import showing, showing_tasks
 from dancin.reports import Comparison, Report
 from shared.bridging import IN_MEMORY
+from shared.collector import collecting_seldom
 from shared.data.loading import Source
 from shared.errors import InputError
 from shared.messages import Message
@@ -177,6 +178,7 @@ def compare(*reports: Report | Folder, no_worse: bool = False) -> Comparison:
         return Comparison(**vars(compare_runs(*runs, no_worse=no_worse)))
 
 
+@collecting_seldom()
 def _report(
     model: Any,
     target: OracleSettings,

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import logging
 import pickle
@@ -214,3 +215,17 @@ def test_an_audit_trains_with_the_given_settings_and_reports_progress():
     )
     training = report.settings["training"]
     assert (training["seed"], [*training["limits"]["protect"]]) == (3, ["watch"])
+
+
+def test_ctrl_c_leaves_the_process_as_it_was_and_the_run_resumes(model):
+    def interrupt(stage, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    before = gc.get_threshold()
+    with pytest.raises(KeyboardInterrupt):
+        dancin.scan(model, UNSEEN, run="kept", **QUICK | {"progress": interrupt})
+    assert gc.get_threshold() == before
+    assert "model" not in [thread.name for thread in threading.enumerate()]
+    resumed = dancin.scan(model, UNSEEN, run="kept", **QUICK)
+    assert rewrites(resumed) == rewrites(dancin.scan(model, UNSEEN, **QUICK))
