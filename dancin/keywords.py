@@ -50,11 +50,9 @@ def keywords(given: Mapping[str, Any], *known: Collection[str]) -> Iterator[Keyw
         with as_input_errors():
             yield Keywords(given, names)
     except DancinError as error:
-        flags = {flag: flag[2:].replace("-", "_") for flag in re.findall("--[a-z-]+", str(error))}
-        if named := [
-            f"{flag} is the keyword {name}" for flag, name in flags.items() if name in names
-        ]:
-            error.args = (f"{error} In Python, {', and '.join(named)}.",)
+        flags = (flag.replace("-", "_") for flag in re.findall("--([a-z-]+)", str(error)))
+        if named := [f"{name}=" for name in dict.fromkeys(flags) if name in names]:
+            error.args = (f"{error} In Python, options are keywords: {', '.join(named)}",)
         raise
 
 

@@ -25,7 +25,8 @@ def test_the_documented_examples_run(oracle, tmp_path, monkeypatch):
     monkeypatch.setattr(TrainSettings, "resolved", lambda *given: override(chosen(*given), TINY))
     monkeypatch.chdir(tmp_path)
     names = {"url": oracle.url}
-    for example in re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.S):
+    section = (DOCS / "api.md").read_text("utf-8").partition("## The attacker alone")[2]
+    for example in re.findall(r"```python\n(.*?)```", section, re.S):
         exec(example, names)
     summary, result, results = names["summary"], names["result"], names["results"]
     # One word decides this oracle's verdict, so the scan has to get most messages through.

@@ -1,3 +1,4 @@
+import re
 import threading
 from pathlib import Path
 
@@ -74,3 +75,19 @@ def test_the_advice_is_python_that_works(attack):
     assert ("rewrites=report" in report.advice.command) == (attack == "phrases")
     exec(report.advice.command, names)
     assert (names["hardened"].threshold, names["hardened"].labels) == (0.4, [1])
+
+
+def test_the_first_lines_of_the_readme_and_the_manual_run(model):
+    readme, manual = (
+        re.search(r"(?s)```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text("utf-8"))
+        for page in ("README.md", "docs/api.md")
+    )
+    assert manual[1].startswith(readme[1])
+    names = {
+        "model": model,
+        "messages": UNSEEN.groupby("label").head(4),
+        "training_messages": KNOWN,
+    }
+    exec(manual[1], names)
+    assert names["report"].levels["any"].value == 1
+    assert names["hardened"].score(UNSEEN.text, UNSEEN.label) > 0.8

@@ -161,7 +161,7 @@ def test_a_function_that_never_answers_ends_the_call_with_its_exception(folder):
     [
         ({"treshold": 0.5}, "no option 'treshold'. Did you mean: threshold"),
         ({"budget": -1}, "budget"),
-        ({"classes": "spam"}, "at least two.*--classes is the keyword classes"),
+        ({"classes": "spam"}, "at least two.*options are keywords: classes="),
         ({"label": "junk"}, "junk"),
         ({"model": None}, "NoneType, which is no classifier"),
         ({"model": "http://"}, "expected a full address"),
