@@ -35,7 +35,7 @@ def serving(model: Any, settings: OracleSettings) -> Iterator[OracleSettings]:
     classifier = ModelSpec(
         model,
         classes=tuple(settings.model_classes),
-        threshold=settings.threshold if settings.model_decides else None,
+        threshold=settings.model_threshold,
         independent=settings.independent,
     ).open()
     digest, origin = digest_in_memory(model, classifier), origin_of(classifier)

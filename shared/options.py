@@ -30,6 +30,11 @@ logger = logging.getLogger(__name__)
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 
+def read_share(text: str) -> float:
+    """Read a share such as 0.2 or 20%. Raise `ValueError` if it is no number."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
 class Flags:
     """Names the fields of a model that a command offers as flags.
 

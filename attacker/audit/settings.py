@@ -7,6 +7,7 @@ from pydantic import Field, SerializationInfo, field_serializer, field_validator
 from attacker.audit.resistance import Level
 from attacker.core.settings import Frozen
 from attacker.generators.settings import MAX_QUERIES
+from shared.options import read_share
 
 Kind = Literal["audit", "scan"]
 Measure = Literal["generator", "any"]
@@ -36,7 +37,7 @@ class Thresholds(Frozen):
             return given
         text = str(given)
         try:
-            share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+            share = read_share(text)
         except ValueError:
             share = -1
         if share == 1 and not text.endswith("%"):

@@ -11,6 +11,7 @@ from attacker.core.results import Result
 from attacker.core.scoring import Goal, Verdict
 from attacker.core.settings import Frozen
 from attacker.surrogate import Observation, SurrogateFitter, read_words
+from attacker.text.edits import Edits
 from attacker.text.tokens import split_words
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]{0,29}")
@@ -73,8 +74,9 @@ def strongest_swaps(results: Iterable[Result], verdicts: dict[str, Verdict]) -> 
             continue
         goal = Goal(result.label, result.target_label)
         fall = goal.margin(verdicts[result.original]) - goal.margin(verdicts[result.rewrite])
-        for pair in _pairs(result):
-            shifts[pair].append(fall / len(result.as_read().edits))
+        edits = result.as_read().edits
+        for pair in _pairs(edits):
+            shifts[pair].append(fall / len(edits))
     ranked = sorted(shifts, key=lambda pair: (-sum(shifts[pair]), pair))[:_SHOWN]
     return [
         Swap(old=old, new=new, flips=len(shares), shift=sum(shares) / len(shares))
@@ -85,10 +87,10 @@ def strongest_swaps(results: Iterable[Result], verdicts: dict[str, Verdict]) -> 
 
 def swaps_without(swaps: Iterable[Swap], rejected: Iterable[Result]) -> list[Swap]:
     """Take the rejected flips out of the swaps' counts, and drop a swap that has no flip left."""
-    lost = Counter(pair for row in rejected for pair in _pairs(row))
+    lost = Counter(pair for row in rejected for pair in _pairs(row.as_read().edits))
     left = [s.model_copy(update={"flips": s.flips - lost[s.old, s.new]}) for s in swaps]
     return [swap for swap in left if swap.flips > 0]
 
 
-def _pairs(flip: Result) -> set[tuple[str, str]]:
-    return {(e.old.strip().lower(), e.new.strip().lower()) for e in flip.as_read().edits}
+def _pairs(edits: Edits) -> set[tuple[str, str]]:
+    return {(e.old.strip().lower(), e.new.strip().lower()) for e in edits}

@@ -52,9 +52,7 @@ def train(
             reading.read(data, oracle.mail),
             run,
             budget,
-            settings=training.changes(),
-            corpus=reading.read_corpus(training.corpus),
-            parent=training.parent,
+            **training.for_training(reading),
             device=device,
             hooks=attacker.Hooks(progress),
         )
@@ -144,16 +142,9 @@ def serve(
             kept = training.model_copy(update={"limits": Limits()}) if trained else training
             # The service outlives a failure in training, so bad options are refused before it.
             settings_for(run, kept.changes(), Run.open(kept.parent) if kept.parent else None)
+            options = kept.for_training(reading)
             train_first = partial(
-                attacker.train,
-                oracle,
-                messages,
-                run,
-                train_budget,
-                settings=kept.changes(),
-                corpus=reading.read_corpus(kept.corpus),
-                parent=kept.parent,
-                device=device,
+                attacker.train, oracle, messages, run, train_budget, device=device, **options
             )
         with open_service(oracle, run, settings, messages) as service:
             run_service(listener, service, settings.api_key, load, train_first, names)

@@ -12,7 +12,7 @@ from attacker.generators.settings import TrainSettings
 from attacker.models.devices import Device
 from attacker.oracle.settings import OracleSettings
 from shared.errors import InputError
-from shared.options import Flags, as_arguments
+from shared.options import Flags, Reading, as_arguments
 
 
 def data_option(help: str) -> Any:
@@ -69,6 +69,11 @@ class TrainOptions(TrainSettings):
         given = self.model_dump(include=set(TrainSettings.model_fields), exclude_unset=True)
         writer = {"writer": self.writer} if self.writer else {}
         return dict(map(_parse_assignment, self.assignments)) | flatten(given) | writer
+
+    def for_training(self, reading: Reading) -> dict[str, Any]:
+        """Return these options as arguments of `attacker.train` or `attacker.run_audit`."""
+        settings, corpus = self.changes(), reading.read_corpus(self.corpus)
+        return {"settings": settings, "corpus": corpus, "parent": self.parent}
 
     def for_loading(self) -> dict[str, Any]:
         """Return the arguments of `attacker.load` that apply to a trained run."""

@@ -77,8 +77,8 @@ def serving_model(settings: OracleSettings) -> Iterator[OracleSettings]:
         yield settings
         return
     options = [f"--classes={','.join(names)}"] if (names := settings.model_classes) else []
-    if settings.threshold is not None and settings.model_decides:
-        options.append(f"--threshold={settings.threshold!r}")
+    if settings.model_threshold is not None:
+        options.append(f"--threshold={settings.model_threshold!r}")
     if settings.independent:
         options.append("--scores=independent")
     if settings.mail == "raw":

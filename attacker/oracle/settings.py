@@ -278,6 +278,11 @@ for a cold start."""
         """Whether the threshold is applied by the model's server, and so not to its answers."""
         return self.model is not None and not self.independent
 
+    @property
+    def model_threshold(self) -> float | None:
+        """The threshold that the model's server is to apply, if any."""
+        return self.threshold if self.model_decides else None
+
     @field_serializer("url", when_used="json")
     def _hide_secrets(self, url: str) -> str:
         return public_url(url)

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from oracle_service.bridges.settings import ScoreSettings
 from oracle_service.hardening import MAX_LOSS, OPTIONAL_DEFENCES
 from oracle_service.models import Kind, Preset
+from shared.options import read_share
 
 
 class HardenSettings(ScoreSettings):
@@ -39,8 +40,7 @@ class HardenSettings(ScoreSettings):
         if given is None:
             return None
         with suppress(ValueError):
-            text = str(given)
-            if 0 < (rate := float(text[:-1]) / 100 if text.endswith("%") else float(text)) < 1:
+            if 0 < (rate := read_share(str(given))) < 1:
                 return rate
         raise ValueError(f"expected a share between 0 and 1, such as 0.01 or 1%, not {given}")
 

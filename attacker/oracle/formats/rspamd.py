@@ -35,8 +35,8 @@ def rspamd(settings: OracleSettings) -> Format:
     actions |= settings.label_map
 
     def request(texts: Sequence[str]) -> bytes:
-        mail = texts[0] if settings.mail == "raw" else as_mail(texts[0])
-        return as_bytes(_dated(mail, datetime.now(UTC)), "raw")
+        with_date = _dated if settings.mail == "raw" else as_mail
+        return as_bytes(with_date(texts[0], datetime.now(UTC)), "raw")
 
     def read(reply: Any) -> Verdict:
         action, score = reply["action"], number(reply["score"])
